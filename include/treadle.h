@@ -1,0 +1,19 @@
+// Treadle: lazy tensors with NumPy's semantics and kernel fusion, on WebGPU. Include this header;
+// each part below documents one family of calls.
+#ifndef TREADLE_H
+#define TREADLE_H
+
+#include "treadle/base.h"
+#include "treadle/context.h"
+#include "treadle/creation.h"
+#include "treadle/elementwise.h"
+#include "treadle/indexing.h"
+#include "treadle/manipulation.h"
+#include "treadle/matmul.h"
+#include "treadle/nn.h"
+#include "treadle/reduction.h"
+#include "treadle/tensor.h"
+#include "treadle/variable.h"
+#include "treadle/view.h"
+
+#endif

@@ -1,0 +1,82 @@
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define QUOTE(token) #token
+#define NUMBER(macro) QUOTE(macro)
+
+const char *td_version(void) {
+    return NUMBER(TD_VERSION_MAJOR) "." NUMBER(TD_VERSION_MINOR) "." NUMBER(TD_VERSION_PATCH);
+}
+
+const char *td_status_name(td_status status) {
+    static const char *const names[] = {
+        "ok",          "argument", "shape",  "dtype",      "index",  "axis",        "overflow",
+        "unsupported", "limit",    "memory", "no adapter", "device", "device lost", "compile",
+        "state",       "usage",    "io",     "format",     "linalg", "cancelled",
+    };
+    return (size_t)status < TDI_COUNT(names) ? names[status] : "unknown";
+}
+
+td_status tdi_vfail(td_error *error, td_status status, const char *format, va_list arguments) {
+    if (!error) return status;
+    // The arguments may point into `error`.
+    td_error made = {.status = status};
+    size_t end = sizeof made.message - 1;
+    if (vsnprintf(made.message, sizeof made.message, format, arguments) > (int)end) {
+        // Cut between UTF-8 sequences, not inside one.
+        while (end > 0 && (made.message[end - 1] & 0xc0) == 0x80) end--;
+        if (end > 0 && (made.message[end - 1] & 0x80)) end--;
+        made.message[end] = '\0';
+    }
+    *error = made;
+    return status;
+}
+
+td_status tdi_fail(td_error *error, td_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tdi_vfail(error, status, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+td_status tdi_fail_memory(td_error *error, const char *op) {
+    return tdi_fail(error, TD_ERROR_MEMORY, "%s: out of host memory", op);
+}
+
+td_status tdi_pass(td_error *error, const td_error *cause) {
+    if (error && error != cause) *error = *cause;
+    return cause->status;
+}
+
+tdi_shown tdi_show(td_dims dims) {
+    enum { LONGEST_ENTRY = 28 };
+    tdi_shown shown = {"("};
+    size_t used = 1;
+    int i = 0;
+    for (; i < dims.count && i < TD_MAX_RANK && used + LONGEST_ENTRY < sizeof shown.text; i++)
+        used += (size_t)snprintf(shown.text + used, LONGEST_ENTRY, "%s%" PRId64, i ? ", " : "", dims.values[i]);
+    const char *end = i < dims.count ? "...)" : dims.count == 1 ? ",)" : ")";
+    memcpy(shown.text + used, end, strlen(end) + 1);
+    return shown;
+}
+
+tdi_failure *tdi_failure_create(const td_allocator *allocator, const td_error *error) {
+    tdi_failure *failure = tdi_alloc(allocator, sizeof *failure);
+    if (failure) *failure = (tdi_failure){1, *error};
+    return failure;
+}
+
+tdi_failure *tdi_failure_retain(tdi_failure *failure) {
+    if (failure && failure->references) failure->references++;
+    return failure;
+}
+
+void tdi_failure_release(const td_allocator *allocator, tdi_failure *failure) {
+    if (failure && failure->references && --failure->references == 0) tdi_free(allocator, failure);
+}

@@ -1,0 +1,136 @@
+// What the engine sees of a device: pooled buffers, cached pipelines and bind groups, a batch of
+// commands, and transfers. It sits on the narrow interface of gpu/device.h. Only tdi_gpu_wait blocks.
+#pragma once
+
+#include "base/error.h"
+#include "treadle/context.h"
+
+typedef struct tdi_gpu tdi_gpu;
+typedef struct tdi_pipeline tdi_pipeline;
+
+enum {
+    TDI_MAX_BINDINGS = 16,        ///< Storage buffers in one kernel, if the device allows as many.
+    TDI_MAX_UNIFORM_BYTES = 4096, ///< Of one dispatch.
+};
+
+/// WebGPU's buffer usage bits.
+enum {
+    TDI_USAGE_COPY_SRC = 0x4,
+    TDI_USAGE_COPY_DST = 0x8,
+    TDI_USAGE_UNIFORM = 0x40,
+    TDI_USAGE_STORAGE = 0x80,
+};
+
+typedef struct tdi_buffer {
+    void *handle; ///< The WebGPU buffer; on the CPU backend, the bytes themselves, aligned for any type.
+    uint64_t size;
+    uint32_t usage;
+    bool shared; ///< The application has seen it, so it never returns to the pool. The engine may set this.
+} tdi_buffer;
+
+typedef struct {
+    uint64_t size;
+    uint32_t usage;    ///< Beyond storage, copy source and copy destination, which all have.
+    const char *label; ///< May be NULL. A labelled buffer is a new one.
+    bool exact;        ///< It will live long, so do not round its size up to a pool class.
+    bool for_upload;   ///< Prefer one that the batch does not use, which can be written without a submit.
+} tdi_buffer_request;
+
+/// Opens the backend that `desc` (a full, current struct) and the environment choose. The CPU
+/// backend has buffers, copies and transfers, which act at once, but no pipelines. `allocator` and
+/// `stats`, which the functions here keep up to date, outlive it.
+tdi_gpu *tdi_gpu_open(const td_context_desc *desc, const td_allocator *allocator, td_stats *stats,
+                      td_error *error);
+
+/// Fails pending downloads and frees the pool and the caches. All else must have been released.
+void tdi_gpu_close(tdi_gpu *gpu);
+const td_device_info *tdi_gpu_info(const tdi_gpu *gpu);
+
+/// TD_OK, or the loss or failed submit after which no result can be trusted. It stays.
+td_status tdi_gpu_check(const tdi_gpu *gpu, td_error *error);
+
+/// What the device's shader compiler needs before a kernel that uses subgroups: a directive, or "".
+const char *tdi_gpu_subgroup_directive(const tdi_gpu *gpu);
+
+/// A buffer of at least that size, in whole 16-byte units, with any contents. Trims the pool and
+/// tries again before it fails.
+tdi_buffer *tdi_buffer_acquire(tdi_gpu *gpu, const tdi_buffer_request *request, td_error *error);
+
+/// Safe while the batch still uses the buffer: commands run in order. Takes NULL.
+void tdi_buffer_release(tdi_gpu *gpu, tdi_buffer *buffer);
+void tdi_gpu_trim(tdi_gpu *gpu, uint64_t keep_bytes);
+void tdi_gpu_set_budget(tdi_gpu *gpu, uint64_t bytes);
+
+/// A kernel's entry point is `main`. In group 0, binding 0 is its uniforms, at a dynamic offset, and
+/// storage buffer i is binding i + 1.
+typedef struct {
+    const char *name;
+    const char *wgsl;
+    uint32_t binding_count;
+    uint32_t writable; ///< Bit i: storage buffer i is read_write.
+    uint32_t uniform_bytes;
+} tdi_pipeline_desc;
+
+/// Both give a reference to release. `key` is any bytes that determine the descriptor. The cache is
+/// bounded, and drops only its own reference. A compile error's `line` counts in `desc->wgsl`.
+tdi_pipeline *tdi_pipeline_find(tdi_gpu *gpu, const void *key, size_t key_size);
+tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size, const tdi_pipeline_desc *desc,
+                                  td_error *error);
+void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline);
+
+typedef struct {
+    tdi_buffer *buffer;
+    uint64_t offset, size;
+} tdi_binding;
+
+/// One step of work: a dispatch, or with no pipeline a copy of `bindings[0].size` bytes from
+/// `bindings[0]` to `bindings[1]`, which are different buffers.
+typedef struct {
+    tdi_pipeline *pipeline;
+    const tdi_binding *bindings;
+    const uint32_t *uniforms; ///< As many bytes as the pipeline declares.
+    uint32_t grid[3];
+} tdi_work;
+
+/// Checks the steps against the device's limits and adds them to the batch: all, or on failure none.
+/// Keeps no pointer into `work`. A batch that grows large is submitted.
+td_status tdi_gpu_enqueue(tdi_gpu *gpu, const tdi_work *work, size_t count, td_error *error);
+
+/// Submits the batch, if it holds anything.
+td_status tdi_gpu_submit(tdi_gpu *gpu, td_error *error);
+
+/// Steps with their bind groups made and their uniforms in a buffer of their own, to run many times at
+/// the least cost. It retains the pipelines; the buffers must outlive it.
+typedef struct tdi_recording tdi_recording;
+tdi_recording *tdi_recording_create(tdi_gpu *gpu, const tdi_work *work, size_t count, td_error *error);
+
+/// Adds the steps to the batch. A long recording is submitted in parts, so that the device starts early.
+td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *error);
+void tdi_recording_destroy(tdi_gpu *gpu, tdi_recording *recording);
+
+/// Writes after all that is in the batch and before all that follows, in chunks, without waiting.
+/// `offset` is a multiple of 4; a `size` that is not is padded with zeros.
+td_status tdi_gpu_upload(tdi_gpu *gpu, tdi_buffer *buffer, uint64_t offset, const void *data, size_t size,
+                         td_error *error);
+
+typedef struct {
+    tdi_buffer *buffer;
+    uint64_t offset; ///< With any alignment, as is `size`.
+    size_t size;
+    void *into;
+} tdi_download;
+
+/// Reads the parts as they are after all that is in the batch, and submits. If it returns TD_OK,
+/// `done` runs exactly once, never inside this call, with NULL or the failure; the buffers may be
+/// released meanwhile. `done` may call back into the library.
+td_status tdi_gpu_download(tdi_gpu *gpu, const tdi_download *parts, size_t count,
+                           void (*done)(void *user, const td_error *error), void *user, td_error *error);
+
+/// Calls back the downloads that have finished.
+void tdi_gpu_poll(tdi_gpu *gpu);
+
+/// Whether tdi_gpu_wait can work: not in a browser.
+bool tdi_gpu_can_wait(const tdi_gpu *gpu);
+
+/// Submits, and blocks until the device is idle and every download has called back.
+td_status tdi_gpu_wait(tdi_gpu *gpu, td_error *error);
