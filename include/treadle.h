@@ -11,6 +11,7 @@
 #include "treadle/manipulation.h"
 #include "treadle/matmul.h"
 #include "treadle/nn.h"
+#include "treadle/quantize.h"
 #include "treadle/reduction.h"
 #include "treadle/tensor.h"
 #include "treadle/variable.h"
