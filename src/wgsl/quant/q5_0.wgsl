@@ -1,0 +1,10 @@
+// scale 2, top bits 4, low bits 16
+
+fn SOURCE_codes(block: u32, run: u32, quad: u32) -> vec4<f32> {
+    let low = quant_plane(SOURCE_bytes(block + 2u, 1u + (quad & 3u)), 4u, quad >> 2u);
+    return quant_values(low | quant_fifth_bits(SOURCE_bytes(block + 2u, 0u), quad), 16.0);
+}
+
+fn SOURCE_factors(block: u32, run: u32, half: u32) -> vec2<f32> {
+    return vec2(SOURCE_half(block), 0.0);
+}
