@@ -1,0 +1,78 @@
+// Drawing a token from logits, on the host.
+#include <math.h>
+#include <stdlib.h>
+
+#include "llm.h"
+
+typedef struct {
+    float logit;
+    int32_t token;
+} candidate;
+
+// SplitMix64, as a fraction below 1.
+static double next_uniform(uint64_t *state) {
+    uint64_t bits = *state += 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+}
+
+static bool is_likelier(candidate a, candidate b) {
+    return a.logit > b.logit || (a.logit == b.logit && a.token < b.token);
+}
+
+static void sift_down(candidate *heap, int32_t count, int32_t place) {
+    candidate moved = heap[place];
+    for (int32_t child; (child = 2 * place + 1) < count; place = child) {
+        if (child + 1 < count && is_likelier(heap[child + 1], heap[child])) child++;
+        if (!is_likelier(heap[child], moved)) break;
+        heap[place] = heap[child];
+    }
+    heap[place] = moved;
+}
+
+// Extends the sorted run at the end of `all` to its `rank`th likeliest, and gives that one. Only the
+// few that matter get sorted, which is far cheaper than sorting a vocabulary.
+static candidate ranked(candidate *all, int32_t count, int32_t *sorted, int32_t rank) {
+    for (; *sorted <= rank; ++*sorted) {
+        int32_t last = count - 1 - *sorted;
+        candidate best = all[0];
+        all[0] = all[last];
+        sift_down(all, last, 0);
+        all[last] = best;
+    }
+    return all[count - 1 - rank];
+}
+
+static double weight(const llm_sampler *sampler, candidate one, candidate best) {
+    return one.logit == best.logit ? 1 : expf((float)((one.logit - best.logit) / sampler->temperature));
+}
+
+int32_t llm_sample(llm_sampler *sampler, const float *logits, int32_t count) {
+    candidate *all = count > 0 ? malloc(count * sizeof *all) : NULL;
+    if (!all) return -1;
+    for (int32_t i = 0; i < count; i++) all[i] = (candidate){isnan(logits[i]) ? -INFINITY : logits[i], i};
+    for (int32_t i = count / 2; i-- > 0;) sift_down(all, count, i);
+
+    int32_t sorted = 0, kept = sampler->top_k > 0 && sampler->top_k < count ? sampler->top_k : count;
+    if (sampler->temperature <= 0) kept = 1;
+    candidate best = ranked(all, count, &sorted, 0);
+    double total = 0;
+    for (int32_t i = 0; i < kept; i++)
+        total += weight(sampler, kept < count ? ranked(all, count, &sorted, i) : all[i], best);
+    if (sampler->top_p > 0 && sampler->top_p < 1) {
+        double enough = sampler->top_p * total;
+        int32_t most = kept;
+        for (total = 0, kept = 0; kept < most && total < enough; kept++)
+            total += weight(sampler, ranked(all, count, &sorted, kept), best);
+    }
+
+    double rest = next_uniform(&sampler->state) * total;
+    candidate drawn = best;
+    for (int32_t i = 0; i < kept && rest >= 0; i++) {
+        drawn = ranked(all, count, &sorted, i);
+        rest -= weight(sampler, drawn, best);
+    }
+    free(all);
+    return drawn.token;
+}
