@@ -1,0 +1,97 @@
+// The lazy graph. A node stands for a run of elements in row-major order, and reads its inputs through
+// views. Once computed it becomes a TDI_NODE_STORED and lets go of them.
+#pragma once
+
+#include "graph/scalar.h"
+#include "graph/storage.h"
+#include "graph/template.h"
+#include "graph/view.h"
+
+typedef struct tdi_node tdi_node;
+
+/// A view of a node's bytes. If `dtype` is not the node's, the node must be stored to be read.
+typedef struct {
+    tdi_node *node;
+    td_dtype dtype;
+    tdi_view view;
+} tdi_edge;
+
+typedef enum {
+    TDI_NODE_STORED,
+    TDI_NODE_EMPTY,    ///< Any contents: the base of writes that cover it.
+    TDI_NODE_CONSTANT, ///< `value` everywhere.
+    TDI_NODE_IOTA,     ///< Each element's own position, as i32 or i64.
+    TDI_NODE_MAP,      ///< `op` of the inputs, which have one shape.
+    /// (source, i32 offsets) of one shape: the element that lies `offsets` past each of the source's.
+    /// An offset is below `span`; a negative one gives zero.
+    TDI_NODE_GATHER,
+    /// `op` over each run of `span` elements of the input, in row-major order.
+    TDI_NODE_REDUCE,
+    /// (region, value[, i32 offsets]) of one shape: the region's node with `value` put at the region, moved
+    /// by offsets as in a gather; a negative one writes nothing. It takes over that node's storage.
+    TDI_NODE_WRITE,
+    TDI_NODE_TEMPLATE, ///< A hand-written kernel; `settings` starts with a tdi_signature.
+} tdi_node_kind;
+
+/// What a failed TDI_OP_REQUIRE means. `format` takes the op's name, then detail and bound as int64_t.
+typedef struct {
+    td_status status;
+    const char *op, *format;
+} tdi_fault;
+
+struct tdi_node {
+    tdi_node_kind kind;
+    tdi_op op;
+    td_dtype dtype;
+    uint32_t references;
+    uint64_t id; ///< Greater than its inputs'.
+    int64_t size, span;
+    uint32_t depth; ///< Of the pending work beneath it.
+    bool was_fused; ///< An evaluation has computed it inside a kernel without storing it.
+    tdi_scalar value;
+    tdi_storage *storage;
+    tdi_failure *failure; ///< Why it can never be computed.
+
+    /// For its storage; set before it is evaluated. The node owns `label`.
+    uint32_t usage;
+    char *label;
+
+    /// The bytes that complete the op: a tdi_fault for TDI_OP_REQUIRE, terminated text for
+    /// TDI_OP_EXPRESSION. They are part of the plan's key, so padding must be cleared.
+    void *settings;
+    size_t settings_size;
+
+    /// While it is in a tdi_pending: its place there, from 1. Else 0.
+    uint32_t position;
+    tdi_node *next_dead;
+    uint32_t input_count;
+    tdi_edge *inputs;
+};
+
+/// A node with one reference and room for its inputs and cleared settings; NULL when memory runs out.
+/// Set each input with tdi_node_connect.
+tdi_node *tdi_node_create(tdi_graph *graph, tdi_node_kind kind, td_dtype dtype, int64_t size,
+                          uint32_t input_count, size_t settings_size);
+void tdi_node_connect(tdi_node *node, const tdi_edge *input);
+tdi_node *tdi_node_retain(tdi_node *node);
+void tdi_node_release(tdi_graph *graph, tdi_node *node);
+
+/// Makes it a TDI_NODE_STORED, with a new reference to `storage`.
+void tdi_node_store(tdi_graph *graph, tdi_node *node, tdi_storage *storage);
+
+static inline int64_t tdi_node_bytes(const tdi_node *node) { return tdi_byte_count(node->dtype, node->size); }
+
+typedef struct {
+    tdi_node *node;
+    uint32_t uses; ///< Edges to it from the other members.
+    bool target;
+    bool held; ///< Something besides those edges refers to it.
+} tdi_member;
+
+/// The nodes that some targets need, stored ones included, inputs first. Start one as all zeros.
+typedef TDI_LIST(tdi_member) tdi_pending;
+
+/// Until tdi_pending_clear, which must follow even a failure, no other list may hold these nodes.
+td_status tdi_pending_collect(tdi_graph *graph, tdi_pending *pending, tdi_node *const *targets, size_t count,
+                              td_error *error);
+void tdi_pending_clear(tdi_pending *pending);

@@ -1,0 +1,53 @@
+// Turns pending nodes into kernels and decides where their results lie. A plan names nodes by their
+// place in the list, so it serves every list with the same key.
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "graph/graph.h"
+#include "plan/kernel.h"
+
+typedef enum {
+    TDI_SLOT_GIVEN,     ///< The storage that member `member` has.
+    TDI_SLOT_KEPT,      ///< New storage, with that member's usage and label, which outlasts the plan.
+    TDI_SLOT_TEMPORARY, ///< New storage that holds one intermediate result after another.
+    TDI_SLOT_FAULTS,
+} tdi_slot_kind;
+
+typedef struct {
+    tdi_slot_kind kind;
+    int32_t member;
+    int64_t bytes;
+} tdi_slot;
+
+/// What becomes of a member. Constant number i of a launch is member i's.
+typedef struct {
+    int32_t kernel; ///< The first that computes it, or TDI_NONE.
+    int32_t slot;   ///< Where it lies once computed; TDI_NONE if it is only fused into others.
+    /// Where it lies after the plan, if anything still refers to it; else TDI_NONE. For the old value of a
+    /// variable this is a copy.
+    int32_t final_slot;
+} tdi_outcome;
+
+typedef struct {
+    tdi_arena arena;
+    tdi_kernel *kernels;
+    tdi_slot *slots;
+    tdi_outcome *outcomes;
+    size_t kernel_count, slot_count;
+    bool has_checks;
+} tdi_plan;
+
+typedef struct {
+    td_limits limits;
+    bool fuse, reuse;
+    bool on_host; ///< The CPU backend has no bindings to count or fill.
+} tdi_plan_options;
+
+/// Appends all that the plan depends on, which leaves out the values of constants and which buffers the
+/// stored nodes have.
+void tdi_plan_key(const tdi_pending *pending, tdi_text *key);
+
+/// Free `plan->arena` afterwards, even if this fails.
+td_status tdi_plan_build(tdi_plan *plan, const tdi_pending *pending, const tdi_plan_options *options,
+                         const td_allocator *allocator, td_error *error);

@@ -1,0 +1,51 @@
+// The context.
+#pragma once
+
+#include "base/map.h"
+#include "run/faults.h"
+#include "run/tensor.h"
+#include "wgsl/library.h"
+
+typedef struct {
+    uint64_t id;
+    size_t first; ///< Its tensors are those of `owned` from here on.
+} tdi_open_scope;
+
+struct td_context {
+    /// One for the caller, and one for each tensor and program: they may outlast td_context_destroy.
+    uint32_t references;
+    bool ended;
+    uint32_t flags; ///< td_context_flag bits.
+    td_allocator allocator;
+    td_device_info info;
+    td_stats stats;
+    tdi_graph graph;
+    tdi_library *library; ///< Made for the first shader.
+
+    TDI_LIST(td_tensor *) owned;
+    TDI_LIST(tdi_open_scope) scopes;
+    uint64_t next_scope;
+    td_tensor out_of_memory;
+    tdi_failure out_of_memory_cause;
+
+    tdi_variable *variables;
+    size_t unsettled; ///< How many of them have pending work.
+    struct td_program *programs;
+    bool recording;
+    uint64_t first_recorded_id;
+
+    tdi_map plans;
+    tdi_faults faults;
+
+    /// Kept between evaluations, so that a cached one allocates little.
+    tdi_pending pending;
+    tdi_text key;
+    TDI_LIST(unsigned char) scratch;
+};
+
+static inline bool tdi_on_host(const td_context *context) { return context->info.backend == TD_BACKEND_CPU; }
+
+/// TD_OK unless `context` is NULL, has ended or has lost its device. With `runs`, for an op that starts
+/// work, it must not be recording either.
+td_status tdi_context_check(const td_context *context, const char *op, bool runs, td_error *error);
+void tdi_context_release(td_context *context);

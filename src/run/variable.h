@@ -1,0 +1,39 @@
+// Variables and the programs that change them.
+#pragma once
+
+#include "run/evaluate.h"
+#include "treadle/variable.h"
+
+/// Takes over one reference to `node`, unless it returns NULL. Nothing else may refer to that node.
+tdi_variable *tdi_variable_create(td_context *context, tdi_node *node);
+void tdi_variable_release(td_context *context, tdi_variable *variable);
+
+/// Takes over one reference to `node`, a write to the variable's present one.
+void tdi_variable_advance(td_context *context, tdi_variable *variable, tdi_node *node);
+
+/// Evaluates every pending assignment.
+td_status tdi_variables_settle(td_context *context, td_error *error);
+
+/// Prepares for a change that the graph does not see: evaluates the variable, and gives whatever still
+/// refers to its present value a copy.
+td_status tdi_variable_claim(td_context *context, tdi_variable *variable, td_error *error);
+
+typedef struct {
+    tdi_variable *variable;
+    bool written;
+} tdi_program_variable;
+
+struct td_program {
+    td_context *context;
+    tdi_launch launch; ///< Without an executable if the step assigned nothing.
+    void *launch_memory;
+    tdi_recording *recording; ///< NULL on the CPU backend.
+    TDI_LIST(tdi_program_variable) variables;
+    struct td_program *next, **link;
+};
+
+/// What precedes each run: checks the program, settles the variables and claims those that it writes.
+td_status tdi_program_prepare(td_program *program, const char *op, td_error *error);
+
+/// Frees all that it holds on the device, for the end of its context.
+void tdi_program_abandon(td_program *program);

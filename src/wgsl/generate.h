@@ -1,0 +1,36 @@
+// Kernel IR to WGSL.
+#pragma once
+
+#include "base/arena.h"
+#include "plan/kernel.h"
+#include "treadle/context.h"
+#include "wgsl/library.h"
+
+typedef struct {
+    const td_device_info *device;
+    const char *subgroup_directive;
+    tdi_library *library;
+} tdi_target;
+
+/// Before each launch, the first `count` words of a constant go to the uniforms from word `at`.
+typedef struct {
+    int32_t constant;
+    uint32_t at, count;
+} tdi_patch;
+
+typedef struct {
+    const char *name;
+    uint32_t *uniforms;
+    uint32_t uniform_bytes;
+    tdi_patch *patches;
+    uint32_t patch_count;
+    uint32_t grid[3];
+    /// Where a caller's own WGSL lies in the text, so that a compile error can name its line: from line
+    /// `user_line`, counting from 1, for `user_line_count` lines. 0 if there is none.
+    uint32_t user_line, user_line_count;
+} tdi_shader;
+
+/// Writes the kernel to `text` without the library code that it calls. That text is the pipeline's key, so
+/// sizes, strides, offsets and constants belong in the uniforms. The shader's arrays come from `arena`.
+td_status tdi_wgsl_generate(const tdi_kernel *kernel, const tdi_target *target, tdi_arena *arena, tdi_text *text,
+                            tdi_shader *shader, td_error *error);
