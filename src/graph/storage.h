@@ -24,7 +24,7 @@ typedef struct tdi_storage {
 /// What the nodes and storages of one context share.
 typedef struct {
     const td_allocator *allocator;
-    tdi_gpu *gpu; ///< NULL once the context has ended.
+    tdi_gpu *gpu;
     td_limits limits;
     uint64_t next_id;
     tdi_storage *suspects; ///< Those with unread checks.
@@ -40,9 +40,6 @@ tdi_storage *tdi_storage_create(tdi_graph *graph, const tdi_buffer_request *requ
 tdi_storage *tdi_storage_adopt(tdi_graph *graph, tdi_buffer *buffer, int64_t bytes);
 tdi_storage *tdi_storage_retain(tdi_storage *storage);
 void tdi_storage_release(tdi_graph *graph, tdi_storage *storage);
-
-/// Gives the buffers back early, for the end of a context that leaves tensors behind.
-void tdi_storage_abandon(tdi_graph *graph, tdi_storage *storage);
 
 /// The piece of a buffer that holds as many as it can of the `size` bytes at `offset`.
 tdi_binding tdi_storage_locate(const tdi_storage *storage, int64_t offset, int64_t size);
