@@ -1,0 +1,203 @@
+"""Making arrays."""
+
+import numbers
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _dtypes, _transfer, _views, errors
+from ._array import Array, Operand, Shape
+from ._call import as_tuple, call
+from ._device import Device, as_device
+from ._dtypes import DTypeLike
+
+__all__ = [
+    "arange", "asarray", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like", "linspace",
+    "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+def _starts_with_array(values: Any) -> bool:
+    for _ in range(64):  # A list can hold itself.
+        if not isinstance(values, list | tuple) or not values:
+            break
+        values = values[0]
+    return isinstance(values, Array)
+
+
+def _convert(x: Array, dtype: _dtypes.DType, device: Device, copy: bool | None) -> Array:
+    if dtype == x.dtype and device is x.device:
+        return x.copy() if copy else x
+    if copy is False:
+        raise errors.ArgumentError("asarray: another dtype or device needs a copy, but copy is False")
+    if device is not x.device:
+        make, arguments = _transfer.pickled(x)
+        x = make(*arguments, device)
+    return x if dtype == x.dtype else call("td_astype", x, dtype)
+
+
+def asarray(
+    obj: Any, /, *, dtype: DTypeLike | None = None, device: Device | None = None, copy: bool | None = None
+) -> Array:
+    """An array from an array, a number, nested sequences, or anything else that NumPy takes.
+
+    Host data is always copied to the device, and can be changed as soon as the call returns.
+    """
+    dtype = None if dtype is None else _dtypes.as_dtype(dtype)
+    if isinstance(obj, Array):
+        return _convert(obj, obj.dtype if dtype is None else dtype, as_device(device or obj.device), copy)
+    if copy is False:
+        raise errors.ArgumentError("asarray: host data must be copied to the device, but copy is False")
+    if _starts_with_array(obj):
+        first = asarray(obj[0], dtype=dtype, device=device)
+        rest = [asarray(part, dtype=dtype, device=first.device) for part in obj[1:]]
+        return call("td_stack", [first, *rest], 0)
+    with errors.translated("asarray"):
+        values = np.asarray(obj, dtype)
+    return _transfer.upload(values, device)
+
+
+def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = None) -> Array:
+    """An array from any object with `__dlpack__`, by way of the host."""
+    if isinstance(x, Array):
+        return asarray(x, device=device, copy=copy)
+    if not hasattr(x, "__dlpack__"):
+        raise errors.MissingProtocolError(f"from_dlpack: {type(x).__name__} has no __dlpack__")
+    if copy is False:
+        raise errors.ExchangeError("from_dlpack: the data must be copied to the device, but copy is False")
+    is_on_host = x.__dlpack_device__() == np.empty(0).__dlpack_device__()
+    try:
+        values = np.from_dlpack(x) if is_on_host else np.from_dlpack(x, device="cpu")
+    except (BufferError, RuntimeError, TypeError) as cause:
+        raise errors.ExchangeError(f"from_dlpack: {cause}") from cause
+    return _transfer.upload(values, device)
+
+
+def _shape(shape: Shape) -> tuple[int, ...]:
+    with errors.translated("shape"):
+        return as_tuple(shape)
+
+
+def _float_unless(dtype: DTypeLike | None) -> _dtypes.DType:
+    return _dtypes.float64 if dtype is None else _dtypes.as_dtype(dtype)
+
+
+def zeros(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    return call("td_zeros", _float_unless(dtype), _shape(shape), device=device)
+
+
+def ones(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    return call("td_ones", _float_unless(dtype), _shape(shape), device=device)
+
+
+def empty(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """As `zeros`, which cost nothing until they are used."""
+    return zeros(shape, dtype=dtype, device=device)
+
+
+def full(
+    shape: Shape, fill_value: Operand, *, dtype: DTypeLike | None = None, device: Device | None = None
+) -> Array:
+    if type(fill_value) is int and dtype is not None and _dtypes.as_dtype(dtype) in _dtypes.INEXACT:
+        with errors.translated("full"):
+            fill_value = fill_value if abs(fill_value) < 2**63 else float(fill_value)
+    return call("td_full", dtype, _shape(shape), fill_value, device=device)
+
+
+def _like(x: Array, dtype: DTypeLike | None, device: Device | None) -> dict[str, Any]:
+    return {"dtype": x.dtype if dtype is None else dtype, "device": device or x.device}
+
+
+def zeros_like(x: Array, /, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    x = asarray(x)
+    return zeros(x.shape, **_like(x, dtype, device))
+
+
+def ones_like(x: Array, /, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    x = asarray(x)
+    return ones(x.shape, **_like(x, dtype, device))
+
+
+def empty_like(x: Array, /, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    return zeros_like(x, dtype=dtype, device=device)
+
+
+def full_like(
+    x: Array, /, fill_value: Operand, *, dtype: DTypeLike | None = None, device: Device | None = None
+) -> Array:
+    x = asarray(x)
+    return full(x.shape, fill_value, **_like(x, dtype, device))
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | None = None,
+) -> Array:
+    ends: list[Any] = [0, start, step] if stop is None else [start, stop, step]
+    ends = [end.item() if isinstance(end, Array) else end for end in ends]
+    if not all(isinstance(end, numbers.Integral) for end in ends):
+        return call("td_arange", _float_unless(dtype), *ends, device=device)
+    start, stop, step = map(int, ends)
+    if max(abs(start), abs(stop), abs(step)) < 2**63:
+        return call("td_arange_int", _dtypes.int64 if dtype is None else dtype, *ends, device=device)
+    if dtype is None or _dtypes.as_dtype(dtype) in _dtypes.INEXACT or step == 0:
+        return call("td_arange", _float_unless(dtype), *ends, device=device)
+    # Past int64, which is all that the C function takes, uint64 wraps around to the right values.
+    with errors.translated("arange"):
+        steps = call("td_iota", _dtypes.uint64, len(range(start, stop, step)), device=device)
+    return call("td_astype", steps * (step % 2**64) + start % 2**64, dtype)
+
+
+def linspace(
+    start: Operand,
+    stop: Operand,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | None = None,
+    endpoint: bool = True,
+) -> Array:
+    return call("td_linspace", dtype, start, stop, num, endpoint, device=device)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    device: Device | None = None,
+) -> Array:
+    return call(
+        "td_eye", _float_unless(dtype), n_rows, n_rows if n_cols is None else n_cols, k, device=device
+    )
+
+
+def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
+    if indexing not in ("xy", "ij"):
+        raise errors.ArgumentError(f"meshgrid: indexing is 'xy' or 'ij', not {indexing!r}")
+    vectors = [asarray(x) for x in arrays]
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape = [vectors[axis].size for axis in axes]
+    columns = [[-1 if other == axis else 1 for other in range(len(shape))] for axis in axes]
+    return [
+        call("td_broadcast_to", _views.view("td_reshape", x, [x.size if n < 0 else n for n in column]), shape)
+        for x, column in zip(vectors, columns, strict=True)
+    ]
+
+
+def tril(x: Array, /, *, k: int = 0) -> Array:
+    return call("td_tril", x, k)
+
+
+def triu(x: Array, /, *, k: int = 0) -> Array:
+    return call("td_triu", x, k)

@@ -1,0 +1,129 @@
+"""NumPy's indexing: a key becomes a view, and then perhaps a gather or a scatter on that view."""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _views, errors
+from ._array import Array
+from ._c import c
+from ._call import call
+from ._creation import asarray
+
+__all__ = ["take"]
+
+_FAR = 2**63 - 1
+
+
+class _Selection(NamedTuple):
+    """What is left of a key once its slices, new axes and (without arrays) integers are applied."""
+
+    view: Array
+    arrays: dict[int, Array]  # By the first axis of `view` that each indexes.
+    is_adjacent: bool  # Whether nothing stood between the arrays in the key.
+
+
+def _parse(item: Any, x: Array) -> Any:
+    """An integer, a slice, None, Ellipsis, or an array of integers or bools."""
+    if item is None or item is Ellipsis or type(item) is int or isinstance(item, slice):
+        return item
+    if not isinstance(item, Array | bool | np.bool) and hasattr(item, "__index__") and not np.ndim(item):
+        try:
+            return operator.index(item)
+        except TypeError:
+            pass
+    try:
+        array = asarray(item, device=None if isinstance(item, Array) else x.device)
+    except (errors.UnsupportedError, errors.ArgumentError) as cause:
+        raise errors.IndexingError(f"a {type(item).__name__} like this cannot be an index") from cause
+    if isinstance(item, list | tuple) and not array.size:
+        return array.astype("int64")
+    if array.dtype.kind not in "biu":
+        raise errors.IndexingError(f"an index must be of integers or bools, not of {array.dtype}")
+    return array
+
+
+def _axes_taken(item: Any) -> int:
+    if isinstance(item, Array):
+        return item.ndim if item.dtype.kind == "b" else 1
+    return 0 if item is None or item is Ellipsis else 1
+
+
+def _slice(x: Array, axis: int, item: slice) -> Array:
+    with errors.translated("slice"):
+        start, stop, step = (
+            None if end is None else max(-_FAR, min(operator.index(end), _FAR))
+            for end in (item.start, item.stop, item.step)
+        )
+    if start is None and stop is None and step in (None, 1):
+        return x
+    ends = (c.TD_OPEN if end is None else end for end in (start, stop))
+    return _views.view("td_slice", x, axis, *ends, 1 if step is None else step)
+
+
+def _select(x: Array, items: list[Any]) -> _Selection:
+    spare = x.ndim - sum(map(_axes_taken, items))
+    if spare < 0:
+        raise errors.IndexingError(f"{x.ndim - spare} indices are too many for shape {x.shape}")
+    if sum(item is Ellipsis for item in items) > 1:
+        raise errors.IndexingError("an index can have only one ellipsis")
+    view, axis, arrays = x, 0, {}
+    for item in items:
+        if item is Ellipsis:
+            axis += spare
+        elif isinstance(item, slice):
+            view, axis = _slice(view, axis, item), axis + 1
+        elif isinstance(item, int):
+            view = _views.view("td_select", view, axis, max(-_FAR, min(item, _FAR)))
+        elif item is None:
+            view, axis = _views.view("td_expand_dims", view, axis), axis + 1
+        else:
+            if not _axes_taken(item):  # A lone bool is a mask over a new axis.
+                view, item = _views.view("td_expand_dims", view, axis), item[None]
+            arrays[axis] = item
+            axis += _axes_taken(item)
+    places = [place for place, item in enumerate(items) if isinstance(item, Array | int)]
+    return _Selection(view, arrays, not places or places[-1] - places[0] < len(places))
+
+
+def _items(x: Array, key: Any) -> list[Any]:
+    return [_parse(item, x) for item in (key if isinstance(key, tuple) else (key,))]
+
+
+def get_item(x: Array, key: Any) -> Array:
+    items = _items(x, key)
+    if len(items) == x.ndim and all(isinstance(item, int) for item in items):
+        # NumPy gives a scalar here, not a view: `a[0], a[1] = a[1], a[0]` depends on it.
+        return _select(x.copy(), items).view
+    selection = _select(x, items)
+    if selection.arrays:
+        return _gather(selection)
+    return _views.view("td_flip", x, ()) if selection.view is x else selection.view
+
+
+def set_item(x: Array, key: Any, value: Any) -> None:
+    selection = _select(x, _items(x, key))
+    if value is None:
+        raise errors.DTypeError("cannot assign None to an array")
+    if not isinstance(value, Array) and type(value) not in (bool, int, float):
+        value = asarray(value, dtype=x.dtype, device=x.device)
+    if selection.arrays:
+        _scatter(selection, value)
+    else:
+        _views.assign(selection.view, value)
+
+
+def _gather(selection: _Selection) -> Array:
+    raise NotImplementedError
+
+
+def _scatter(selection: _Selection, value: Any) -> None:
+    raise NotImplementedError
+
+
+def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
+    """The parts of `x` at `indices` along `axis`, or of the flattened `x` without one."""
+    if axis is None:
+        return call("td_take", call("td_reshape", x, -1), indices, 0)
+    return call("td_take", x, indices, axis)

@@ -1,0 +1,107 @@
+"""Rearranging, joining and repeating arrays. What is a view in NumPy is a view here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import errors
+from ._array import Array, Axes, Shape
+from ._call import as_tuple, call
+from ._creation import asarray
+from ._views import read_only, view
+
+__all__ = [
+    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip", "matmul",
+    "matrix_transpose", "moveaxis", "permute_dims", "reshape", "squeeze", "stack", "unstack",
+]  # fmt: skip
+
+
+def _integers(operation: str, values: Shape) -> tuple[int, ...]:
+    """A shape or a list of axes, for which None, "all axes" elsewhere, has no meaning."""
+    with errors.translated(operation):
+        return as_tuple(values)
+
+
+def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
+    x = asarray(x)
+    result = view("td_reshape", x.copy() if copy else x, _integers("reshape", shape))
+    is_view = result._is_variable if x._is_variable else result._storage is x._storage
+    if copy is False and not is_view and x.size:
+        raise errors.ArgumentError(f"reshape: this view of shape {x.shape} needs a copy, but copy is False")
+    return result
+
+
+def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
+    return view("td_permute", x, _integers("permute_dims", axes))
+
+
+def matrix_transpose(x: Array, /) -> Array:
+    return view("td_transpose", x)
+
+
+def moveaxis(x: Array, source: int | Sequence[int], destination: int | Sequence[int], /) -> Array:
+    return view("td_moveaxis", x, _integers("moveaxis", source), _integers("moveaxis", destination))
+
+
+def flip(x: Array, /, *, axis: Axes = None) -> Array:
+    return view("td_flip", x, axis)
+
+
+def squeeze(x: Array, /, axis: Axes = None) -> Array:
+    return view("td_squeeze", x, axis)
+
+
+def expand_dims(x: Array, /, axis: int | Sequence[int] = 0) -> Array:
+    x = asarray(x)
+    axes = _integers("expand_dims", axis)
+    rank = x.ndim + len(axes)
+    if not all(-rank <= one < rank for one in axes):
+        raise errors.AxisError(f"expand_dims: axis {axis} is out of range for a result of rank {rank}")
+    places = sorted({one % rank for one in axes})
+    if len(places) < len(axes):
+        raise errors.ArgumentError(f"expand_dims: {axes} repeats an axis")
+    for place in places:
+        x = view("td_expand_dims", x, place)
+    return x
+
+
+def broadcast_to(x: Array, /, shape: Shape) -> Array:
+    """A read-only view."""
+    return read_only(view("td_broadcast_to", x, _integers("broadcast_to", shape)))
+
+
+def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*(_integers("broadcast_shapes", shape) for shape in shapes))
+    except ValueError as cause:
+        raise errors.ShapeError(f"the shapes {', '.join(map(str, shapes))} do not broadcast") from cause
+
+
+def broadcast_arrays(*arrays: Array) -> list[Array]:
+    parts = [asarray(x) for x in arrays]
+    shape = broadcast_shapes(*(x.shape for x in parts))
+    return [x if x.shape == shape else broadcast_to(x, shape) for x in parts]
+
+
+def _parts(operation: str, arrays: Sequence[Array]) -> list[Array]:
+    with errors.translated(operation):
+        return list(arrays)
+
+
+def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
+    parts = _parts("concat", arrays)
+    if axis is None:
+        return call("td_concat", [call("td_reshape", x, -1) for x in parts], 0)
+    return call("td_concat", parts, axis)
+
+
+def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
+    return call("td_stack", _parts("stack", arrays), axis)
+
+
+def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
+    return tuple(view("td_select", x, axis, index) for index in range(len(moveaxis(x, axis, 0))))
+
+
+def matmul(x1: Array, x2: Array, /) -> Array:
+    return call("td_matmul", x1, x2)

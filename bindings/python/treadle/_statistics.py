@@ -1,0 +1,69 @@
+"""Reductions and cumulative sums. `axis=None` means every axis."""
+
+from ._array import Array, Axes
+from ._call import call
+from ._dtypes import DTypeLike
+
+__all__ = [
+    "all", "any", "argmax", "argmin", "count_nonzero", "logsumexp", "max", "mean", "min", "prod", "std",
+    "sum", "var",
+]  # fmt: skip
+
+
+def _in_dtype(name: str, x: Array, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Array:
+    if dtype is None:
+        return call(name, x, axis, keepdims)
+    return call("td_astype", call(name, call("td_astype", x, dtype), axis, keepdims), dtype)
+
+
+def sum(x: Array, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False) -> Array:
+    return _in_dtype("td_sum", x, axis, dtype, keepdims)
+
+
+def prod(x: Array, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False) -> Array:
+    return _in_dtype("td_prod", x, axis, dtype, keepdims)
+
+
+def mean(x: Array, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False) -> Array:
+    return _in_dtype("td_mean", x, axis, dtype, keepdims)
+
+
+def max(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    return call("td_max", x, axis, keepdims)
+
+
+def min(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    return call("td_min", x, axis, keepdims)
+
+
+def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    return call("td_argmax", x, axis, keepdims)
+
+
+def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    return call("td_argmin", x, axis, keepdims)
+
+
+def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    return call("td_all", x, axis, keepdims)
+
+
+def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    return call("td_any", x, axis, keepdims)
+
+
+def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    return call("td_count_nonzero", x, axis, keepdims)
+
+
+def var(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> Array:
+    return call("td_var", x, axis, correction, keepdims)
+
+
+def std(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> Array:
+    return call("td_std", x, axis, correction, keepdims)
+
+
+def logsumexp(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """`log(sum(exp(x)))`, without overflow."""
+    return call("td_logsumexp", x, axis, keepdims)

@@ -1,0 +1,77 @@
+"""Between the host and a device: uploads, reads, pickles and printing."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _dtypes, errors
+from ._array import Array
+from ._c import c
+from ._call import call, run
+from ._device import Device
+
+
+def upload(values: npt.NDArray[Any], device: Device | None = None) -> Array:
+    dtype = _dtypes.as_dtype(values.dtype)
+    if values.flags.f_contiguous and not values.flags.c_contiguous:
+        return call("td_permute", upload(values.T, device), range(values.ndim)[::-1])
+    with errors.translated("asarray"):
+        values = np.asarray(values, dtype, order="C")
+    return call("td_from_host", dtype, values.shape, values.ctypes.data, values.nbytes, device=device)
+
+
+def download(x: Array) -> npt.NDArray[Any]:
+    with errors.translated("read"):
+        values = np.empty(x.shape, x.dtype)
+    run("td_read", x, values.ctypes.data, values.nbytes)
+    return values
+
+
+def from_blocks(blocks: npt.NDArray[Any], quantization: str, device: Device | None = None) -> Array:
+    """A quantized array from its bytes, of which the last axis holds a row."""
+    code = c.td_dtype_from_name(quantization.encode())
+    shape = (*blocks.shape[:-1], blocks.shape[-1] // c.td_dtype_size(code) * c.td_dtype_block(code))
+    blocks = np.ascontiguousarray(blocks)
+    return call("td_from_host", code, shape, blocks.ctypes.data, blocks.nbytes, device=device)
+
+
+def pickled(x: Array) -> tuple[Any, ...]:
+    """A function and its arguments, which make `x` again on the default device or on one passed too."""
+    if x.quantization:
+        try:
+            return from_blocks, (download(x.view(_dtypes.uint8)), x.quantization)
+        except (errors.ShapeError, errors.UnsupportedError, errors.ArgumentError):
+            pass  # A view that cuts through blocks has only its values.
+    return upload, (download(x),)
+
+
+def _text(x: Array, **layout: Any) -> str:
+    """NumPy's text for `x`, reading only the edges that it shows of a large array."""
+    options = np.get_printoptions()
+    if x.size <= options["threshold"]:
+        return np.array2string(download(x), threshold=sys.maxsize, **layout)
+    edge = options["edgeitems"]
+    for axis, length in enumerate(x.shape):
+        if length > 2 * edge + 1:
+            first = call("td_slice", x, axis, 0, edge + 1, 1)
+            last = call("td_slice", x, axis, length - edge, length, 1)
+            x = call("td_concat", [first, last], axis)
+    return np.array2string(download(x), threshold=0, **layout)
+
+
+def show(x: Array) -> str:
+    return _text(x) if x.ndim else str(download(x))
+
+
+def describe(x: Array) -> str:
+    is_whole = 0 < x.size <= np.get_printoptions()["threshold"]
+    notes = [] if is_whole or x.shape == (0,) else [f"shape={x.shape}"]
+    notes += [f"dtype={x.dtype}"] + [f"quantization={x.quantization!r}"] * bool(x.quantization)
+    if x._device._context.recording:
+        return f"Array(<being recorded>, shape={x.shape}, dtype={x.dtype})"
+    text = "Array(" + _text(x, separator=", ", prefix="Array(", suffix=",") + ","
+    ending = ", ".join(notes) + ")"
+    fits = len(text.rpartition("\n")[2]) + len(ending) < np.get_printoptions()["linewidth"]
+    return text + (" " if fits else "\n      ") + ending
