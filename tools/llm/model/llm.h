@@ -44,6 +44,9 @@ td_status llm_configure(llm_config *config, const llm_source *source, td_error *
 /// The weights, and one sequence of tokens with its keys and values.
 typedef struct llm_model llm_model;
 
+/// A capacity for a prompt and `count` more tokens, with room to round up the prompt's last pass.
+int32_t llm_capacity_for(const llm_config *config, int32_t prompt, int32_t count);
+
 /// Loads the weights and compiles the step. The sequence can grow to `capacity` tokens, and a step
 /// adds one more; `cache_dtype` is TD_F32 or TD_F16. Returns NULL on failure.
 llm_model *llm_create(td_context *context, const llm_config *config, const llm_source *source,

@@ -175,6 +175,13 @@ static int32_t pass_size(int32_t wanted, int32_t room) {
     return size;
 }
 
+int32_t llm_capacity_for(const llm_config *config, int32_t prompt, int32_t count) {
+    int64_t reach = 0;
+    while (reach < prompt - 1) reach += pass_size((int32_t)(prompt - 1 - reach), INT32_MAX);
+    if (reach < (int64_t)prompt + count) reach = (int64_t)prompt + count;
+    return reach < config->context ? (int32_t)reach : config->context;
+}
+
 // The sum of -log(probability) that the first `count` rows give to the tokens after `first`.
 static td_tensor *surprise(const llm_model *model, td_tensor *logits, int32_t first, int32_t count) {
     td_tensor *rows = td_slice(logits, 0, 0, count, 1);
