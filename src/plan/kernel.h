@@ -9,6 +9,9 @@
 
 enum { TDI_NONE = -1 };
 
+/// The most operations in a launch or a submit: a desktop's watchdog resets the GPU after about 2 s.
+#define TDI_MOST_WORK 0x1p38
+
 /// A storage that the kernel uses. No two operands are one storage.
 typedef struct {
     int32_t slot; ///< In the plan.
@@ -80,6 +83,7 @@ typedef struct {
     int32_t body_count;
     tdi_operand *operands; ///< Bound in this order.
     int32_t operand_count;
+    double work; ///< Roughly its operations.
 
     /// The operand that takes reports of faults, as u32 words, or TDI_NONE. The `constant` of a
     /// TDI_OP_REQUIRE has the words (at, ticket, code, 0). The first invocation to fail, which is the one whose

@@ -1,0 +1,119 @@
+// Gives each stored result a slot, and lets results whose lifetimes do not meet share one.
+#include "plan/planner.h"
+
+// One result's need for storage: a chain of writes has one.
+typedef struct {
+    int32_t member, slot;
+    const tdi_draft *last_use;
+    bool given, kept;
+} lease;
+
+typedef struct {
+    tdi_planner *planner;
+    lease *leases;
+    int32_t lease_count;
+    int32_t *vacant;
+    int32_t vacant_count;
+} ledger;
+
+static int32_t add_lease(ledger *book, int32_t member, bool given) {
+    book->leases[book->lease_count] = (lease){.member = member, .slot = TDI_NONE, .given = given};
+    return book->lease_count++;
+}
+
+// The old value of a write lasts in its copy; anything else where it was computed.
+static int32_t final_lease(const tdi_note *note) {
+    return !note->survives ? TDI_NONE : note->copied ? note->copy_slot : note->slot;
+}
+
+static void open_leases(ledger *book) {
+    tdi_planner *planner = book->planner;
+    for (int32_t member = 0; member < (int32_t)planner->pending->count; member++) {
+        const tdi_node *node = tdi_member_node(planner, member);
+        tdi_note *note = &planner->notes[member];
+        if (node->kind == TDI_NODE_WRITE)
+            note->slot = planner->notes[tdi_member_of(&node->inputs[0])].slot;
+        else if (note->store || node->kind == TDI_NODE_STORED || node->kind == TDI_NODE_EMPTY)
+            note->slot = add_lease(book, member, node->kind == TDI_NODE_STORED);
+        if (note->copied) note->copy_slot = add_lease(book, member, false);
+        if (final_lease(note) != TDI_NONE) book->leases[final_lease(note)].kept = true;
+    }
+}
+
+// The place in the vacant list of the smallest slot that serves, or TDI_NONE.
+static int32_t find_vacant(const ledger *book, const lease *need) {
+    enum { SMALL = 4096 };
+    const tdi_node *node = tdi_member_node(book->planner, need->member);
+    const tdi_slot *slots = book->planner->plan->slots;
+    int64_t bytes = tdi_node_bytes(node);
+    int32_t best = TDI_NONE;
+    if (need->given || (need->kept && (node->usage || node->label))) return TDI_NONE;
+    for (int32_t i = 0; i < book->vacant_count; i++) {
+        int64_t room = slots[book->vacant[i]].bytes;
+        bool is_whole = tdi_segment_bytes(&book->planner->options->limits, room) == room;
+        bool serves = room == bytes || (!need->kept && is_whole && room > bytes && room <= 4 * bytes + SMALL);
+        if (serves && (best == TDI_NONE || room < slots[book->vacant[best]].bytes)) best = i;
+    }
+    return best;
+}
+
+static int32_t slot_of(ledger *book, int32_t number) {
+    if (number == TDI_NONE) return TDI_NONE;
+    lease *need = &book->leases[number];
+    if (need->slot != TDI_NONE) return need->slot;
+    tdi_plan *plan = book->planner->plan;
+    int32_t found = find_vacant(book, need);
+    if (found == TDI_NONE) {
+        need->slot = (int32_t)plan->slot_count++;
+        plan->slots[need->slot].bytes = tdi_node_bytes(tdi_member_node(book->planner, need->member));
+    } else {
+        need->slot = book->vacant[found];
+        book->vacant[found] = book->vacant[--book->vacant_count];
+    }
+    plan->slots[need->slot].kind = need->given ? TDI_SLOT_GIVEN : need->kept ? TDI_SLOT_KEPT : TDI_SLOT_TEMPORARY;
+    plan->slots[need->slot].member = need->member;
+    return need->slot;
+}
+
+static int32_t lease_of(const tdi_planner *planner, const tdi_term *term) {
+    if (term->value.kind != TDI_VALUE_LOAD && term->value.kind != TDI_VALUE_STORE) return TDI_NONE;
+    return term->from_copy ? planner->notes[term->member].copy_slot : planner->notes[term->member].slot;
+}
+
+static void place_operands(ledger *book, tdi_draft *draft) {
+    for (tdi_term *term = draft->terms; term; term = term->next)
+        term->slot = slot_of(book, lease_of(book->planner, term));
+    for (const tdi_term *term = draft->terms; term && book->planner->options->reuse; term = term->next) {
+        if (term->slot == TDI_NONE) continue;
+        lease *need = &book->leases[lease_of(book->planner, term)];
+        if (need->last_use != draft || need->given || need->kept) continue;
+        need->last_use = NULL;
+        book->vacant[book->vacant_count++] = need->slot;
+    }
+}
+
+bool tdi_assign_slots(tdi_planner *planner) {
+    tdi_plan *plan = planner->plan;
+    size_t count = planner->pending->count;
+    ledger book = {.planner = planner,
+                   .leases = TDI_NEW(&planner->arena, lease, 2 * count),
+                   .vacant = TDI_NEW(&planner->arena, int32_t, 2 * count)};
+    if (planner->arena.failed) return false;
+    open_leases(&book);
+    plan->slots = TDI_NEW(&plan->arena, tdi_slot, book.lease_count + 1);
+    plan->outcomes = TDI_NEW(&plan->arena, tdi_outcome, count);
+    if (plan->arena.failed) return false;
+
+    for (const tdi_draft *draft = planner->drafts; draft; draft = draft->next) {
+        plan->has_checks |= draft->has_checks;
+        for (const tdi_term *term = draft->terms; term; term = term->next)
+            if (lease_of(planner, term) != TDI_NONE) book.leases[lease_of(planner, term)].last_use = draft;
+    }
+    for (tdi_draft *draft = planner->drafts; draft; draft = draft->next) place_operands(&book, draft);
+    for (size_t member = 0; member < count; member++) {
+        const tdi_note *note = &planner->notes[member];
+        plan->outcomes[member] = (tdi_outcome){TDI_NONE, slot_of(&book, note->slot), slot_of(&book, final_lease(note))};
+    }
+    if (plan->has_checks) plan->slots[plan->slot_count++] = (tdi_slot){TDI_SLOT_FAULTS, TDI_NONE, 16};
+    return true;
+}

@@ -1,0 +1,144 @@
+// Runs the planner's steps, and writes the drafts out as kernels.
+#include <string.h>
+
+#include "base/arith.h"
+#include "plan/planner.h"
+
+static bool is_padded(const tdi_storage *storage) { return storage->segments[storage->segment_count - 1].size % 16 == 0; }
+
+void tdi_plan_key(const tdi_pending *pending, tdi_text *key) {
+    for (size_t member = 0; member < pending->count; member++) {
+        const tdi_member *entry = &pending->items[member];
+        const tdi_node *node = entry->node;
+        bool stored = node->kind == TDI_NODE_STORED;
+        int64_t flags = entry->target | entry->held << 1 | (stored && is_padded(node->storage)) << 2;
+        if (!stored) flags |= node->was_fused << 3 | (node->usage || node->label) << 4 | (int64_t)node->op << 8;
+        int64_t words[3 + 2 * TD_MAX_RANK] = {flags | node->kind << 16 | node->dtype << 24 | (int64_t)node->input_count << 32,
+                                              node->size, node->span, (int64_t)node->settings_size};
+        tdi_append(key, words, (stored ? 2 : 4) * sizeof *words);
+        if (stored) continue;
+        tdi_append(key, node->settings, node->settings_size);
+        for (uint32_t i = 0; i < node->input_count; i++) {
+            const tdi_edge *input = &node->inputs[i];
+            size_t count = 0;
+            words[count++] = (int64_t)input->node->position << 16 | input->dtype << 8 | input->view.rank;
+            words[count++] = input->view.offset;
+            for (int axis = 0; axis < input->view.rank; axis++) {
+                words[count++] = input->view.shape[axis];
+                words[count++] = input->view.strides[axis];
+            }
+            tdi_append(key, words, count * sizeof *words);
+        }
+    }
+}
+
+static int32_t add_operand(const tdi_planner *planner, tdi_kernel *kernel, int32_t slot) {
+    for (int32_t i = 0; i < kernel->operand_count; i++)
+        if (kernel->operands[i].slot == slot) return i;
+    const tdi_slot *place = &planner->plan->slots[slot];
+    kernel->operands[kernel->operand_count] = (tdi_operand){
+        .slot = slot,
+        .padded = place->kind != TDI_SLOT_GIVEN || is_padded(tdi_member_node(planner, place->member)->storage),
+        .segment_count = 1,
+        .segment_bytes = planner->options->on_host ? place->bytes
+                                                   : tdi_segment_bytes(&planner->options->limits, place->bytes)};
+    return kernel->operand_count++;
+}
+
+static bool replaces_all(const tdi_planner *planner, const tdi_term *store) {
+    const tdi_node *node = tdi_member_node(planner, store->member);
+    if (node->kind != TDI_NODE_WRITE || store->from_copy) return true;
+    const tdi_edge *region = &node->inputs[0];
+    return region->node->kind == TDI_NODE_EMPTY ||
+           (!node->span && tdi_byte_count(region->dtype, tdi_view_size(&region->view)) == tdi_node_bytes(node));
+}
+
+static void write_value(tdi_planner *planner, tdi_kernel *kernel, const tdi_term *term, tdi_value *value) {
+    *value = term->value;
+    for (int i = 0; i < value->input_count; i++) value->inputs[i] = term->inputs[i]->number;
+    if (value->text) value->text = tdi_arena_copy(&planner->plan->arena, value->text, strlen(value->text) + 1);
+    if (tdi_term_has_index(term)) value->index = &term->where;
+    value->operand = TDI_NONE;
+    if (term->slot == TDI_NONE) return;
+    value->operand = add_operand(planner, kernel, term->slot);
+    tdi_operand *operand = &kernel->operands[value->operand];
+    operand->read |= value->kind == TDI_VALUE_LOAD;
+    operand->written |= value->kind == TDI_VALUE_STORE;
+    operand->replaced = value->kind == TDI_VALUE_STORE && !operand->read && replaces_all(planner, term);
+}
+
+// `terms` has room for all of the draft's.
+static bool write_body(tdi_planner *planner, tdi_kernel *kernel, const tdi_draft_body *from, tdi_term **terms,
+                       tdi_body *body) {
+    int32_t count = 0;
+    for (tdi_term *term = from->draft->terms; term; term = term->next) {
+        if (term->body != from) continue;
+        int32_t at = count++;
+        for (; at > 0 && terms[at - 1]->order >= term->order; at--) terms[at] = terms[at - 1];
+        terms[at] = term;
+    }
+    *body = (tdi_body){TDI_NEW(&planner->arena, tdi_value, count), count, TDI_NONE};
+    if (!body->values) return false;
+    for (int32_t i = 0; i < count; i++) {
+        terms[i]->number = i;
+        write_value(planner, kernel, terms[i], &body->values[i]);
+    }
+    if (from->result) body->result = from->result->number;
+    return true;
+}
+
+static td_status write_kernel(tdi_planner *planner, const tdi_draft *draft, td_error *error) {
+    tdi_kernel kernel = {.kind = draft->kind,
+                         .bodies = TDI_NEW(&planner->arena, tdi_body, draft->body_count),
+                         .body_count = draft->body_count,
+                         .operands = TDI_NEW(&planner->arena, tdi_operand, draft->term_count + 1),
+                         .fault_operand = TDI_NONE};
+    tdi_term **terms = TDI_NEW(&planner->arena, tdi_term *, draft->term_count);
+    if (planner->arena.failed) return tdi_fail_memory(error, "eval");
+    memcpy(kernel.extents, draft->extents, sizeof kernel.extents);
+    kernel.work = (double)draft->extents[0] * (double)draft->extents[1] * (draft->cost + draft->term_count);
+    if (draft->template) {
+        kernel.signature =
+            tdi_arena_copy(&planner->plan->arena, draft->template->settings, draft->template->settings_size);
+        if (!kernel.signature) return tdi_fail_memory(error, "eval");
+        kernel.settings = kernel.signature + 1;
+        kernel.settings_size = draft->template->settings_size - sizeof(tdi_signature);
+        kernel.work = kernel.signature->work;
+    }
+    for (int32_t i = 0; i < draft->body_count; i++)
+        if (!write_body(planner, &kernel, &draft->bodies[i], terms, &kernel.bodies[i]))
+            return tdi_fail_memory(error, "eval");
+    if (draft->has_checks) {
+        kernel.fault_operand = add_operand(planner, &kernel, (int32_t)planner->plan->slot_count - 1);
+        kernel.operands[kernel.fault_operand].written = true;
+    }
+    return tdi_add_launches(planner, &kernel, error);
+}
+
+static td_status run_steps(tdi_planner *planner, td_error *error) {
+    tdi_plan *plan = planner->plan;
+    size_t count = planner->pending->count;
+    planner->notes = TDI_NEW(&planner->arena, tdi_note, count);
+    if (!planner->notes) return tdi_fail_memory(error, "eval");
+    TDI_TRY(tdi_fuse(planner, error));
+    if (!tdi_protect_old_values(planner) || !tdi_assign_slots(planner)) return tdi_fail_memory(error, "eval");
+    for (tdi_draft *draft = planner->drafts; draft; draft = draft->next) {
+        draft->first_kernel = (int32_t)planner->kernels.count;
+        TDI_TRY(write_kernel(planner, draft, error));
+    }
+    for (size_t member = 0; member < count; member++)
+        if (planner->notes[member].host) plan->outcomes[member].kernel = planner->notes[member].host->first_kernel;
+    plan->kernel_count = planner->kernels.count;
+    plan->kernels = tdi_arena_copy(&plan->arena, planner->kernels.items, plan->kernel_count * sizeof(tdi_kernel));
+    return plan->arena.failed ? tdi_fail_memory(error, "eval") : TD_OK;
+}
+
+td_status tdi_plan_build(tdi_plan *plan, const tdi_pending *pending, const tdi_plan_options *options,
+                         const td_allocator *allocator, td_error *error) {
+    *plan = (tdi_plan){.arena = {.allocator = allocator}};
+    tdi_planner planner = {.pending = pending, .options = options, .arena = {.allocator = allocator}, .plan = plan};
+    td_status status = run_steps(&planner, error);
+    tdi_free(allocator, planner.kernels.items);
+    tdi_arena_free(&planner.arena);
+    return status;
+}
