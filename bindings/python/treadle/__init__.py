@@ -7,6 +7,8 @@ from math import pi as pi
 
 from . import _array, _c, _call, _dispatch, _indexing, _transfer, _views  # noqa: F401 (Array uses them)
 from . import errors as errors
+from . import nn as nn
+from . import random as random
 from ._array import *
 from ._creation import *
 from ._device import *
@@ -15,6 +17,7 @@ from ._elementwise import *
 from ._indexing import *
 from ._manipulation import *
 from ._program import *
+from ._searching import *
 from ._statistics import *
 from ._types import *
 from .errors import Error as Error

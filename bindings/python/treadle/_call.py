@@ -9,7 +9,7 @@
 | `const td_NAME *` (a struct)         | a dict of its fields, converted in the same way          |
 | `const int64_t *` and the like       | a sequence                                               |
 | `td_context *`, `td_error *`         | none: they are supplied                                  |
-| `td_tensor **`, `td_NAME *` (output) | none: `call_many` returns their tensors                  |
+| `td_tensor **`, `td_NAME *` (output) | none: `call_many` returns their tensors; else NULL       |
 
 A failed status, a NULL handle with an error, and a poisoned tensor all raise.
 """
@@ -35,11 +35,17 @@ _INT64 = range(-(2**63), 2**63)
 _UINT64 = range(2**64)
 
 
-def as_tuple(values: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
+def _as_tuple(values: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
     """A shape or a list of axes, of which a lone integer is the short form."""
     if isinstance(values, Iterable) and getattr(values, "ndim", None) != 0:
         return tuple(map(operator.index, values))
     return (operator.index(values),)  # type: ignore[arg-type]
+
+
+def as_integers(operation: str, values: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
+    """For a td_dims argument where None, which would be "all axes", has no meaning."""
+    with errors.translated(operation):
+        return _as_tuple(values)
 
 
 def from_dims(dims: Any) -> tuple[int, ...]:
@@ -84,7 +90,7 @@ class _Frame:
     def dims(self, value: Any) -> Any:
         if value is None:
             return c.td_dims(-1)
-        values = as_tuple(value)
+        values = _as_tuple(value)
         if len(values) > c.TD_MAX_RANK:
             raise errors.LimitError(f"{self.name}: {len(values)} axes are more than {c.TD_MAX_RANK}")
         if not all(item in _INT64 for item in values):
@@ -211,9 +217,10 @@ def _tensors_in(value: Any) -> Iterator[int]:
         yield value.value
 
 
-def _convert(frame: _Frame, name: str, arguments: Sequence[Any], error: Any) -> tuple[list[Any], list[Any]]:
+def _convert(
+    frame: _Frame, name: str, arguments: Sequence[Any], outputs: list[Any] | None, error: Any
+) -> list[Any]:
     values: list[Any] = []
-    outputs: list[Any] = []
     remaining = iter(arguments)
     for role, make in _recipe(name):
         if role == "argument":
@@ -221,15 +228,21 @@ def _convert(frame: _Frame, name: str, arguments: Sequence[Any], error: Any) -> 
         elif role == "count":
             values.append(len(values[-1]))
         elif role == "output":
-            outputs.append(make())
-            values.append(outputs[-1])
+            if outputs is not None:
+                outputs.append(make())
+            values.append(outputs[-1] if outputs else None)
         else:
             values.append(error if role == "td_error*" else frame.context)
-    return values, outputs
+    return values
 
 
 def invoke(
-    name: str, arguments: Sequence[Any], device: Device | None = None, *, follows: bool = False
+    name: str,
+    arguments: Sequence[Any],
+    device: Device | None = None,
+    *,
+    follows: bool = False,
+    many: bool = False,
 ) -> tuple[Any, list[Array]]:
     """The function's own result, and the tensors that it gave.
 
@@ -242,12 +255,13 @@ def invoke(
             raise errors.ArgumentError(f"{name[3:]}: the arrays are on different devices; use to_device")
     function, returns = getattr(c, name), headers.functions[name].result
     error = c.td_error()
+    outputs: list[Any] = []
     with device._context as context:
         scope = c.td_scope_begin(context)
         try:
             frame = _Frame(name, device, context, arrays)
             try:
-                values, outputs = _convert(frame, name, arguments, error)
+                values = _convert(frame, name, arguments, outputs if many else None, error)
             except errors.Error:
                 raise
             except (TypeError, ValueError, OverflowError) as cause:
@@ -282,7 +296,7 @@ def call(name: str, *arguments: Any, device: Device | None = None) -> Array:
 
 def call_many(name: str, *arguments: Any, device: Device | None = None) -> list[Array]:
     """Calls a function that gives several tensors: its result, if that is one, then its outputs."""
-    return invoke(name, arguments, device)[1]
+    return invoke(name, arguments, device, many=True)[1]
 
 
 def run(name: str, *arguments: Any, device: Device | None = None) -> Any:

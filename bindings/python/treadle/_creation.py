@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _dtypes, _transfer, _views, errors
+from . import _dtypes, _transfer, errors
 from ._array import Array, Operand, Shape
-from ._call import as_tuple, call
+from ._call import as_integers, call
 from ._device import Device, as_device
 from ._dtypes import DTypeLike
 
@@ -73,21 +73,16 @@ def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = 
     return _transfer.upload(values, device)
 
 
-def _shape(shape: Shape) -> tuple[int, ...]:
-    with errors.translated("shape"):
-        return as_tuple(shape)
-
-
 def _float_unless(dtype: DTypeLike | None) -> _dtypes.DType:
     return _dtypes.float64 if dtype is None else _dtypes.as_dtype(dtype)
 
 
 def zeros(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
-    return call("td_zeros", _float_unless(dtype), _shape(shape), device=device)
+    return call("td_zeros", _float_unless(dtype), as_integers("shape", shape), device=device)
 
 
 def ones(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
-    return call("td_ones", _float_unless(dtype), _shape(shape), device=device)
+    return call("td_ones", _float_unless(dtype), as_integers("shape", shape), device=device)
 
 
 def empty(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
@@ -101,7 +96,7 @@ def full(
     if type(fill_value) is int and dtype is not None and _dtypes.as_dtype(dtype) in _dtypes.INEXACT:
         with errors.translated("full"):
             fill_value = fill_value if abs(fill_value) < 2**63 else float(fill_value)
-    return call("td_full", dtype, _shape(shape), fill_value, device=device)
+    return call("td_full", dtype, as_integers("shape", shape), fill_value, device=device)
 
 
 def _like(x: Array, dtype: DTypeLike | None, device: Device | None) -> dict[str, Any]:
@@ -188,11 +183,11 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
     shape = [vectors[axis].size for axis in axes]
-    columns = [[-1 if other == axis else 1 for other in range(len(shape))] for axis in axes]
-    return [
-        call("td_broadcast_to", _views.view("td_reshape", x, [x.size if n < 0 else n for n in column]), shape)
-        for x, column in zip(vectors, columns, strict=True)
+    lines = [
+        call("td_reshape", x, (x.size, *[1] * (len(axes) - 1 - axis)))
+        for x, axis in zip(vectors, axes, strict=True)
     ]
+    return [call("td_broadcast_to", line, shape) for line in lines]
 
 
 def tril(x: Array, /, *, k: int = 0) -> Array:

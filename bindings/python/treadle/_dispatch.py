@@ -64,7 +64,7 @@ def _translate(function: Any, arguments: Sequence[Any], options: dict[str, Any])
     ours = _counterpart(function.__module__, function.__name__)
     if not inspect.isfunction(ours):
         return None
-    options = {name: value for name, value in options.items() if value is not np._NoValue}  # type: ignore[attr-defined]
+    options = {name: value for name, value in options.items() if value is not np._NoValue}
     kinds = [parameter.kind for parameter in _signature(ours).parameters.values()]
     positions = sum(kind < inspect.Parameter.VAR_POSITIONAL for kind in kinds)
     if len(arguments) > positions and inspect.Parameter.VAR_POSITIONAL not in kinds:

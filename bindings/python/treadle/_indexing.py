@@ -1,18 +1,20 @@
 """NumPy's indexing: a key becomes a view, and then perhaps a gather or a scatter on that view."""
 
 import operator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import _views, errors
-from ._array import Array
-from ._c import c
+from ._array import Array, Operand
+from ._c import c, choice
 from ._call import call
 from ._creation import asarray
+from ._searching import nonzero
 
-__all__ = ["take"]
+__all__ = ["scatter", "scatter_add", "scatter_along_axis", "take", "take_along_axis"]
 
+_Mode: TypeAlias = Literal["set", "add", "multiply", "maximum", "minimum"]
 _FAR = 2**63 - 1
 
 
@@ -81,6 +83,8 @@ def _select(x: Array, items: list[Any]) -> _Selection:
         else:
             if not _axes_taken(item):  # A lone bool is a mask over a new axis.
                 view, item = _views.view("td_expand_dims", view, axis), item[None]
+            if item.dtype.kind == "b" and item.shape != view.shape[axis : axis + item.ndim]:
+                raise errors.IndexingError(f"a mask of shape {item.shape} does not fit the shape {x.shape}")
             arrays[axis] = item
             axis += _axes_taken(item)
     places = [place for place, item in enumerate(items) if isinstance(item, Array | int)]
@@ -114,12 +118,39 @@ def set_item(x: Array, key: Any, value: Any) -> None:
         _views.assign(selection.view, value)
 
 
+def _only_mask(selection: _Selection) -> Array | None:
+    """The key's one array, if it is a mask over the leading axes: that needs no coordinates."""
+    mask = selection.arrays.get(0)
+    return mask if len(selection.arrays) == 1 and mask is not None and mask.dtype.kind == "b" else None
+
+
+def _coordinates(selection: _Selection) -> tuple[Array, list[Array], list[int]]:
+    """The view, its integer indices and their axes, placed so that td_index orders axes as NumPy does."""
+    indices: dict[int, Array] = {}
+    for axis, array in selection.arrays.items():
+        indices.update(enumerate(nonzero(array) if array.dtype.kind == "b" else [array], axis))
+    view, axes = selection.view, list(indices)
+    if not selection.is_adjacent:
+        view, axes = _views.view("td_moveaxis", view, axes, range(len(axes))), list(range(len(axes)))
+    return view, list(indices.values()), axes
+
+
 def _gather(selection: _Selection) -> Array:
-    raise NotImplementedError
+    if (mask := _only_mask(selection)) is not None:
+        return call("td_compress", selection.view, mask)
+    try:
+        return call("td_index", *_coordinates(selection))
+    except errors.ShapeError as cause:
+        raise errors.IndexingError(str(cause)) from None
 
 
 def _scatter(selection: _Selection, value: Any) -> None:
-    raise NotImplementedError
+    with selection.view._device._context:
+        if (mask := _only_mask(selection)) is not None:
+            _views.assign(selection.view, call("td_scatter_mask", selection.view, mask, value))
+        else:
+            view, indices, axes = _coordinates(selection)
+            _views.assign(view, call("td_scatter", view, indices, axes, value, c.TD_SCATTER_SET))
 
 
 def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
@@ -127,3 +158,34 @@ def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
     if axis is None:
         return call("td_take", call("td_reshape", x, -1), indices, 0)
     return call("td_take", x, indices, axis)
+
+
+def take_along_axis(x: Array, indices: Array, /, *, axis: int | None = -1) -> Array:
+    if axis is None:
+        x, axis = call("td_reshape", x, -1), 0
+    return call("td_take_along_axis", x, indices, axis)
+
+
+def scatter(
+    x: Array, indices: Array | tuple[Array, ...], values: Operand, /, *, axis: int = 0, mode: _Mode = "set"
+) -> Array:
+    """A copy of `x` in which the parts at `indices` along `axis` are combined with `values`.
+
+    A tuple of indices indexes `axis` and the axes after it. Indices may repeat; of values that are
+    set at one place, the last wins.
+    """
+    arrays = indices if isinstance(indices, tuple) else (indices,)
+    axes = [axis + offset for offset in range(len(arrays))]
+    return call("td_scatter", x, arrays, axes, values, choice("TD_SCATTER_", mode))
+
+
+def scatter_add(x: Array, indices: Array | tuple[Array, ...], values: Operand, /, *, axis: int = 0) -> Array:
+    """What `numpy.add.at` would make of `x`."""
+    return scatter(x, indices, values, axis=axis, mode="add")
+
+
+def scatter_along_axis(
+    x: Array, indices: Array, values: Operand, /, *, axis: int = -1, mode: _Mode = "set"
+) -> Array:
+    """As `scatter`, for the elements that `take_along_axis` would pick."""
+    return call("td_scatter_along_axis", x, indices, axis, values, choice("TD_SCATTER_", mode))

@@ -1,30 +1,27 @@
 """Rearranging, joining and repeating arrays. What is a view in NumPy is a view here."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from . import errors
-from ._array import Array, Axes, Shape
-from ._call import as_tuple, call
+from ._array import Array, Axes, Operand, Shape
+from ._c import choice
+from ._call import as_integers, call
 from ._creation import asarray
 from ._views import read_only, view
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip", "matmul",
-    "matrix_transpose", "moveaxis", "permute_dims", "reshape", "squeeze", "stack", "unstack",
+    "matrix_transpose", "moveaxis", "pad", "permute_dims", "repeat", "reshape", "roll", "squeeze", "stack",
+    "tile", "unstack",
 ]  # fmt: skip
-
-
-def _integers(operation: str, values: Shape) -> tuple[int, ...]:
-    """A shape or a list of axes, for which None, "all axes" elsewhere, has no meaning."""
-    with errors.translated(operation):
-        return as_tuple(values)
 
 
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     x = asarray(x)
-    result = view("td_reshape", x.copy() if copy else x, _integers("reshape", shape))
+    result = view("td_reshape", x.copy() if copy else x, as_integers("reshape", shape))
     is_view = result._is_variable if x._is_variable else result._storage is x._storage
     if copy is False and not is_view and x.size:
         raise errors.ArgumentError(f"reshape: this view of shape {x.shape} needs a copy, but copy is False")
@@ -32,7 +29,7 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
 
 
 def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
-    return view("td_permute", x, _integers("permute_dims", axes))
+    return view("td_permute", x, as_integers("permute_dims", axes))
 
 
 def matrix_transpose(x: Array, /) -> Array:
@@ -40,7 +37,7 @@ def matrix_transpose(x: Array, /) -> Array:
 
 
 def moveaxis(x: Array, source: int | Sequence[int], destination: int | Sequence[int], /) -> Array:
-    return view("td_moveaxis", x, _integers("moveaxis", source), _integers("moveaxis", destination))
+    return view("td_moveaxis", x, as_integers("moveaxis", source), as_integers("moveaxis", destination))
 
 
 def flip(x: Array, /, *, axis: Axes = None) -> Array:
@@ -53,7 +50,7 @@ def squeeze(x: Array, /, axis: Axes = None) -> Array:
 
 def expand_dims(x: Array, /, axis: int | Sequence[int] = 0) -> Array:
     x = asarray(x)
-    axes = _integers("expand_dims", axis)
+    axes = as_integers("expand_dims", axis)
     rank = x.ndim + len(axes)
     if not all(-rank <= one < rank for one in axes):
         raise errors.AxisError(f"expand_dims: axis {axis} is out of range for a result of rank {rank}")
@@ -67,12 +64,12 @@ def expand_dims(x: Array, /, axis: int | Sequence[int] = 0) -> Array:
 
 def broadcast_to(x: Array, /, shape: Shape) -> Array:
     """A read-only view."""
-    return read_only(view("td_broadcast_to", x, _integers("broadcast_to", shape)))
+    return read_only(view("td_broadcast_to", x, as_integers("broadcast_to", shape)))
 
 
 def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
     try:
-        return np.broadcast_shapes(*(_integers("broadcast_shapes", shape) for shape in shapes))
+        return np.broadcast_shapes(*(as_integers("broadcast_shapes", shape) for shape in shapes))
     except ValueError as cause:
         raise errors.ShapeError(f"the shapes {', '.join(map(str, shapes))} do not broadcast") from cause
 
@@ -101,6 +98,36 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
 
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     return tuple(view("td_select", x, axis, index) for index in range(len(moveaxis(x, axis, 0))))
+
+
+def tile(x: Array, repetitions: Shape, /) -> Array:
+    return call("td_tile", x, as_integers("tile", repetitions))
+
+
+def repeat(x: Array, repeats: int | Array | Sequence[int], /, *, axis: int | None = None) -> Array:
+    """With an array of counts, the length depends on the data, so this waits for it."""
+    if axis is None:
+        x, axis = call("td_reshape", x, -1), 0
+    return call("td_repeat" if isinstance(repeats, int | np.integer) else "td_repeat_by", x, repeats, axis)
+
+
+def roll(x: Array, /, shift: int | Sequence[int], *, axis: Axes = None) -> Array:
+    return call("td_roll", x, as_integers("roll", shift), axis)
+
+
+def pad(
+    x: Array,
+    /,
+    pad_width: int | Sequence[int] | Sequence[Sequence[int]],
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
+    *,
+    constant_values: Operand = 0,
+) -> Array:
+    """As `numpy.pad`: a width for all sides, a (before, after) pair, or a pair for each axis."""
+    x = asarray(x)
+    with errors.translated("pad"):
+        before, after = np.broadcast_to(pad_width, (x.ndim, 2)).T
+    return call("td_pad", x, before, after, choice("TD_PAD_", mode), constant_values)
 
 
 def matmul(x1: Array, x2: Array, /) -> Array:

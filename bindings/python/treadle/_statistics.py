@@ -1,12 +1,14 @@
 """Reductions and cumulative sums. `axis=None` means every axis."""
 
-from ._array import Array, Axes
+from . import errors
+from ._array import Array, Axes, Operand
 from ._call import call
+from ._creation import asarray
 from ._dtypes import DTypeLike
 
 __all__ = [
-    "all", "any", "argmax", "argmin", "count_nonzero", "logsumexp", "max", "mean", "min", "prod", "std",
-    "sum", "var",
+    "all", "any", "argmax", "argmin", "count_nonzero", "cumulative_max", "cumulative_min", "cumulative_prod",
+    "cumulative_sum", "diff", "logsumexp", "max", "mean", "min", "prod", "std", "sum", "var",
 ]  # fmt: skip
 
 
@@ -67,3 +69,38 @@ def std(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bo
 def logsumexp(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """`log(sum(exp(x)))`, without overflow."""
     return call("td_logsumexp", x, axis, keepdims)
+
+
+def _scan(name: str, x: Array, axis: int | None, *options: object) -> Array:
+    x = asarray(x)
+    if axis is None and x.ndim > 1:
+        raise errors.ArgumentError(f"{name}: an array of shape {x.shape} needs an axis")
+    return call(f"td_{name}", x if x.ndim else x[None], axis or 0, *options)
+
+
+def cumulative_sum(
+    x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False
+) -> Array:
+    return _scan("cumulative_sum", x, axis, dtype, include_initial)
+
+
+def cumulative_prod(
+    x: Array, /, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False
+) -> Array:
+    return _scan("cumulative_prod", x, axis, dtype, include_initial)
+
+
+def cumulative_max(x: Array, /, *, axis: int | None = None) -> Array:
+    return _scan("cumulative_max", x, axis)
+
+
+def cumulative_min(x: Array, /, *, axis: int | None = None) -> Array:
+    return _scan("cumulative_min", x, axis)
+
+
+def diff(
+    x: Array, /, *, axis: int = -1, n: int = 1, prepend: Operand | None = None, append: Operand | None = None
+) -> Array:
+    x = asarray(x)
+    ends = [None if end is None else asarray(end, device=x.device) for end in (prepend, append)]
+    return call("td_diff", x, n, axis, *ends)
