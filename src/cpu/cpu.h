@@ -27,7 +27,8 @@ td_dtype tdi_cpu_port_dtype(const tdi_cpu_call *call, int port);
 /// port's coordinates of the first, in the port's order, and number `along` of them grows by one with each
 /// element. A scratch output can be loaded too.
 void tdi_cpu_load(tdi_cpu_call *call, int port, const int64_t *at, int along, int64_t count, void *values);
-void tdi_cpu_store(tdi_cpu_call *call, int port, const int64_t *at, int along, int64_t count, const void *values);
+void tdi_cpu_store(tdi_cpu_call *call, int port, const int64_t *at, int along, int64_t count,
+                   const void *values);
 
 /// Loads a matrix into rows that start `pitch` elements apart, walking memory in whichever direction is
 /// faster. The port's coordinate number `down` grows with the rows, and number `across` with the columns.

@@ -9,11 +9,14 @@
 
 enum { TDI_CPU_LANES = 16, TDI_CPU_BLOCK = 256 };
 
-typedef struct {
+// Buffers on the stack hold one type after another.
+#define TDI_ANY_TYPE __attribute__((may_alias))
+
+typedef struct TDI_ANY_TYPE {
     float real, imag;
 } tdi_c64;
 
-typedef struct {
+typedef struct TDI_ANY_TYPE {
     double real, imag;
 } tdi_c128;
 
@@ -30,4 +33,5 @@ void tdi_cpu_convert(td_dtype from, td_dtype to, void *result, const void *value
 tdi_scalar tdi_cpu_reduce(tdi_op op, td_dtype dtype, const void *values, int64_t count);
 
 /// Copies elements of `size` bytes between runs with any strides, counted in elements. It needs no padding.
-void tdi_cpu_copy(size_t size, void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count);
+void tdi_cpu_copy(size_t size, void *to, int64_t to_stride, const void *from, int64_t from_stride,
+                  int64_t count);
