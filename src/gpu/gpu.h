@@ -15,10 +15,12 @@ enum {
 
 /// WebGPU's buffer usage bits.
 enum {
+    TDI_USAGE_MAP_READ = 0x1,
     TDI_USAGE_COPY_SRC = 0x4,
     TDI_USAGE_COPY_DST = 0x8,
     TDI_USAGE_UNIFORM = 0x40,
     TDI_USAGE_STORAGE = 0x80,
+    TDI_USAGE_QUERY_RESOLVE = 0x200,
 };
 
 typedef struct tdi_buffer {
@@ -74,8 +76,8 @@ typedef struct {
 /// Both give a reference to release. `key` is any bytes that determine the descriptor. The cache is
 /// bounded, and drops only its own reference. A compile error's `line` counts in `desc->wgsl`.
 tdi_pipeline *tdi_pipeline_find(tdi_gpu *gpu, const void *key, size_t key_size);
-tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size, const tdi_pipeline_desc *desc,
-                                  td_error *error);
+tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size,
+                                  const tdi_pipeline_desc *desc, td_error *error);
 void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline);
 
 typedef struct {
@@ -90,6 +92,7 @@ typedef struct {
     const tdi_binding *bindings;
     const uint32_t *uniforms; ///< As many bytes as the pipeline declares.
     uint32_t grid[3];
+    uint64_t operations; ///< An estimate, or 0. Heavy steps are spread over submits, for the watchdog.
 } tdi_work;
 
 /// Checks the steps against the device's limits and adds them to the batch: all, or on failure none.
@@ -134,3 +137,97 @@ bool tdi_gpu_can_wait(const tdi_gpu *gpu);
 
 /// Submits, and blocks until the device is idle and every download has called back.
 td_status tdi_gpu_wait(tdi_gpu *gpu, td_error *error);
+
+// ---- Sharing the device with the application
+
+typedef struct {
+    void *instance, *adapter, *device, *queue;
+} tdi_handles;
+
+/// The WebGPU objects, for the application to use from now on. All NULL on the CPU backend.
+tdi_handles tdi_gpu_lend(tdi_gpu *gpu);
+void tdi_gpu_report_loss(tdi_gpu *gpu, const char *reason);
+void tdi_gpu_set_label(tdi_gpu *gpu, const char *label);
+
+/// Retains the application's buffer until tdi_buffer_release. It counts in no statistic.
+tdi_buffer *tdi_buffer_import(tdi_gpu *gpu, void *handle, td_error *error);
+
+/// A new buffer with just these usages, outside the pool and the statistics.
+tdi_buffer *tdi_buffer_create_shared(tdi_gpu *gpu, uint64_t size, uint32_t usage, const char *label,
+                                     td_error *error);
+
+/// The buffer's handle, with a reference for the application to release.
+void *tdi_buffer_give(tdi_gpu *gpu, tdi_buffer *buffer);
+
+/// TD_ERROR_USAGE, naming both sets, unless the buffer has every usage in `needed`.
+td_status tdi_buffer_check_usage(const tdi_buffer *buffer, uint32_t needed, const char *op, td_error *error);
+
+/// Usage bits as "vertex | storage": pass `tdi_show_usage(usage).text`.
+tdi_shown tdi_show_usage(uint32_t usage);
+
+/// Submits the batch, then adds the steps to the application's encoder. That may run at any later time,
+/// so from now on an upload to one of the recording's buffers is held back until the buffer's next
+/// use, and takes effect there: in an encoder or in the batch. tdi_gpu_submit counts as a use of the
+/// buffers that are `shared`.
+td_status tdi_recording_encode(tdi_gpu *gpu, tdi_recording *recording, void *encoder, td_error *error);
+
+typedef enum {
+    TDI_FORMAT_OTHER,
+    TDI_FORMAT_RGBA8_UNORM, ///< Or its sRGB twin, whose bytes are copied alike.
+    TDI_FORMAT_BGRA8_UNORM,
+    TDI_FORMAT_R32_FLOAT,
+    TDI_FORMAT_RGBA16_FLOAT,
+    TDI_FORMAT_RGBA32_FLOAT,
+} tdi_texture_format;
+
+typedef struct {
+    uint32_t format; ///< A tdi_texture_format.
+    uint32_t usage;  ///< WebGPU's texture usage bits.
+    uint32_t width, height, layers, mip_levels, samples;
+    uint32_t dimensions; ///< 1, 2 or 3.
+} tdi_texture_info;
+
+typedef struct {
+    void *texture;
+    tdi_buffer *buffer;
+    uint32_t offset, row_bytes; ///< Multiples of 256.
+    uint32_t mip_level, layer, first_row, width, height;
+    uint32_t to_texture; ///< Else from it.
+} tdi_texture_copy;
+
+/// Neither is for the CPU backend. The copy comes after all that is in the batch, and is submitted.
+void tdi_texture_describe(tdi_gpu *gpu, void *texture, tdi_texture_info *info);
+td_status tdi_gpu_copy_texture(tdi_gpu *gpu, const tdi_texture_copy *copy, td_error *error);
+
+// ---- Seeing what happens
+
+/// Calls `visit` for each cached pipeline, the least recently used first.
+void tdi_gpu_each_pipeline(tdi_gpu *gpu, void (*visit)(void *user, const tdi_pipeline_desc *desc),
+                           void *user);
+
+typedef struct {
+    char name[64];
+    uint32_t grid[3];
+    double start, duration; ///< Nanoseconds; `start` counts from the first event.
+} tdi_profile_event;
+
+typedef struct {
+    const tdi_profile_event *events;
+    size_t count;
+    uint64_t dropped; ///< Dispatches that could not be timed.
+    bool on_device;   ///< Timed by timestamp queries; else by the host, waiting after each dispatch.
+} tdi_profile_result;
+
+/// Times each dispatch that Treadle submits from now on.
+td_status tdi_gpu_profile_begin(tdi_gpu *gpu, td_error *error);
+
+/// Stops timing. If it returns TD_OK, `done` runs as a download's does, with a result that is valid
+/// during the call, or with NULL and the failure.
+td_status tdi_gpu_profile_end(tdi_gpu *gpu,
+                              void (*done)(void *user, const tdi_profile_result *result,
+                                           const td_error *error),
+                              void *user, td_error *error);
+
+/// Brackets a kernel that runs on the host. Both do nothing unless a profile is being taken.
+void tdi_gpu_kernel_started(tdi_gpu *gpu);
+void tdi_gpu_kernel_ended(tdi_gpu *gpu, const char *name);

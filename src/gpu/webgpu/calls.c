@@ -1,0 +1,314 @@
+// The device interface on webgpu.h.
+#include <inttypes.h>
+#include <string.h>
+
+#include "gpu/webgpu/native.h"
+
+// Version 29 renamed it.
+#ifndef WGPU_PASS_TIMESTAMP_WRITES_INIT
+typedef WGPUComputePassTimestampWrites WGPUPassTimestampWrites;
+#endif
+
+typedef struct {
+    WGPUComputePipeline pipeline;
+    WGPUBindGroupLayout layout;
+} kernel;
+
+static void native_close(tdi_device *device) {
+    tdi_native *native = tdi_native_of(device);
+    if (native->timestamps) wgpuQuerySetRelease(native->timestamps);
+    if (native->queue) wgpuQueueRelease(native->queue);
+    if (native->device) wgpuDeviceRelease(native->device);
+    if (native->adapter) wgpuAdapterRelease(native->adapter);
+    if (native->instance) wgpuInstanceRelease(native->instance);
+    tdi_free(device->allocator, native);
+}
+
+// Never destroyed, since submitting work that uses a destroyed buffer ends the process.
+static void native_release(tdi_device *device, tdi_object_kind kind, void *object) {
+    if (!object) return;
+    if (kind == TDI_OBJECT_BUFFER) {
+        wgpuBufferRelease(object);
+    } else if (kind == TDI_OBJECT_GROUP) {
+        wgpuBindGroupRelease(object);
+    } else {
+        kernel *old = object;
+        if (old->pipeline) wgpuComputePipelineRelease(old->pipeline);
+        if (old->layout) wgpuBindGroupLayoutRelease(old->layout);
+        tdi_free(device->allocator, old);
+    }
+}
+
+static void *native_create_buffer(tdi_device *device, uint64_t size, uint32_t usage, const char *label,
+                                  td_error *error) {
+    tdi_native *native = tdi_native_of(device);
+    tdi_scope_open(native);
+    WGPUBuffer buffer = wgpuDeviceCreateBuffer(
+        native->device, &(WGPUBufferDescriptor){.label = tdi_label(label), .usage = usage, .size = size});
+    td_status status = tdi_scope_close(native, "buffer", NULL, error);
+    if (status == TD_OK) return buffer;
+    if (status == TD_ERROR_MEMORY)
+        tdi_fail(error, status, "out of device memory for a buffer of %" PRIu64 " bytes", size);
+    native_release(device, TDI_OBJECT_BUFFER, buffer);
+    return NULL;
+}
+
+static td_status native_write(tdi_device *device, void *buffer, uint64_t offset, const void *data,
+                              size_t size, td_error *error) {
+    tdi_native *native = tdi_native_of(device);
+    tdi_scope_open(native);
+    wgpuQueueWriteBuffer(native->queue, buffer, offset, data, size);
+    return tdi_scope_close(native, "write", NULL, error);
+}
+
+// An automatic layout would drop unused bindings, and then refuse the bind group.
+static WGPUBindGroupLayout create_layout(tdi_native *native, const tdi_pipeline_desc *desc) {
+    WGPUBindGroupLayoutEntry entries[1 + TDI_MAX_BINDINGS] = {
+        {.visibility = WGPUShaderStage_Compute,
+         .buffer = {.type = WGPUBufferBindingType_Uniform,
+                    .hasDynamicOffset = true,
+                    .minBindingSize = TDI_MAX_UNIFORM_BYTES}}};
+    for (uint32_t i = 0; i < desc->binding_count; i++)
+        entries[i + 1] = (WGPUBindGroupLayoutEntry){
+            .binding = i + 1,
+            .visibility = WGPUShaderStage_Compute,
+            .buffer.type = desc->writable >> i & 1 ? WGPUBufferBindingType_Storage
+                                                   : WGPUBufferBindingType_ReadOnlyStorage};
+    return wgpuDeviceCreateBindGroupLayout(
+        native->device,
+        &(WGPUBindGroupLayoutDescriptor){.entryCount = desc->binding_count + 1, .entries = entries});
+}
+
+static td_status check_text(const tdi_pipeline_desc *desc, td_error *error) {
+    size_t valid = tdi_utf8_prefix(desc->wgsl);
+    if (!desc->wgsl[valid]) return TD_OK;
+    tdi_fail(error, TD_ERROR_COMPILE, "%s: the source is not UTF-8", desc->name);
+    for (size_t i = 0; error && i <= valid; i++) error->line += i == valid || desc->wgsl[i] == '\n';
+    return TD_ERROR_COMPILE;
+}
+
+static void *native_create_pipeline(tdi_device *device, const tdi_pipeline_desc *desc, td_error *error) {
+    tdi_native *native = tdi_native_of(device);
+    if (check_text(desc, error) != TD_OK) return NULL;
+    kernel *made = tdi_alloc(device->allocator, sizeof *made);
+    if (!made) return tdi_fail_memory(error, desc->name), NULL;
+    WGPUStringView label = tdi_label(desc->name);
+    WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL,
+                                   .code = {desc->wgsl, strlen(desc->wgsl)}};
+
+    tdi_scope_open(native);
+    WGPUShaderModule module = wgpuDeviceCreateShaderModule(
+        native->device, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain, .label = label});
+    made->layout = create_layout(native, desc);
+    WGPUPipelineLayout layout = wgpuDeviceCreatePipelineLayout(
+        native->device,
+        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &made->layout});
+    made->pipeline = wgpuDeviceCreateComputePipeline(
+        native->device,
+        &(WGPUComputePipelineDescriptor){.label = label,
+                                         .layout = layout,
+                                         .compute = {.module = module, .entryPoint = tdi_label("main")}});
+    wgpuPipelineLayoutRelease(layout);
+    wgpuShaderModuleRelease(module);
+    if (tdi_scope_close(native, desc->name, desc->wgsl, error) == TD_OK) return made;
+    native_release(device, TDI_OBJECT_PIPELINE, made);
+    return NULL;
+}
+
+static void *native_create_group(tdi_device *device, void *pipeline, const tdi_group_entry *entries,
+                                 uint32_t count, td_error *error) {
+    tdi_native *native = tdi_native_of(device);
+    WGPUBindGroupEntry bound[1 + TDI_MAX_BINDINGS];
+    for (uint32_t i = 0; i < count; i++)
+        bound[i] = (WGPUBindGroupEntry){
+            .binding = i, .buffer = entries[i].buffer, .offset = entries[i].offset, .size = entries[i].size};
+    tdi_scope_open(native);
+    WGPUBindGroup group = wgpuDeviceCreateBindGroup(
+        native->device, &(WGPUBindGroupDescriptor){
+                            .layout = ((kernel *)pipeline)->layout, .entryCount = count, .entries = bound});
+    if (tdi_scope_close(native, "bind", NULL, error) == TD_OK) return group;
+    native_release(device, TDI_OBJECT_GROUP, group);
+    return NULL;
+}
+
+// Encodes dispatches into one pass, from `command` up to a copy or `end`, and returns where it stopped.
+static const tdi_command *encode_pass(WGPUCommandEncoder encoder, const WGPUComputePassDescriptor *desc,
+                                      const tdi_command *command, const tdi_command *end) {
+    WGPUComputePassEncoder pass = wgpuCommandEncoderBeginComputePass(encoder, desc);
+    for (const kernel *current = NULL; command < end && command->kind == TDI_COMMAND_DISPATCH; command++) {
+        if (command->first != current) {
+            current = command->first;
+            wgpuComputePassEncoderSetPipeline(pass, current->pipeline);
+        }
+        wgpuComputePassEncoderSetBindGroup(pass, 0, command->second, 1, &command->uniform_offset);
+        wgpuComputePassEncoderDispatchWorkgroups(pass, command->grid[0], command->grid[1], command->grid[2]);
+    }
+    wgpuComputePassEncoderEnd(pass);
+    wgpuComputePassEncoderRelease(pass);
+    return command;
+}
+
+static void encode(tdi_native *native, WGPUCommandEncoder encoder, const tdi_command_list *list) {
+    WGPUPassTimestampWrites timing = {.querySet = native->timestamps};
+    WGPUComputePassDescriptor pass = {.label = tdi_label(list->label),
+                                      .timestampWrites = list->timestamps ? &timing : NULL};
+    uint32_t ticks = 0;
+    for (const tdi_command *command = list->commands, *end = command + list->count; command < end;) {
+        if (command->kind == TDI_COMMAND_COPY) {
+            wgpuCommandEncoderCopyBufferToBuffer(encoder, command->first, command->source_offset,
+                                                 command->second, command->target_offset, command->size);
+            command++;
+            continue;
+        }
+        timing.beginningOfPassWriteIndex = ticks++;
+        timing.endOfPassWriteIndex = ticks++;
+        command = encode_pass(encoder, &pass, command, list->timestamps ? command + 1 : end);
+    }
+    if (list->timestamps)
+        wgpuCommandEncoderResolveQuerySet(encoder, native->timestamps, 0, ticks, list->timestamps, 0);
+}
+
+// Closes the scope that the encoder was made in, and submits only if that caught nothing.
+static td_status finish(tdi_native *native, WGPUCommandEncoder encoder, const char *op, td_error *error) {
+    WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder, NULL);
+    wgpuCommandEncoderRelease(encoder);
+    td_status status = tdi_scope_close(native, op, NULL, error);
+    if (status == TD_OK) native->last_submission = wgpuQueueSubmitForIndex(native->queue, 1, &commands);
+    wgpuCommandBufferRelease(commands);
+    return status;
+}
+
+static td_status native_submit(tdi_device *device, const tdi_command_list *list, td_error *error) {
+    tdi_native *native = tdi_native_of(device);
+    if (list->encoder && !list->count) return TD_OK;
+    tdi_scope_open(native);
+    if (list->encoder) {
+        encode(native, list->encoder, list);
+        return tdi_scope_close(native, "program_encode", NULL, error);
+    }
+    if (list->timestamps && !native->timestamps)
+        native->timestamps = wgpuDeviceCreateQuerySet(
+            native->device,
+            &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = 2 * TDI_MAX_TIMED});
+    // Even an empty list makes an encoder, which is how a loss shows before the submit.
+    WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(native->device, NULL);
+    if (list->count) encode(native, encoder, list);
+    return finish(native, encoder, "submit", error);
+}
+
+static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *user, void *unused) {
+    (void)message, (void)unused;
+    tdi_mapping *mapping = user;
+    atomic_store(&mapping->state, status == WGPUMapAsyncStatus_Success ? TDI_MAP_DONE : TDI_MAP_FAILED);
+}
+
+static void native_map(tdi_device *device, tdi_mapping *mapping) {
+    tdi_native *native = tdi_native_of(device);
+    mapping->submission = native->last_submission;
+    tdi_scope_open(native);
+    wgpuBufferMapAsync(mapping->buffer, WGPUMapMode_Read, 0, mapping->size,
+                       (WGPUBufferMapCallbackInfo){.mode = WGPUCallbackMode_AllowSpontaneous,
+                                                   .callback = on_mapped,
+                                                   .userdata1 = mapping});
+    // A refusal reaches the callback too.
+    tdi_scope_close(native, "read", NULL, NULL);
+}
+
+static td_status native_read_mapped(tdi_device *device, tdi_mapping *mapping, size_t offset, void *into,
+                                    size_t size, td_error *error) {
+    (void)device;
+    const char *bytes = wgpuBufferGetConstMappedRange(mapping->buffer, 0, mapping->size);
+    if (!bytes) return tdi_fail(error, TD_ERROR_DEVICE, "read: the staging buffer is not mapped");
+    memcpy(into, bytes + offset, size);
+    return TD_OK;
+}
+
+static void native_unmap(tdi_device *device, tdi_mapping *mapping) {
+    tdi_native *native = tdi_native_of(device);
+    if (atomic_load(&mapping->state) == TDI_MAP_FAILED) return;
+    tdi_scope_open(native);
+    wgpuBufferUnmap(mapping->buffer);
+    tdi_scope_close(native, "read", NULL, NULL);
+    // Unmapping answers a pending request at once, unless the device is lost, when a poll does, or
+    // another thread's poll has taken the request and is about to.
+    while (atomic_load(&mapping->state) == TDI_MAP_PENDING) wgpuDevicePoll(native->device, true, NULL);
+}
+
+static void native_poll(tdi_device *device) { wgpuDevicePoll(tdi_native_of(device)->device, false, NULL); }
+
+static void native_wait(tdi_device *device, const tdi_mapping *mapping) {
+    wgpuDevicePoll(tdi_native_of(device)->device, true, mapping ? &mapping->submission : NULL);
+}
+
+static void native_adopt_buffer(tdi_device *device, void *buffer, uint64_t *size, uint32_t *usage) {
+    (void)device;
+    wgpuBufferAddRef(buffer);
+    *size = wgpuBufferGetSize(buffer);
+    *usage = (uint32_t)wgpuBufferGetUsage(buffer);
+}
+
+static tdi_texture_format format_of(WGPUTexture texture) {
+    switch (wgpuTextureGetFormat(texture)) {
+    case WGPUTextureFormat_RGBA8Unorm:
+    case WGPUTextureFormat_RGBA8UnormSrgb: return TDI_FORMAT_RGBA8_UNORM;
+    case WGPUTextureFormat_BGRA8Unorm:
+    case WGPUTextureFormat_BGRA8UnormSrgb: return TDI_FORMAT_BGRA8_UNORM;
+    case WGPUTextureFormat_R32Float: return TDI_FORMAT_R32_FLOAT;
+    case WGPUTextureFormat_RGBA16Float: return TDI_FORMAT_RGBA16_FLOAT;
+    case WGPUTextureFormat_RGBA32Float: return TDI_FORMAT_RGBA32_FLOAT;
+    default: return TDI_FORMAT_OTHER;
+    }
+}
+
+static void native_describe_texture(tdi_device *device, void *texture, tdi_texture_info *info) {
+    (void)device;
+    WGPUTextureDimension dimension = wgpuTextureGetDimension(texture);
+    *info = (tdi_texture_info){.format = format_of(texture),
+                               .usage = (uint32_t)wgpuTextureGetUsage(texture),
+                               .width = wgpuTextureGetWidth(texture),
+                               .height = wgpuTextureGetHeight(texture),
+                               .layers = wgpuTextureGetDepthOrArrayLayers(texture),
+                               .mip_levels = wgpuTextureGetMipLevelCount(texture),
+                               .samples = wgpuTextureGetSampleCount(texture),
+                               .dimensions = dimension == WGPUTextureDimension_1D   ? 1
+                                             : dimension == WGPUTextureDimension_3D ? 3
+                                                                                    : 2};
+}
+
+static td_status native_copy_texture(tdi_device *device, void *buffer, const tdi_texture_copy *copy,
+                                     td_error *error) {
+    tdi_native *native = tdi_native_of(device);
+    WGPUTexelCopyBufferInfo rows = {
+        .layout = {.offset = copy->offset, .bytesPerRow = copy->row_bytes, .rowsPerImage = copy->height},
+        .buffer = buffer};
+    WGPUTexelCopyTextureInfo texels = {.texture = copy->texture,
+                                       .mipLevel = copy->mip_level,
+                                       .origin = {0, copy->first_row, copy->layer},
+                                       .aspect = WGPUTextureAspect_All};
+    WGPUExtent3D extent = {copy->width, copy->height, 1};
+    tdi_scope_open(native);
+    WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(native->device, NULL);
+    if (copy->to_texture)
+        wgpuCommandEncoderCopyBufferToTexture(encoder, &rows, &texels, &extent);
+    else
+        wgpuCommandEncoderCopyTextureToBuffer(encoder, &texels, &rows, &extent);
+    return finish(native, encoder, "texture copy", error);
+}
+
+const tdi_device_calls tdi_native_calls = {
+    .close = native_close,
+    .create_buffer = native_create_buffer,
+    .release = native_release,
+    .write = native_write,
+    .submit = native_submit,
+    .create_pipeline = native_create_pipeline,
+    .create_group = native_create_group,
+    .map = native_map,
+    .read_mapped = native_read_mapped,
+    .unmap = native_unmap,
+    .poll = native_poll,
+    .wait = native_wait,
+    .adopt_buffer = native_adopt_buffer,
+    .describe_texture = native_describe_texture,
+    .copy_texture = native_copy_texture,
+};
