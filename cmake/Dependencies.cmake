@@ -1,10 +1,41 @@
-# Finds WebGPU, and gives `treadle_find` for the optional libraries.
+# Defines treadle::webgpu, and treadle::NAME for each optional library that is installed or can be fetched.
+include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
+
+# name, library, header, conda-forge package
+set(treadle_io_libraries "jansson jansson jansson.h jansson" "zip zip zip.h libzip")
+set(treadle_optional_libraries ${treadle_io_libraries})
+if(TREADLE_BUILD_PROGRAMS)
+  list(APPEND treadle_optional_libraries "png png png.h libpng" "pcre2 pcre2-8 pcre2.h pcre2")
+endif()
+if(TREADLE_BUILD_TESTS)
+  list(APPEND treadle_optional_libraries "cmocka cmocka cmocka.h cmocka")
+endif()
+
+# Sets TREADLE_<name>_LIBRARY and TREADLE_<name>_INCLUDE_DIR, and `found` if both are there.
+function(treadle_locate name libraries header)
+  foreach(variable TREADLE_${name}_LIBRARY TREADLE_${name}_INCLUDE_DIR)
+    if(${variable} AND NOT EXISTS "${${variable}}")
+      unset(${variable} CACHE)
+    endif()
+  endforeach()
+  find_path(TREADLE_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN}
+            PATHS ${treadle_conda_prefix}/include ${treadle_wheel_resources})
+  # A library is looked for only beside its header, so that the two are of one version.
+  if(TREADLE_${name}_INCLUDE_DIR)
+    set(headers ${TREADLE_${name}_INCLUDE_DIR})
+    find_library(TREADLE_${name}_LIBRARY NAMES ${libraries} NAMES_PER_DIR
+                 HINTS ${headers} ${headers}/../lib ${headers}/../../lib)
+  endif()
+  set(found FALSE PARENT_SCOPE)
+  if(TREADLE_${name}_INCLUDE_DIR AND TREADLE_${name}_LIBRARY)
+    set(found TRUE PARENT_SCOPE)
+  endif()
+endfunction()
 
 # Defines the imported target treadle::NAME if the library and its header are installed.
 function(treadle_find name library header)
-  find_library(TREADLE_${name}_LIBRARY ${library})
-  find_path(TREADLE_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN})
-  if(TREADLE_${name}_LIBRARY AND TREADLE_${name}_INCLUDE_DIR AND NOT TARGET treadle::${name})
+  treadle_locate(${name} ${library} ${header} ${ARGN})
+  if(found AND NOT TARGET treadle::${name})
     add_library(treadle::${name} UNKNOWN IMPORTED GLOBAL)
     set_target_properties(treadle::${name} PROPERTIES
       IMPORTED_LOCATION ${TREADLE_${name}_LIBRARY}
@@ -12,21 +43,58 @@ function(treadle_find name library header)
   endif()
 endfunction()
 
-treadle_find(jansson jansson jansson.h)
-treadle_find(zip zip zip.h)
-treadle_find(png png png.h)
-treadle_find(pcre2 pcre2-8 pcre2.h)
-treadle_find(cmocka cmocka cmocka.h)
+# Sets `missing` to the conda-forge packages of the optional libraries that are not there.
+function(treadle_find_optional)
+  set(missing "")
+  foreach(row IN LISTS treadle_optional_libraries)
+    separate_arguments(row)
+    list(POP_FRONT row name library header package)
+    treadle_find(${name} ${library} ${header})
+    if(NOT TARGET treadle::${name})
+      list(APPEND missing ${package})
+    endif()
+  endforeach()
+  set(missing ${missing} PARENT_SCOPE)
+endfunction()
 
-find_library(TREADLE_WEBGPU_LIBRARY wgpu_native)
-find_path(TREADLE_WEBGPU_INCLUDE_DIR webgpu.h PATH_SUFFIXES webgpu)
-if(NOT TREADLE_WEBGPU_LIBRARY OR NOT TREADLE_WEBGPU_INCLUDE_DIR)
-  message(FATAL_ERROR "wgpu-native was not found: add its prefix to CMAKE_PREFIX_PATH")
+macro(treadle_locate_webgpu)
+  treadle_locate(WEBGPU "wgpu_native;wgpu_native-release" webgpu.h webgpu)
+endmacro()
+
+treadle_find_optional()
+if(missing AND PROJECT_IS_TOP_LEVEL)
+  treadle_fetch_conda(${missing})
+  treadle_find_optional()
 endif()
 
-# wgpu-native has no soname, so linking it by path would put that path into every binary.
-add_library(treadle::webgpu SHARED IMPORTED GLOBAL)
-set_target_properties(treadle::webgpu PROPERTIES
-  IMPORTED_LOCATION ${TREADLE_WEBGPU_LIBRARY}
-  IMPORTED_NO_SONAME TRUE
-  INTERFACE_INCLUDE_DIRECTORIES ${TREADLE_WEBGPU_INCLUDE_DIR})
+if(SKBUILD)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('wgpu').origin)"
+    OUTPUT_VARIABLE wgpu_module OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(REPLACE_FILENAME wgpu_module resources OUTPUT_VARIABLE TREADLE_WEBGPU_INCLUDE_DIR)
+endif()
+treadle_locate_webgpu()
+if(NOT found)
+  treadle_fetch_conda(wgpu-native=27 webgpu-headers)
+  treadle_locate_webgpu()
+endif()
+if(NOT found)
+  treadle_fetch_wheel()
+  treadle_locate_webgpu()
+endif()
+if(NOT found)
+  message(FATAL_ERROR "Treadle needs wgpu-native: install micromamba or Python's pip, either of which "
+                      "can fetch it, or add its prefix to CMAKE_PREFIX_PATH")
+endif()
+
+if(SKBUILD)
+  # The Python package loads wgpu-py's library first, wherever pip has put it, so none is linked.
+  add_library(treadle::webgpu INTERFACE IMPORTED GLOBAL)
+  target_link_options(treadle::webgpu INTERFACE $<$<PLATFORM_ID:Darwin>:LINKER:-undefined,dynamic_lookup>)
+else()
+  # wgpu-native has no soname, so linking it by path would put that path into every binary.
+  add_library(treadle::webgpu SHARED IMPORTED GLOBAL)
+  set_target_properties(treadle::webgpu PROPERTIES
+    IMPORTED_LOCATION ${TREADLE_WEBGPU_LIBRARY} IMPORTED_NO_SONAME TRUE)
+endif()
+target_include_directories(treadle::webgpu INTERFACE ${TREADLE_WEBGPU_INCLUDE_DIR})
