@@ -188,21 +188,33 @@ static bool index_file(tdi_library *library, const char *at, uint32_t rank) {
     return true;
 }
 
-tdi_library *tdi_library_create(const td_allocator *allocator, bool native_f64, bool fast_math) {
+static bool index_files(tdi_library *library, tdi_f64_support f64, bool fast_math) {
+    for (const tdi_wgsl_file *file = tdi_wgsl_files; file->path; file++)
+        if (starts_with(file->path, "math/") && !starts_with(file->path, "math/overlays/") &&
+            !index_file(library, file->text, 0))
+            return false;
+    const struct {
+        const char *path;
+        bool wanted;
+    } overlays[] = {
+        {"math/overlays/native_f64.wgsl", f64 != TDI_F64_EMULATED},
+        {"math/overlays/native_subnormals.wgsl", f64 == TDI_F64_NATIVE},
+        {"math/overlays/fast.wgsl", fast_math},
+    };
+    for (size_t i = 0; i < TDI_COUNT(overlays); i++) {
+        const char *text = overlays[i].wanted ? tdi_wgsl_source(overlays[i].path) : NULL;
+        if (text && !index_file(library, text, OVERLAY_RANK)) return false;
+    }
+    return true;
+}
+
+tdi_library *tdi_library_create(const td_allocator *allocator, tdi_f64_support f64, bool fast_math) {
     tdi_library *library = tdi_alloc(allocator, sizeof *library);
     if (!library) return NULL;
     library->allocator = library->names.allocator = allocator;
-    for (const tdi_wgsl_file *file = tdi_wgsl_files; file->path; file++) {
-        bool overlay = starts_with(file->path, "math/overlays/");
-        bool wanted = !overlay ? starts_with(file->path, "math/")
-                               : (native_f64 && strcmp(file->path, "math/overlays/native_f64.wgsl") == 0) ||
-                                     (fast_math && strcmp(file->path, "math/overlays/fast.wgsl") == 0);
-        if (wanted && !index_file(library, file->text, overlay ? OVERLAY_RANK : 0)) {
-            tdi_library_destroy(library);
-            return NULL;
-        }
-    }
-    return library;
+    if (index_files(library, f64, fast_math)) return library;
+    tdi_library_destroy(library);
+    return NULL;
 }
 
 void tdi_library_destroy(tdi_library *library) {

@@ -5,12 +5,12 @@
 // vec2<f32> for c64, and types of the library's choosing for f64 and c128. With `d` a dtype's brief
 // name and `c` that of a compute dtype, it has:
 //
-//   decode_d(bits), encode_d(value)  between a value and its bytes: a zero-extended u32, vec2<u32> or vec4<u32>
-//   narrow_d(value)                  rounds or wraps a computed value, for each d that is not a compute dtype
-//   name_c(...)                      each op of graph/scalar_ops.def; name_d too, where narrowing is not enough
-//   cast_c_c(value)                  each pair that differs; cast_c_d too, where narrowing is not enough
-//   where_c(condition, a, b)
-//   multiply_add_c(a, b, sum)        for sums of products, where a fused rounding is welcome
+//   decode_d(bits), encode_d(value)  between a value and its bytes: a zero-extended u32, vec2<u32> or
+//   vec4<u32> narrow_d(value)                  rounds or wraps a computed value, for each d that is not a
+//   compute dtype name_c(...)                      each op of graph/scalar_ops.def; name_d too, where
+//   narrowing is not enough cast_c_c(value)                  each pair that differs; cast_c_d too, where
+//   narrowing is not enough where_c(condition, a, b) multiply_add_c(a, b, sum)        for sums of products,
+//   where a fused rounding is welcome
 //
 // Library code may read `parameters.zero`, a u32 that is 0 at run time, to hide a value from the optimiser.
 #pragma once
@@ -30,8 +30,15 @@ const char *tdi_wgsl_source(const char *path);
 
 typedef struct tdi_library tdi_library;
 
+typedef enum {
+    TDI_F64_EMULATED,
+    TDI_F64_NATIVE,
+    /// Native, but subnormals may flush, as on lavapipe. The basic ops then stay emulated, and exact.
+    TDI_F64_FLUSHING,
+} tdi_f64_support;
+
 /// Indexes the library's declarations. NULL when memory runs out.
-tdi_library *tdi_library_create(const td_allocator *allocator, bool native_f64, bool fast_math);
+tdi_library *tdi_library_create(const td_allocator *allocator, tdi_f64_support f64, bool fast_math);
 void tdi_library_destroy(tdi_library *library);
 bool tdi_library_has(tdi_library *library, const char *name);
 

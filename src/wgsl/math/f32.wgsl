@@ -79,7 +79,6 @@ fn modulo_f32(a: f32, b: f32) -> f32 {
 
 // What the code that serves both f32 and f64 is built from; f64.wgsl says what each means.
 const EXPONENT_LIMIT_f32 = 128;
-const PRECISION_f32 = 24;
 fn exact_f32(a: f32) -> f32 { return a; }
 fn rough_f32(a: f32) -> f32 { return a; }
 fn head_f32(a: f32) -> f32 { return decode_f32(encode_f32(a) & 0xfffff000u); }

@@ -63,9 +63,8 @@ fn round_f64(a: Value_f64) -> Value_f64 {
     return whole_f64(a, carry, top_f64(a) > 0x3fe00000u);
 }
 
-// Numbers overflow at 2 to the first power; the second counts the mantissa's bits.
+// Numbers overflow at 2 to this power.
 const EXPONENT_LIMIT_f64 = 1024;
-const PRECISION_f64 = 53;
 
 // Widens 0 or a normal f32, such as a literal.
 fn exact_f64(a: f32) -> Value_f64 {

@@ -85,31 +85,31 @@ fn product_parts_f64(left: Value_f64, right: Value_f64) -> Parts_f64 {
 }
 
 // The sum, and the product, when an operand is infinite or NaN.
-fn special_sum_f64(a: vec2u, b: vec2u) -> vec2u {
-    return select(select(a, b, top_f64(b) > top_f64(a)), NAN_BITS_f64, all(a == negative_f64(b)));
+fn special_sum_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
+    return select(select(a, b, top_f64(b) > top_f64(a)), decode_f64(NAN_BITS_f64), all(encode_f64(a) == encode_f64(negative_f64(b))));
 }
 
-fn special_product_f64(a: vec2u, b: vec2u) -> vec2u {
+fn special_product_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     let invalid = (max(top_f64(a), top_f64(b)) > INFINITE_TOP) | (min(top_f64(a), top_f64(b)) == 0u);
-    return select(vec2(0u, INFINITE_TOP | ((a.y ^ b.y) & SIGN_BIT)), NAN_BITS_f64, invalid);
+    return decode_f64(select(vec2(0u, INFINITE_TOP | (sign_bit_f64(a) ^ sign_bit_f64(b))), NAN_BITS_f64, invalid));
 }
 
-fn add_f64(a: vec2u, b: vec2u) -> vec2u {
+fn add_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     let sum = pack_f64(sum_parts_f64(parts_f64(a), parts_f64(b)));
     return select(special_sum_f64(a, b), sum, isfinite_f64(a) & isfinite_f64(b));
 }
 
-fn subtract_f64(a: vec2u, b: vec2u) -> vec2u { return add_f64(a, negative_f64(b)); }
+fn subtract_f64(a: Value_f64, b: Value_f64) -> Value_f64 { return add_f64(a, negative_f64(b)); }
 
-fn multiply_f64(a: vec2u, b: vec2u) -> vec2u {
+fn multiply_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     return select(special_product_f64(a, b), pack_any_f64(product_parts_f64(a, b)), isfinite_f64(a) & isfinite_f64(b));
 }
 
 // The product keeps 62 bits, and the sum is rounded once.
-fn multiply_add_f64(a: vec2u, b: vec2u, sum: vec2u) -> vec2u {
+fn multiply_add_f64(a: Value_f64, b: Value_f64, sum: Value_f64) -> Value_f64 {
     let finite = isfinite_f64(a) & isfinite_f64(b);
     var result = pack_f64(sum_parts_f64(product_parts_f64(a, b), parts_f64(sum)));
-    if !(finite & isfinite_f64(sum)) { result = special_sum_f64(select(special_product_f64(a, b), vec2u(), finite), sum); }
+    if !(finite & isfinite_f64(sum)) { result = special_sum_f64(select(special_product_f64(a, b), Value_f64(), finite), sum); }
     return result;
 }
 
@@ -128,7 +128,7 @@ fn divide_finish_u64(state: Division_u64, divisor: vec2u) -> Division_u64 {
     return Division_u64(add_u64(state.quotient, vec2(u32(over), 0u)), subtract_u64(state.rest, select(vec2u(), divisor, over)));
 }
 
-fn divide_f64(a: vec2u, b: vec2u) -> vec2u {
+fn divide_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     let p = normal_parts_f64(a);
     let q = normal_parts_f64(b);
     let divisor = shift_right_u64(q.mantissa, 10u);
@@ -140,7 +140,7 @@ fn divide_f64(a: vec2u, b: vec2u) -> vec2u {
     let larger = max(top_f64(a), top_f64(b));
     let extreme = vec2(0u, (p.sign ^ q.sign) | select(0u, INFINITE_TOP, top_f64(a) > top_f64(b)));
     let special = select(extreme, NAN_BITS_f64, (larger > INFINITE_TOP) | (top_f64(a) == top_f64(b)));
-    return select(quotient, special, (larger >= INFINITE_TOP) | (top_f64(b) == 0u));
+    return select(quotient, decode_f64(special), (larger >= INFINITE_TOP) | (top_f64(b) == 0u));
 }
 
 // The exact remainder of two positive, finite numbers with a >= b.
@@ -160,7 +160,7 @@ fn root_step_u64(root: vec2u, square: vec2u, count: u32) -> vec2u {
     return add_u64(shift_left_u64(root, count), cast_i32_i64(i32(round(negate_if_f32(signbit_i64(residual), size)))));
 }
 
-fn sqrt_f64(a: vec2u) -> vec2u {
+fn sqrt_f64(a: Value_f64) -> Value_f64 {
     let p = normal_parts_f64(a);
     let square = shift_right_u64(p.mantissa, 9u + u32(p.exponent & 1));
     let first = root_step_u64(vec2(u32(sqrt(estimate_u64(square))), 0u), square, 14u);
@@ -168,5 +168,13 @@ fn sqrt_f64(a: vec2u) -> vec2u {
     // The root is the nearest one of 54 bits, and the residual's sign says on which side the true one lies.
     let side = sign_i64(subtract_u64(shift_left_u64(square, 54u), multiply_u64(root, root)));
     let result = pack_f64(Parts_f64(0u, (p.exponent + 1023) >> 1u, add_u64(shift_left_u64(root, 9u), side)));
-    return select(select(select(a, result, isfinite_f64(a)), NAN_BITS_f64, signbit_f64(a)), a, top_f64(a) == 0u);
+    return select(select(select(a, result, isfinite_f64(a)), decode_f64(NAN_BITS_f64), signbit_f64(a)), a, top_f64(a) == 0u);
+}
+
+// A loop, since some drivers inline every call.
+//! for P in exp log pow sin cos atan asin erf erfc
+fn P_series_f64(x: Value_f64) -> Value_f64 {
+    var sum = P_terms[0];
+    for (var at = 1; at < P_term_count; at++) { sum = multiply_add_f64(sum, x, P_terms[at]); }
+    return sum;
 }
