@@ -6,11 +6,14 @@ from math import nan as nan
 from math import pi as pi
 
 from . import _array, _c, _call, _dispatch, _indexing, _transfer, _views  # noqa: F401 (Array uses them)
+from . import debug as debug
 from . import errors as errors
+from . import interop as interop
 from . import nn as nn
 from . import random as random
 from ._array import *
 from ._creation import *
+from ._custom import *
 from ._device import *
 from ._dtypes import *
 from ._elementwise import *

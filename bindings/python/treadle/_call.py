@@ -201,7 +201,7 @@ def _recipe(name: str) -> list[tuple[str, Any]]:
     ]
 
 
-def _find_arrays(values: Iterable[Any], found: list[Array], depth: int = 2) -> list[Array]:
+def _find_arrays(values: Iterable[Any], found: list[Array], depth: int = 3) -> list[Array]:
     for value in values:
         if isinstance(value, Array):
             found.append(value)
@@ -214,11 +214,11 @@ def _tensors_in(value: Any) -> Iterator[int]:
     if isinstance(value, ctypes.Structure):
         yield from (getattr(value, field) for field in _tensor_fields(type(value).__name__))
     else:
-        yield value.value
+        yield from value
 
 
 def _convert(
-    frame: _Frame, name: str, arguments: Sequence[Any], outputs: list[Any] | None, error: Any
+    frame: _Frame, name: str, arguments: Sequence[Any], outputs: Iterator[Any], error: Any
 ) -> list[Any]:
     values: list[Any] = []
     remaining = iter(arguments)
@@ -228,9 +228,7 @@ def _convert(
         elif role == "count":
             values.append(len(values[-1]))
         elif role == "output":
-            if outputs is not None:
-                outputs.append(make())
-            values.append(outputs[-1] if outputs else None)
+            values.append(next(outputs, None))
         else:
             values.append(error if role == "td_error*" else frame.context)
     return values
@@ -242,7 +240,7 @@ def invoke(
     device: Device | None = None,
     *,
     follows: bool = False,
-    many: bool = False,
+    places: int = 0,
 ) -> tuple[Any, list[Array]]:
     """The function's own result, and the tensors that it gave.
 
@@ -255,13 +253,14 @@ def invoke(
             raise errors.ArgumentError(f"{name[3:]}: the arrays are on different devices; use to_device")
     function, returns = getattr(c, name), headers.functions[name].result
     error = c.td_error()
-    outputs: list[Any] = []
+    kinds = [kind for role, kind in _recipe(name) if role == "output"] if places else []
+    outputs = [(kind * places)() if kind is ctypes.c_void_p else kind() for kind in kinds]
     with device._context as context:
         scope = c.td_scope_begin(context)
         try:
             frame = _Frame(name, device, context, arrays)
             try:
-                values = _convert(frame, name, arguments, outputs if many else None, error)
+                values = _convert(frame, name, arguments, iter(outputs), error)
             except errors.Error:
                 raise
             except (TypeError, ValueError, OverflowError) as cause:
@@ -294,9 +293,12 @@ def call(name: str, *arguments: Any, device: Device | None = None) -> Array:
     return invoke(name, arguments, device)[1][0]
 
 
-def call_many(name: str, *arguments: Any, device: Device | None = None) -> list[Array]:
-    """Calls a function that gives several tensors: its result, if that is one, then its outputs."""
-    return invoke(name, arguments, device, many=True)[1]
+def call_many(name: str, *arguments: Any, device: Device | None = None, places: int = 1) -> list[Array]:
+    """Calls a function that gives several tensors: its result, if that is one, then its outputs.
+
+    Each `td_tensor **` output has room for `places` tensors.
+    """
+    return invoke(name, arguments, device, places=places)[1]
 
 
 def run(name: str, *arguments: Any, device: Device | None = None) -> Any:

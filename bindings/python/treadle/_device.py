@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
-from . import errors
+from . import _wgpu, errors
 from ._c import c, choice, choices, exception, headers
 
 __all__ = ["Device", "default_device", "set_default_device", "stats", "synchronize", "using"]
@@ -137,6 +137,8 @@ class Device:
             limits=_limits(limits or {}),
             memory_budget=_byte_count("memory_budget", memory_budget),
         )
+        if wgpu_device is not None:
+            _wgpu.adopt(descriptor, wgpu_device)
         self.wgpu_device = wgpu_device
         self._context = Context(descriptor)
         weakref.finalize(self, self._context.close)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _views, errors
+from . import _views, _wgpu, errors
 from ._array import Array
 from ._c import c
 from ._call import run
@@ -58,6 +58,11 @@ class Program:
         run("td_program_run", self._handle, device=self.device)
 
     __call__ = run
+
+    def encode(self, encoder: Any) -> None:
+        """Adds one run to a `wgpu.GPUCommandEncoder`. Submit that before using the variables in other ways."""
+        handle = _wgpu.handle(encoder, "GPUCommandEncoder", self.device.wgpu_device)
+        run("td_program_encode", self._handle, handle, device=self.device)
 
     def __reduce__(self) -> Any:
         raise errors.UnsupportedError("a program cannot be pickled or copied; record it again")
