@@ -35,16 +35,24 @@ fn cast_f32_u32(a: f32) -> u32 {
 
 // The whole part of mantissa * 2^(exponent - 63), or all ones if that is more.
 fn truncated_u64(mantissa: vec2u, exponent: i32) -> vec2u {
-    return select(bitwise_right_shift_u64(mantissa, vec2(u32(63 - exponent), 0u)), vec2(0xffffffffu), exponent > 63);
+    return select(bitwise_right_shift_u64(mantissa, vec2(u32(63 - exponent), 0u)), vec2(0xffffffffu),
+                  exponent > 63);
 }
 
-fn truncated_f32(a: f32) -> vec2u { return truncated_u64(vec2(0u, (encode_f32(a) << 8u) | SIGN_BIT), exponent_f32(a)); }
-fn truncated_f64(a: Value_f64) -> vec2u { return truncated_u64(shift_left_u64(parts_f64(a).mantissa, 1u), parts_f64(a).exponent - 1023); }
-fn saturate_u64(negative: bool, magnitude: vec2u, nan: bool) -> vec2u { return select(magnitude, vec2u(), negative | nan); }
+fn truncated_f32(a: f32) -> vec2u {
+    return truncated_u64(vec2(0u, (encode_f32(a) << 8u) | SIGN_BIT), exponent_f32(a));
+}
+fn truncated_f64(a: Value_f64) -> vec2u {
+    return truncated_u64(shift_left_u64(parts_f64(a).mantissa, 1u), parts_f64(a).exponent - 1023);
+}
+fn saturate_u64(negative: bool, magnitude: vec2u, nan: bool) -> vec2u {
+    return select(magnitude, vec2u(), negative | nan);
+}
 
 fn saturate_i64(negative: bool, magnitude: vec2u, nan: bool) -> vec2u {
     let lowest = vec2(0u, SIGN_BIT);
-    let bounded = select(minimum_u64(magnitude, ~lowest), negative_u64(minimum_u64(magnitude, lowest)), negative);
+    let bounded = select(minimum_u64(magnitude, ~lowest), negative_u64(minimum_u64(magnitude, lowest)),
+                         negative);
     return select(bounded, vec2u(), nan);
 }
 
@@ -65,7 +73,8 @@ fn cast_R_D(a: Value_R) -> u32 { return min(cast_R_u32(a), B); }
 // An integer as a float of unbounded precision, with its leading one at bit 62.
 fn parts_u64(a: vec2u) -> Parts_f64 {
     let zeros = leading_zeros_u64(a);
-    return Parts_f64(0u, select(1086 - i32(zeros), 1, zeros == 64u), shift_sticky_u64(shift_left_u64(a, zeros & 63u), 1u));
+    return Parts_f64(0u, select(1086 - i32(zeros), 1, zeros == 64u),
+                     shift_sticky_u64(shift_left_u64(a, zeros & 63u), 1u));
 }
 
 fn parts_i64(a: vec2u) -> Parts_f64 {

@@ -5,10 +5,11 @@ fn times_i_C(z: Value_C) -> Value_C { return Value_C(negative_R(z.y), z.x); }
 fn over_i_C(z: Value_C) -> Value_C { return Value_C(z.y, negative_R(z.x)); }
 fn times_real_C(z: Value_C, a: Value_R) -> Value_C { return Value_C(multiply_R(z.x, a), multiply_R(z.y, a)); }
 
-// Smith's method, as in NumPy. Halving the operands at the top of the range keeps the sums finite.
+// Smith's method, as in NumPy. Scaling keeps the sums finite, and clear of the subnormals.
 fn divide_C(dividend: Value_C, divisor: Value_C) -> Value_C {
     let steep = less_R(abs_R(divisor.x), abs_R(divisor.y));
-    let power = -i32(max(exponent_C(dividend), exponent_C(divisor)) == EXPONENT_LIMIT_R - 1);
+    let exponent = max(exponent_C(dividend), exponent_C(divisor));
+    let power = min(EXPONENT_LIMIT_R - 2 - exponent, 60);
     let a = scale_C(where_C(steep, over_i_C(dividend), dividend), power);
     let b = scale_C(where_C(steep, over_i_C(divisor), divisor), power);
     let ratio = divide_R(b.y, b.x);
@@ -25,7 +26,8 @@ fn sign_C(z: Value_C) -> Value_C {
     let scaled = scale_C(z, -exponent_C(z));
     let length = length_C(scaled);
     let unit = Value_C(divide_R(scaled.x, length), divide_R(scaled.y, length));
-    let axis = Value_C(select(Value_R(), sign_R(z.x), isinf_R(z.x)), select(Value_R(), sign_R(z.y), isinf_R(z.y)));
+    let axis = Value_C(select(Value_R(), sign_R(z.x), isinf_R(z.x)),
+                       select(Value_R(), sign_R(z.y), isinf_R(z.y)));
     return where_C(is_zero_C(z) | (isinf_R(z.x) != isinf_R(z.y)), axis, unit);
 }
 
@@ -34,14 +36,18 @@ fn sqrt_C(z: Value_C) -> Value_C {
     let scaled = scale_C(z, -2 * half_power);
     let finite = scale_R(root_R(times_R(sum_R(abs_R(scaled.x), length_C(scaled)), 0.5)), half_power);
     let large = select(finite, infinity_R(), isinf_C(z));
-    let small = select(select(abs_R(divide_R(z.y, times_R(large, 2.0))), large, isinf_R(z.y)), Value_R(), is_zero_C(z));
-    return Value_C(select(large, small, signbit_R(z.x)), copysign_R(select(small, large, signbit_R(z.x)), z.y));
+    let small = select(select(abs_R(divide_R(z.y, times_R(large, 2.0))), large, isinf_R(z.y)), Value_R(),
+                       is_zero_C(z));
+    return Value_C(select(large, small, signbit_R(z.x)),
+                   copysign_R(select(small, large, signbit_R(z.x)), z.y));
 }
 
 // a * factor * 2^exponent with no overflow on the way. Zero wins over NaN.
 fn stretched_R(a: Value_R, factor: Value_R, exponent: i32) -> Value_R {
-    let size = scale_R(product_R(fraction_R(a), fraction_R(factor)), exponent + exponent_R(a) + exponent_R(factor));
-    let result = select(select(size, nan_R(), isnan_R(a) | isnan_R(factor)), Value_R(), is_zero_R(a) | is_zero_R(factor));
+    let size = scale_R(product_R(fraction_R(a), fraction_R(factor)),
+                       exponent + exponent_R(a) + exponent_R(factor));
+    let result = select(select(size, nan_R(), isnan_R(a) | isnan_R(factor)), Value_R(), is_zero_R(a) |
+                        is_zero_R(factor));
     return negate_if_R(signbit_R(a) != signbit_R(factor), result);
 }
 
@@ -57,7 +63,9 @@ fn exp_along_C(z: Value_C, direction: Value_C, power: Power_R) -> Value_C {
     return where_C(vanishes, Value_C(), turned_C(z, direction, size, size, power.exponent));
 }
 
-fn exp_C(z: Value_C) -> Value_C { return exp_along_C(z, direction_R(angle_R(z.y)), exp_parts_R(bounded_R(z.x))); }
+fn exp_C(z: Value_C) -> Value_C {
+    return exp_along_C(z, direction_R(angle_R(z.y)), exp_parts_R(bounded_R(z.x)));
+}
 
 // Near 1, e^x cos y - 1 is expm1(x) cos y - sin^2 y / (1 + cos y).
 fn expm1_C(z: Value_C) -> Value_C {
@@ -66,7 +74,8 @@ fn expm1_C(z: Value_C) -> Value_C {
     let full = exp_along_C(z, direction, power);
     let drop = quotient_R(square_R(direction.y), plus_R(direction.x, 1.0));
     let near = subtract_R(multiply_R(select(less_one_R(power), z.x, is_tiny_R(z.x)), direction.x), drop);
-    return Value_C(select(plus_R(full.x, -1.0), near, (abs(rough_R(z.x)) < 1.0) & (rough_R(direction.x) > 0.0)), full.y);
+    return Value_C(select(plus_R(full.x, -1.0), near, (abs(rough_R(z.x)) < 1.0) &
+                          (rough_R(direction.x) > 0.0)), full.y);
 }
 
 fn sinh_C(z: Value_C) -> Value_C {
@@ -87,10 +96,15 @@ fn tanh_C(z: Value_C) -> Value_C {
     let x = stretched_R(both.sine, quotient_R(both.cosine, size), 0);
     let y = stretched_R(direction.y, quotient_R(direction.x, size), -2 * both.exponent);
     let unit = (abs(rough_R(z.x)) > 20.0) & (isinf_R(z.x) | isfinite_R(z.y));
-    return Value_C(select(x, copysign_R(one_R(), z.x), unit), select(y, Value_R(), isinf_R(z.x) & !isfinite_R(z.y)));
+    return Value_C(select(x, copysign_R(one_R(), z.x), unit),
+                   select(y, Value_R(), isinf_R(z.x) & !isfinite_R(z.y)));
 }
 
-fn sin_C(z: Value_C) -> Value_C { return over_i_C(sinh_C(times_i_C(z))); }
+fn sin_C(z: Value_C) -> Value_C {
+    let w = sinh_C(times_i_C(z));
+    return Value_C(w.y, select(negative_R(w.x), abs_R(w.x), !isfinite_R(z.x)));
+}
+
 fn cos_C(z: Value_C) -> Value_C { return cosh_C(times_i_C(z)); }
 fn tan_C(z: Value_C) -> Value_C { return over_i_C(tanh_C(times_i_C(z))); }
 
@@ -99,7 +113,8 @@ fn log_C(z: Value_C) -> Value_C {
     let exponent = select(exponent_C(z), 0, exponent_C(z) == -1);
     let scaled = scale_C(Value_C(abs_R(z.x), abs_R(z.y)), -exponent);
     let large = maximum_R(scaled.x, scaled.y);
-    let excess = multiply_add_R(plus_R(large, -1.0), plus_R(large, 1.0), square_R(minimum_R(scaled.x, scaled.y)));
+    let excess = multiply_add_R(plus_R(large, -1.0), plus_R(large, 1.0),
+                                square_R(minimum_R(scaled.x, scaled.y)));
     let x = times_R(log1p_scaled_R(opaque_R(excess), 2 * exponent), 0.5);
     return Value_C(select(x, infinity_R(), isinf_C(z)), atan2_R(z.y, z.x));
 }
@@ -125,7 +140,8 @@ fn arc_C(z: Value_C) -> Value_C {
     let b = sqrt_C(Value_C(plus_R(x, 1.0), y));
     let run = select(subtract_R(multiply_R(a.x, b.x), multiply_R(a.y, b.y)), abs_R(z.y), huge);
     let v = asinh_scaled_R(subtract_R(multiply_R(a.x, b.y), multiply_R(a.y, b.x)), 2 * i32(huge));
-    return Value_C(select(run, one_R(), is_zero_R(z.x)), copysign_R(select(v, infinity_R(), isinf_C(z)), z.y));
+    return Value_C(select(run, one_R(), is_zero_R(z.x)),
+                   copysign_R(select(v, infinity_R(), isinf_C(z)), z.y));
 }
 
 fn asin_C(z: Value_C) -> Value_C {
@@ -151,7 +167,8 @@ fn atanh_C(z: Value_C) -> Value_C {
     let gap = difference_R(one_R(), size);
     let distance = hypot_R(gap, z.y);
     let close = is_tiny_R(distance);
-    let first = divide_R(select(size, exact_R(0x1p60f), close), select(distance, fraction_R(distance), close));
+    let first = divide_R(select(size, exact_R(0x1p60f), close),
+                         select(distance, fraction_R(distance), close));
     let ratio = select(scale_R(divide_R(first, distance), 2), first, close);
     let logarithm = log1p_scaled_R(opaque_R(ratio), select(0, -59 - exponent_R(distance), close));
     let finite = select(scale_R(logarithm, i32(close) - 2), infinity_R(), is_zero_R(distance));
@@ -169,13 +186,17 @@ fn pow_C(a: Value_C, b: Value_C) -> Value_C {
     let one = Value_C(one_R(), Value_R());
     if is_zero_C(b) { return one; }
     if is_zero_C(a) { return where_C(rough_R(b.x) > 0.0, Value_C(), Value_C(nan_R(), nan_R())); }
-    if !(is_zero_R(b.y) & is_whole_R(b.x) & (abs(rough_R(b.x)) < 100.0)) { return exp_C(multiply_C(b, log_C(a))); }
+    if !(is_zero_R(b.y) & is_whole_R(b.x) & (abs(rough_R(b.x)) < 100.0)) {
+        return exp_C(multiply_C(b, log_C(a)));
+    }
     let count = u32(abs(rough_R(b.x)));
     var result = a;
     // Two turns for each bit after the first: a square, and a product if the bit is set.
     for (var turn = 2u * firstLeadingBit(count); turn > 0u; turn--) {
         let squaring = turn % 2u == 0u;
-        if squaring | (((count >> (turn / 2u)) & 1u) != 0u) { result = multiply_C(result, where_C(squaring, result, a)); }
+        if squaring | (((count >> (turn / 2u)) & 1u) != 0u) {
+            result = multiply_C(result, where_C(squaring, result, a));
+        }
     }
     return where_C(signbit_R(b.x), divide_C(one, result), result);
 }

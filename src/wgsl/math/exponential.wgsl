@@ -106,14 +106,16 @@ fn checked_log_R(a: Value_R, result: Value_R) -> Value_R {
 
 fn log_of_R(power: Power_R) -> Value_R {
     let count = exact_R(f32(power.exponent));
-    return multiply_add_R(count, ln2_head_R(), opaque_R(multiply_add_R(count, ln2_rest_R(), log1p_near_R(power.rest))));
+    return multiply_add_R(count, ln2_head_R(), opaque_R(multiply_add_R(count, ln2_rest_R(),
+                                                                       log1p_near_R(power.rest))));
 }
 
 fn log_R(a: Value_R) -> Value_R { return checked_log_R(a, log_of_R(log_parts_R(a))); }
 
 fn log2_R(a: Value_R) -> Value_R {
     let power = log_parts_R(a);
-    return checked_log_R(a, multiply_add_R(log1p_near_R(power.rest), log2_e_R(), exact_R(f32(power.exponent))));
+    return checked_log_R(a, multiply_add_R(log1p_near_R(power.rest), log2_e_R(),
+                                           exact_R(f32(power.exponent))));
 }
 
 fn log10_R(a: Value_R) -> Value_R {
@@ -129,7 +131,8 @@ fn log1p_scaled_R(a: Value_R, extra: i32) -> Value_R {
     let lost = difference_R(a, plus_R(sum, -1.0));
     let power = log_parts_R(sum);
     let rest = multiply_add_R(lost, two_to_R(-clamp(power.exponent, -60, 60)), power.rest);
-    return select(checked_log_R(sum, log_of_R(Power_R(power.exponent + extra, rest))), a, is_tiny_R(a) & (extra == 0));
+    return select(checked_log_R(sum, log_of_R(Power_R(power.exponent + extra, rest))), a, is_tiny_R(a) &
+                  (extra == 0));
 }
 
 fn log1p_R(a: Value_R) -> Value_R { return log1p_scaled_R(opaque_R(a), 0); }
@@ -140,9 +143,11 @@ fn logaddexp_R(a: Value_R, b: Value_R) -> Value_R {
     let small = opaque_R(minimum_R(a, b));
     let gap = opaque_R(select(difference_R(small, large), Value_R(), equal_R(a, b)));
     let seen = opaque_R(sum_R(gap, large));
-    let lost = difference_R(opaque_R(difference_R(small, seen)), difference_R(large, difference_R(seen, gap)));
+    let lost = difference_R(opaque_R(difference_R(small, seen)),
+                            difference_R(large, difference_R(seen, gap)));
     let ratio = exp_R(gap);
-    return add_R(large, log1p_R(select(ratio, multiply_add_R(ratio, lost, ratio), isfinite_R(lost) & (rough_R(gap) > -700.0))));
+    return add_R(large, log1p_R(select(ratio, multiply_add_R(ratio, lost, ratio), isfinite_R(lost) &
+                                       (rough_R(gap) > -700.0))));
 }
 
 // asinh(a), as if a huge `a` were 2^extra times as large.
@@ -150,7 +155,8 @@ fn asinh_scaled_R(a: Value_R, extra: i32) -> Value_R {
     let size = abs_R(a);
     let square = square_R(size);
     let moderate = sum_R(size, quotient_R(square, plus_R(root_R(plus_R(square, 1.0)), 1.0)));
-    let result = log1p_scaled_R(select(opaque_R(moderate), size, is_huge_R(a) | is_tiny_R(a)), i32(is_huge_R(a)) + extra);
+    let result = log1p_scaled_R(select(opaque_R(moderate), size, is_huge_R(a) | is_tiny_R(a)),
+                                i32(is_huge_R(a)) + extra);
     return copysign_R(result, a);
 }
 
@@ -159,7 +165,8 @@ fn asinh_R(a: Value_R) -> Value_R { return asinh_scaled_R(a, 0); }
 fn acosh_R(a: Value_R) -> Value_R {
     let excess = opaque_R(plus_R(a, -1.0));
     let moderate = sum_R(excess, root_R(multiply_add_R(excess, excess, times_R(excess, 2.0))));
-    return select(log1p_scaled_R(select(opaque_R(moderate), a, is_huge_R(a)), i32(is_huge_R(a))), nan_R(), signbit_R(excess));
+    return select(log1p_scaled_R(select(opaque_R(moderate), a, is_huge_R(a)), i32(is_huge_R(a))), nan_R(),
+                  signbit_R(excess));
 }
 
 fn atanh_R(a: Value_R) -> Value_R {
@@ -210,10 +217,12 @@ fn pow_R(a: Value_R, b: Value_R) -> Value_R {
     // A whole power of a whole number is whole, which makes 10^2 exactly 100.
     let whole = is_whole_R(b);
     size = select(size, round_R(size), whole & is_whole_R(a) & !signbit_R(b));
-    size = select(size, select(Value_R(), infinity_R(), is_zero_R(a) == signbit_R(b)), is_zero_R(a) | isinf_R(a));
+    size = select(size, select(Value_R(), infinity_R(), is_zero_R(a) == signbit_R(b)), is_zero_R(a) |
+                  isinf_R(a));
     let odd = whole & !is_whole_R(times_R(b, 0.5));
     let invalid = isnan_R(a) | isnan_R(b) | (signbit_R(a) & isfinite_R(a) & !is_zero_R(a) & !whole);
-    let result = select(select(negate_if_R(signbit_R(a) & odd, size), nan_R(), invalid), a, equal_R(b, one_R()));
+    let result = select(select(negate_if_R(signbit_R(a) & odd, size), nan_R(), invalid), a,
+                        equal_R(b, one_R()));
     return select(result, one_R(), is_zero_R(b) | equal_R(a, one_R()));
 }
 

@@ -18,8 +18,12 @@ fn isinf_f32(a: f32) -> bool { return magnitude_bits_f32(a) == 0x7f800000u; }
 fn isfinite_f32(a: f32) -> bool { return magnitude_bits_f32(a) < 0x7f800000u; }
 fn signbit_f32(a: f32) -> bool { return encode_f32(a) >= SIGN_BIT; }
 fn abs_f32(a: f32) -> f32 { return decode_f32(magnitude_bits_f32(a)); }
-fn negate_if_f32(condition: bool, a: f32) -> f32 { return decode_f32(encode_f32(a) ^ select(0u, SIGN_BIT, condition)); }
-fn copysign_f32(a: f32, b: f32) -> f32 { return decode_f32(magnitude_bits_f32(a) | (encode_f32(b) & SIGN_BIT)); }
+fn negate_if_f32(condition: bool, a: f32) -> f32 {
+    return decode_f32(encode_f32(a) ^ select(0u, SIGN_BIT, condition));
+}
+fn copysign_f32(a: f32, b: f32) -> f32 {
+    return decode_f32(magnitude_bits_f32(a) | (encode_f32(b) & SIGN_BIT));
+}
 
 fn add_f32(a: f32, b: f32) -> f32 { return a + b; }
 fn subtract_f32(a: f32, b: f32) -> f32 { return a - opaque_f32(b); }
@@ -95,7 +99,9 @@ fn decode_f16(bits: u32) -> f32 { return unpack2x16float(bits).x; }
 fn decode_bf16(bits: u32) -> f32 { return decode_f32(bits << 16u); }
 
 // To the nearest, ties to even.
-fn shift_rounding_u32(a: u32, count: u32) -> u32 { return (a + (1u << (count - 1u)) - 1u + ((a >> count) & 1u)) >> count; }
+fn shift_rounding_u32(a: u32, count: u32) -> u32 {
+    return (a + (1u << (count - 1u)) - 1u + ((a >> count) & 1u)) >> count;
+}
 
 // pack2x16float may truncate, and is undefined past the largest f16.
 fn encode_f16(a: f32) -> u32 {

@@ -46,14 +46,16 @@ fn fraction_mask_f64(a: Value_f64) -> vec2u {
 // Adds `carry` to the bits and clears the fraction; a magnitude below 1 becomes 0, or 1 if `to_one`.
 fn whole_f64(a: Value_f64, carry: vec2u, to_one: bool) -> Value_f64 {
     let small = vec2(0u, sign_bit_f64(a) | select(0u, 0x3ff00000u, to_one));
-    return decode_f64(select(add_u64(encode_f64(a), carry) & ~fraction_mask_f64(a), small, top_f64(a) < 0x3ff00000u));
+    return decode_f64(select(add_u64(encode_f64(a), carry) & ~fraction_mask_f64(a), small,
+                             top_f64(a) < 0x3ff00000u));
 }
 
 fn trunc_f64(a: Value_f64) -> Value_f64 { return whole_f64(a, vec2u(), false); }
 fn ceil_f64(a: Value_f64) -> Value_f64 { return negative_f64(floor_f64(negative_f64(a))); }
 
 fn floor_f64(a: Value_f64) -> Value_f64 {
-    return whole_f64(a, select(vec2u(), fraction_mask_f64(a), signbit_f64(a)), signbit_f64(a) & (top_f64(a) != 0u));
+    return whole_f64(a, select(vec2u(), fraction_mask_f64(a), signbit_f64(a)), signbit_f64(a) &
+                     (top_f64(a) != 0u));
 }
 
 fn round_f64(a: Value_f64) -> Value_f64 {

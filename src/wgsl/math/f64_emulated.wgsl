@@ -46,7 +46,8 @@ fn pack_f64(parts: Parts_f64) -> Value_f64 {
 
 fn pack_any_f64(parts: Parts_f64) -> Value_f64 {
     let exponent = max(parts.exponent, 1);
-    return pack_f64(Parts_f64(parts.sign, exponent, shift_sticky_u64(parts.mantissa, u32(exponent - parts.exponent))));
+    return pack_f64(Parts_f64(parts.sign, exponent,
+                              shift_sticky_u64(parts.mantissa, u32(exponent - parts.exponent))));
 }
 
 fn sum_parts_f64(a: Parts_f64, b: Parts_f64) -> Parts_f64 {
@@ -60,12 +61,14 @@ fn sum_parts_f64(a: Parts_f64, b: Parts_f64) -> Parts_f64 {
     let turned = opposed & ~keeps_sign;
     let mantissa = add_u64(sum ^ vec2(keeps_sign), vec2(turned & 1u, 0u));
     let sign = select(a.sign, b.sign, swap) ^ (turned & SIGN_BIT);
-    return Parts_f64(select(sign, a.sign & b.sign, (mantissa.x | mantissa.y) == 0u), max(a.exponent, b.exponent), mantissa);
+    return Parts_f64(select(sign, a.sign & b.sign, (mantissa.x | mantissa.y) == 0u),
+                     max(a.exponent, b.exponent), mantissa);
 }
 
 // Limbs of 14 bits, so that a column of their products needs no carry.
 fn limbs_f64(mantissa: vec2u) -> vec4u {
-    return vec4(mantissa.x >> 10u, (mantissa.x >> 24u) | (mantissa.y << 8u), mantissa.y >> 6u, mantissa.y >> 20u) & vec4(0x3fffu);
+    return vec4(mantissa.x >> 10u, (mantissa.x >> 24u) | (mantissa.y << 8u), mantissa.y >> 6u,
+                mantissa.y >> 20u) & vec4(0x3fffu);
 }
 
 fn product_parts_f64(left: Value_f64, right: Value_f64) -> Parts_f64 {
@@ -81,17 +84,20 @@ fn product_parts_f64(left: Value_f64, right: Value_f64) -> Parts_f64 {
     let column5 = (column4 >> 14u) + a.z * b.w + a.w * b.z;
     let sticky = min(((column0 | column1 | column2) & 0x3fffu) | (column3 & 1u), 1u);
     let low = sticky | ((column3 & 0x3fffu) >> 1u) | ((column4 & 0x3fffu) << 13u) | (column5 << 27u);
-    return Parts_f64(p.sign ^ q.sign, p.exponent + q.exponent - 1022, vec2(low, (column5 >> 5u) + a.w * (b.w << 9u)));
+    return Parts_f64(p.sign ^ q.sign, p.exponent + q.exponent - 1022,
+                     vec2(low, (column5 >> 5u) + a.w * (b.w << 9u)));
 }
 
 // The sum, and the product, when an operand is infinite or NaN.
 fn special_sum_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
-    return select(select(a, b, top_f64(b) > top_f64(a)), decode_f64(NAN_BITS_f64), all(encode_f64(a) == encode_f64(negative_f64(b))));
+    return select(select(a, b, top_f64(b) > top_f64(a)), decode_f64(NAN_BITS_f64),
+                  all(encode_f64(a) == encode_f64(negative_f64(b))));
 }
 
 fn special_product_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     let invalid = (max(top_f64(a), top_f64(b)) > INFINITE_TOP) | (min(top_f64(a), top_f64(b)) == 0u);
-    return decode_f64(select(vec2(0u, INFINITE_TOP | (sign_bit_f64(a) ^ sign_bit_f64(b))), NAN_BITS_f64, invalid));
+    return decode_f64(select(vec2(0u, INFINITE_TOP | (sign_bit_f64(a) ^ sign_bit_f64(b))), NAN_BITS_f64,
+                             invalid));
 }
 
 fn add_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
@@ -102,14 +108,17 @@ fn add_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
 fn subtract_f64(a: Value_f64, b: Value_f64) -> Value_f64 { return add_f64(a, negative_f64(b)); }
 
 fn multiply_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
-    return select(special_product_f64(a, b), pack_any_f64(product_parts_f64(a, b)), isfinite_f64(a) & isfinite_f64(b));
+    return select(special_product_f64(a, b), pack_any_f64(product_parts_f64(a, b)), isfinite_f64(a) &
+                  isfinite_f64(b));
 }
 
 // The product keeps 62 bits, and the sum is rounded once.
 fn multiply_add_f64(a: Value_f64, b: Value_f64, sum: Value_f64) -> Value_f64 {
     let finite = isfinite_f64(a) & isfinite_f64(b);
     var result = pack_f64(sum_parts_f64(product_parts_f64(a, b), parts_f64(sum)));
-    if !(finite & isfinite_f64(sum)) { result = special_sum_f64(select(special_product_f64(a, b), Value_f64(), finite), sum); }
+    if !(finite & isfinite_f64(sum)) {
+        result = special_sum_f64(select(special_product_f64(a, b), Value_f64(), finite), sum);
+    }
     return result;
 }
 
@@ -125,7 +134,8 @@ fn divide_step_u64(state: Division_u64, divisor: vec2u, count: u32) -> Division_
 
 fn divide_finish_u64(state: Division_u64, divisor: vec2u) -> Division_u64 {
     let over = !less_u64(state.rest, divisor);
-    return Division_u64(add_u64(state.quotient, vec2(u32(over), 0u)), subtract_u64(state.rest, select(vec2u(), divisor, over)));
+    return Division_u64(add_u64(state.quotient, vec2(u32(over), 0u)),
+                        subtract_u64(state.rest, select(vec2u(), divisor, over)));
 }
 
 fn divide_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
@@ -133,7 +143,8 @@ fn divide_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     let q = normal_parts_f64(b);
     let divisor = shift_right_u64(q.mantissa, 10u);
     let first = divide_step_u64(Division_u64(vec2u(), shift_right_u64(p.mantissa, 10u)), divisor, 18u);
-    let last = divide_finish_u64(divide_step_u64(divide_step_u64(first, divisor, 18u), divisor, 18u), divisor);
+    let last = divide_finish_u64(divide_step_u64(divide_step_u64(first, divisor, 18u), divisor, 18u),
+                                 divisor);
     let mantissa = shift_left_u64(last.quotient, 8u) | cast_bool_u64(cast_u64_bool(last.rest));
     let quotient = pack_any_f64(Parts_f64(p.sign ^ q.sign, p.exponent - q.exponent + 1023, mantissa));
 
@@ -149,15 +160,19 @@ fn modulo_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     let q = normal_parts_f64(b);
     let divisor = shift_right_u64(q.mantissa, 10u);
     var state = Division_u64(vec2u(), shift_right_u64(p.mantissa, 10u));
-    for (var gap = p.exponent - q.exponent; gap > 0; gap -= 18) { state = divide_step_u64(state, divisor, u32(min(gap, 18))); }
-    return pack_any_f64(Parts_f64(0u, q.exponent, shift_left_u64(divide_finish_u64(state, divisor).rest, 10u)));
+    for (var gap = p.exponent - q.exponent; gap > 0; gap -= 18) {
+        state = divide_step_u64(state, divisor, u32(min(gap, 18)));
+    }
+    return pack_any_f64(Parts_f64(0u, q.exponent,
+                                  shift_left_u64(divide_finish_u64(state, divisor).rest, 10u)));
 }
 
 // A Newton step that adds `count` bits to a root of `square`. The residual is small, so it survives wrapping.
 fn root_step_u64(root: vec2u, square: vec2u, count: u32) -> vec2u {
     let residual = subtract_u64(square, multiply_u64(root, root));
     let size = estimate_u64(abs_i64(residual)) / estimate_u64(root) * f32(1u << (count - 1u));
-    return add_u64(shift_left_u64(root, count), cast_i32_i64(i32(round(negate_if_f32(signbit_i64(residual), size)))));
+    return add_u64(shift_left_u64(root, count),
+                   cast_i32_i64(i32(round(negate_if_f32(signbit_i64(residual), size)))));
 }
 
 fn sqrt_f64(a: Value_f64) -> Value_f64 {
@@ -168,7 +183,8 @@ fn sqrt_f64(a: Value_f64) -> Value_f64 {
     // The root is the nearest one of 54 bits, and the residual's sign says on which side the true one lies.
     let side = sign_i64(subtract_u64(shift_left_u64(square, 54u), multiply_u64(root, root)));
     let result = pack_f64(Parts_f64(0u, (p.exponent + 1023) >> 1u, add_u64(shift_left_u64(root, 9u), side)));
-    return select(select(select(a, result, isfinite_f64(a)), decode_f64(NAN_BITS_f64), signbit_f64(a)), a, top_f64(a) == 0u);
+    return select(select(select(a, result, isfinite_f64(a)), decode_f64(NAN_BITS_f64), signbit_f64(a)), a,
+                  top_f64(a) == 0u);
 }
 
 // A loop, since some drivers inline every call.

@@ -23,7 +23,9 @@ fn bitwise_left_shift_T(a: vec2u, b: vec2u) -> vec2u {
 //! end
 fn less_u64(a: vec2u, b: vec2u) -> bool { return select((a.y < b.y), (a.x < b.x), a.y == b.y); }
 fn less_i64(a: vec2u, b: vec2u) -> bool { return select((i32(a.y) < i32(b.y)), (a.x < b.x), a.y == b.y); }
-fn leading_zeros_u64(a: vec2u) -> u32 { return countLeadingZeros(select(a.y, a.x, a.y == 0u)) + select(0u, 32u, a.y == 0u); }
+fn leading_zeros_u64(a: vec2u) -> u32 {
+    return countLeadingZeros(select(a.y, a.x, a.y == 0u)) + select(0u, 32u, a.y == 0u);
+}
 fn wide_product_u32(a: u32, b: u32) -> vec2u { return vec2(a * b, multiply_high_u32(a, b)); }
 
 // Both take a count below 64.

@@ -15,7 +15,9 @@ fn is_tiny_R(a: Value_R) -> bool { return abs(rough_R(a)) < 0x1p-60f; }
 fn is_huge_R(a: Value_R) -> bool { return abs(rough_R(a)) > 0x1p60f; }
 
 // Clamps the magnitude, and keeps NaN.
-fn limited_R(a: Value_R, limit: f32) -> Value_R { return select(a, copysign_R(exact_R(limit), a), abs(rough_R(a)) > limit); }
+fn limited_R(a: Value_R, limit: f32) -> Value_R {
+    return select(a, copysign_R(exact_R(limit), a), abs(rough_R(a)) > limit);
+}
 
 // Arithmetic within a function, which may be fused and may flush a subnormal, even in f64.
 fn sum_R(a: Value_R, b: Value_R) -> Value_R { return add_R(a, b); }
