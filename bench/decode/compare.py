@@ -60,7 +60,9 @@ class LlamaCpp:
         array = (ctypes.c_int32 * len(tokens))(*tokens)
         start = time.perf_counter()
         for _ in range(passes):
-            if self.call("decode", ctypes.c_int, self.context, self.struct("batch_get_one", array, len(array))):
+            if self.call(
+                "decode", ctypes.c_int, self.context, self.struct("batch_get_one", array, len(array))
+            ):
                 sys.exit("llama_decode failed")
             logits = self.call("get_logits", ctypes.POINTER(ctypes.c_float), self.context)
         return passes * len(tokens) / (time.perf_counter() - start), logits
@@ -71,7 +73,9 @@ def measure_peer(libraries: Path, request: dict[str, Any]) -> dict[str, Any]:
 
     def rate(count: int, passes: int) -> float:
         tokens = [i % request["vocabulary"] for i in range(count)]
-        return round(statistics.median([peer.run(tokens, passes)[0] for _ in range(1 + request["runs"])][1:]), 1)
+        return round(
+            statistics.median([peer.run(tokens, passes)[0] for _ in range(1 + request["runs"])][1:]), 1
+        )
 
     result: dict[str, Any] = {"on_vulkan": peer.on_vulkan}
     result |= {"decode": rate(1, request["tokens"]), "prefill": rate(request["prompt"], 1)}
@@ -80,7 +84,9 @@ def measure_peer(libraries: Path, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_for_json(command: list[Any], **options: Any) -> dict[str, Any]:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, **options)
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, check=False, **options
+    )
     if done.returncode:
         sys.exit(f"{command[0]} ended with status {done.returncode}: {done.stderr[-2000:]}")
     return dict(json.loads(done.stdout))
@@ -94,7 +100,9 @@ def compare(
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "random.gguf"
         options = [word for name, value in sizes.items() for word in (f"--{name}", value)]
-        result = run_for_json([program, *case.split(":"), *options, *(["--save", model] if libraries else [])])
+        result = run_for_json(
+            [program, *case.split(":"), *options, *(["--save", model] if libraries else [])]
+        )
         request = {name: result.pop(name) for name in ("vocabulary", "check_tokens", "logits")}
         if libraries:
             # The libraries find each other only through a path that is set before the process starts.
@@ -109,7 +117,9 @@ def compare(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("cases", nargs="*", default=["135m:f16", "1b:f16", "1b:q4_0"], metavar="SHAPE:DTYPE")
     parser.add_argument("--program", type=Path, default=Path("build/bin/treadle-decode-bench"))
     parser.add_argument("--llama-cpp", type=Path, metavar="LIBRARIES")

@@ -1,5 +1,6 @@
 // Decode and prefill speed of a Llama shape with random weights, as JSON. compare.py runs it beside
 // llama.cpp and checks its logits.
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,12 +12,12 @@
 enum { MAX_RUNS = 15, MAX_TOKENS = 4096, CHECK_TOKENS = 24, CHECK_LOGITS = 256 };
 
 static const char usage[] = "usage: treadle-decode-bench tiny|135m|1b|8b f16|q8_0|q4_0|q4_k [--tokens N] "
-                            "[--prompt N] [--runs N] [--save FILE.gguf]\n";
+                            "[--prompt N] [--runs N] [--save FILE.gguf] [--profile FILE]\n";
 
 typedef struct {
     random_model shape;
     long tokens, prompt, runs;
-    const char *save;
+    const char *save, *profile;
     td_context *context;
     llm_model *model;
     int32_t counting[MAX_TOKENS]; ///< The prompt: 0, 1, 2, ...
@@ -37,6 +38,8 @@ static bool parse(bench *self, int count, char **arguments) {
             self->runs = strtol(value, NULL, 10);
         else if (strcmp(name, "--save") == 0)
             self->save = value;
+        else if (strcmp(name, "--profile") == 0)
+            self->profile = value;
         else
             return false;
     }
@@ -109,6 +112,26 @@ static td_status measure(bench *self, const char *name, td_status (*work)(bench 
     return TD_OK;
 }
 
+// Writes the time that each kernel of `work` takes.
+static td_status profile(bench *self, FILE *file, const char *title, td_status (*work)(bench *)) {
+    if (td_profile_begin(self->context, &self->error) || work(self)) return self->error.status;
+    td_profile *times = td_profile_end(self->context, &self->error);
+    td_text *table = times ? td_profile_table(times, &self->error) : NULL;
+    fprintf(file, "%s\n%s\n", title, td_text_string(table));
+    td_text_destroy(table);
+    td_profile_destroy(times);
+    return self->error.status;
+}
+
+static td_status write_profiles(bench *self) {
+    FILE *file = fopen(self->profile, "w");
+    if (!file) return llm_fail(&self->error, TD_ERROR_IO, "%s: %s", self->profile, strerror(errno));
+    td_status status = profile(self, file, "decode, all tokens", decode);
+    if (!status) status = profile(self, file, "prefill", prefill);
+    fclose(file);
+    return status;
+}
+
 static td_status run(bench *self) {
     double start = seconds_now();
     if (!(self->context = td_context_create(NULL, &self->error))) return self->error.status;
@@ -128,7 +151,7 @@ static td_status run(bench *self) {
     printf("\"vocabulary\": %d, \"check_tokens\": %d, \"logits\": [", self->shape.vocabulary, CHECK_TOKENS);
     for (int i = 0; i < CHECK_LOGITS; i++) printf("%s%.6g", i ? ", " : "", self->logits[i]);
     puts("]}");
-    return TD_OK;
+    return self->profile ? write_profiles(self) : TD_OK;
 }
 
 int main(int count, char **arguments) {
