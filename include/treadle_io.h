@@ -48,7 +48,8 @@ typedef struct td_file_desc {
     /// An npz that inflates to more is refused as a zip bomb. The default is 256 MiB or 100 times
     /// the file's size, whichever is more.
     uint64_t max_inflated_bytes;
-    uint32_t threads; ///< That read a large tensor from a path; by default up to 4. 1 starts none.
+    uint32_t threads;       ///< That read a large tensor from a path; by default up to 4. 1 starts none.
+    td_allocator allocator; ///< For the listing. jansson and libzip use the C library's.
 } td_file_desc;
 
 /// Reads and checks the listing, and no tensor. The format is told from the content. A safetensors
@@ -129,6 +130,11 @@ TD_API bool td_metadata_float(const td_metadata *item, size_t index, double *val
 /// String `index` of `item`, or NULL as above. `size` is optional.
 TD_API const char *td_metadata_string(const td_metadata *item, size_t index, size_t *size);
 
+/// Writes the value of `item` as JSON that is safe to print, with null for NaN and the infinities and
+/// U+FFFD for invalid UTF-8. Returns its length, as snprintf does; 0 if `item` is malformed or memory
+/// runs out.
+TD_API size_t td_metadata_json(const td_metadata *item, char *into, size_t capacity);
+
 /// A tensor to save. Without `tensor`, `dtype` and `shape` promise what `produce` will give.
 typedef struct td_save_item {
     const char *name; ///< Not used by npy.
@@ -169,6 +175,7 @@ typedef struct td_save_desc {
     uint64_t shard_bytes;
     td_progress progress;
     void *progress_user;
+    td_allocator allocator; ///< For headers and the transfer buffer, but not for `bytes`.
 } td_save_desc;
 
 /// Evaluates the tensors and writes each in row-major order, a few MiB at a time. A path gets the

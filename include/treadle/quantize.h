@@ -9,8 +9,9 @@ extern "C" {
 #endif
 
 /// Packs the values of `x`, as float32, into TD_Q8_0 or TD_Q4_0 blocks along the last axis, on the
-/// device. For finite values the bytes are those of the gguf package. Poisoned with TD_ERROR_SHAPE
-/// unless that axis is a multiple of 32, and with TD_ERROR_UNSUPPORTED for another quantized dtype.
+/// device. The bytes are those of the gguf package, for each block that is finite and either zero or
+/// somewhere above 1e-30. Poisoned with TD_ERROR_SHAPE unless that axis is a
+/// multiple of 32, and with TD_ERROR_UNSUPPORTED for another quantized dtype.
 TD_API td_tensor *td_quantize(td_tensor *x, td_dtype dtype);
 
 #ifdef __cplusplus

@@ -1,0 +1,41 @@
+// All that src/io asks of the operating system. Paths are UTF-8.
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "io/source.h"
+
+/// Threads that share the large reads of one td_file. They run only between a read and tdi_readers_rest.
+typedef struct tdi_readers tdi_readers;
+
+/// NULL when memory runs out. `threads` counts the caller's, and 0 chooses.
+tdi_readers *tdi_readers_create(tdi_arena *arena, uint32_t threads);
+
+/// Takes NULL.
+void tdi_readers_rest(tdi_readers *readers);
+
+/// "cannot ACTION: " and the words for that errno.
+td_status tdi_fail_system(td_error *error, const char *action, int number);
+
+/// Opens the regular file that `source` names. Its state lives in `arena`.
+td_status tdi_open_path(tdi_arena *arena, tdi_readers *readers, tdi_source *source, td_error *error);
+
+bool tdi_is_folder(const char *path);
+td_status tdi_list_folder(const char *path, void (*visit)(void *user, const char *name), void *user,
+                          td_error *error);
+
+/// The length of the folder at the start of `path`, with its last separator.
+size_t tdi_folder_length(const char *path);
+
+/// A file that takes the place of a path only once it is whole.
+typedef struct tdi_draft tdi_draft;
+
+/// NULL on failure. `sink` writes to the draft.
+tdi_draft *tdi_draft_create(const td_allocator *allocator, const char *path, tdi_sink *sink, td_error *error);
+
+/// Puts the bytes on the disk, so that only the renaming is left.
+td_status tdi_draft_finish(tdi_draft *draft, td_error *error);
+td_status tdi_draft_publish(tdi_draft *draft, td_error *error);
+
+/// Removes a draft that was not published. Takes NULL.
+void tdi_draft_destroy(tdi_draft *draft);
