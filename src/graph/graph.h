@@ -55,6 +55,7 @@ struct tdi_node {
     /// For its storage; set before it is evaluated. The node owns `label`.
     uint32_t usage;
     char *label;
+    bool lasting; ///< The storage will live long, so it should have no room to spare.
 
     /// The bytes that complete the op: a tdi_fault for TDI_OP_REQUIRE, terminated text for
     /// TDI_OP_EXPRESSION. They are part of the plan's key, so padding must be cleared.

@@ -79,8 +79,8 @@ td_tensor *tdi_empty(td_context *context, td_dtype dtype, td_dims shape);
 
 /// The row-major tensor `base` with `value`, of its dtype, put at the view `region` of it. With `offsets`,
 /// which may be NULL, each element moves as in tdi_gather, and a negative one is left out. Both broadcast to
-/// the region, and no two elements may land on one place. It works in place, so `base` must come from
-/// tdi_empty, td_copy or tdi_write, and be used for nothing else.
+/// the region, and no two elements may land on one place. It changes the handle `base` itself and returns it,
+/// so `base` must come from tdi_empty, td_copy or tdi_write, and be used for nothing else.
 td_tensor *tdi_write(td_tensor *base, const tdi_view *region, td_tensor *value, td_tensor *offsets, int64_t span);
 
 /// Add, multiply, maximum or minimum over the axes in `mask`, in the dtype of `x`.

@@ -3,7 +3,7 @@
 #include "plan/planner.h"
 
 enum {
-    MOST_TERMS = 320,
+    MOST_TERMS = TDI_MAX_HOST_OPERANDS - 4,
     MOST_UNIFORM_WORDS = TDI_MAX_UNIFORM_BYTES / 4 - 200, // The rest is for the kernel's own sizes.
     // Drivers inline every call, and a template calls its ports from many places.
     MOST_COST = 6000,

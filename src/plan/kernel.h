@@ -7,7 +7,7 @@
 #include "graph/scalar.h"
 #include "plan/index.h"
 
-enum { TDI_NONE = -1 };
+enum { TDI_NONE = -1, TDI_MAX_HOST_OPERANDS = 324 };
 
 /// The most operations in a launch or a submit: a desktop's watchdog resets the GPU after about 2 s.
 #define TDI_MOST_WORK 0x1p38

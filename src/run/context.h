@@ -26,15 +26,18 @@ struct td_context {
     TDI_LIST(tdi_open_scope) scopes;
     uint64_t next_scope;
     td_tensor out_of_memory;
-    tdi_failure out_of_memory_cause;
+    tdi_failure out_of_memory_cause, ended_cause;
+    td_tensor *tensors;
 
     tdi_variable *variables;
-    size_t unsettled; ///< How many of them have pending work.
+    bool unsettled; ///< Some may have pending work.
     struct td_program *programs;
-    bool recording;
+    bool recording, destroy_after_step;
     uint64_t first_recorded_id;
 
     tdi_map plans;
+    size_t planned_members; ///< In all cached plans together.
+    double batched_work;
     tdi_faults faults;
 
     /// Kept between evaluations, so that a cached one allocates little.

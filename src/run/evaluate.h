@@ -12,10 +12,15 @@ typedef struct {
     tdi_shader *shaders; ///< These two have an entry for each kernel, except on the CPU backend.
     tdi_pipeline **pipelines;
     size_t binding_count, uniform_words; ///< Of all kernels together.
+    size_t member_count;
+    double work;
 } tdi_executable;
 
 /// Gives the targets storage, and adds the work to the batch. After a failure the graph is as it was.
 td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t count, td_error *error);
+
+/// Evaluates a new node if much work is pending beneath it, which bounds the graph and the plans.
+td_status tdi_limit_depth(td_context *context, tdi_node *node, td_error *error);
 
 tdi_plan_options tdi_plan_options_of(const td_context *context);
 
@@ -38,7 +43,7 @@ typedef struct {
 } tdi_launch;
 
 /// The size of the `memory` that a launch's arrays need.
-size_t tdi_launch_bytes(const tdi_executable *executable, size_t member_count);
+size_t tdi_launch_bytes(const tdi_executable *executable);
 
 /// Allocates the new storage. Release the launch afterwards, even if this fails.
 td_status tdi_launch_bind(td_context *context, tdi_launch *launch, tdi_executable *executable,

@@ -9,7 +9,7 @@ typedef struct tdi_variable {
     uint32_t references;
     tdi_node *node;
     tdi_node *before_recording;
-    bool unsettled;     ///< `node` may be pending.
+    bool orphaned;      ///< It holds a reference to itself until its pending assignments have run.
     const void *import; ///< The application's buffer, if it is one.
     struct tdi_variable *next, **link;
 } tdi_variable;
@@ -17,10 +17,12 @@ typedef struct tdi_variable {
 struct td_tensor {
     td_context *context;
     uint32_t references;
+    uint32_t retained;    ///< How many of the references td_release may give up.
     bool weak;            ///< A constant of rank 0 that adapts its dtype, as a Python number does.
     tdi_failure *failure; ///< If set, the rest is empty.
     tdi_variable *variable;
     tdi_edge edge; ///< With a variable, its node is NULL.
+    td_tensor *next, **link;
 };
 
 static inline bool tdi_is_poison(const td_tensor *x) { return !x || x->failure; }
@@ -47,6 +49,9 @@ td_tensor *tdi_tensor_of_variable(td_context *context, tdi_variable *variable, t
 
 /// `x` itself, with one more reference for the innermost scope: for an op that returns its argument.
 td_tensor *tdi_again(td_tensor *x);
+
+/// Ends all scopes, and poisons the tensors that remain.
+void tdi_tensors_abandon(td_context *context);
 
 /// TD_OK, or the poison of `x`, or why its context cannot be used (tdi_context_check).
 td_status tdi_tensor_check(const td_tensor *x, const char *op, bool runs, td_error *error);

@@ -1,0 +1,74 @@
+#include "run/evaluate.h"
+
+// A cut at a reduction or a template costs nothing, since it is stored anyway.
+enum { DEPTH_TO_CUT_CHEAPLY = 256, DEPTH_TO_CUT = 512 };
+
+// Results take their storage and let go of their inputs, which may be other members.
+static void commit(td_context *context, const tdi_launch *launch) {
+    tdi_pending *pending = &context->pending;
+    size_t count = pending->count;
+    for (size_t i = 0; i < count; i++) tdi_node_retain(pending->items[i].node);
+    tdi_pending_clear(pending);
+    for (size_t i = 0; i < count; i++) {
+        tdi_node *node = pending->items[i].node;
+        int32_t slot = launch->executable->plan.outcomes[i].final_slot;
+        if (slot == TDI_NONE)
+            node->was_fused = true;
+        else
+            tdi_node_store(&context->graph, node, launch->slots[slot]);
+    }
+    for (size_t i = 0; i < count; i++) tdi_node_release(&context->graph, pending->items[i].node);
+}
+
+static td_status run(td_context *context, tdi_executable *executable, td_error *error) {
+    if (!TDI_RESERVE(&context->allocator, context->scratch, tdi_launch_bytes(executable)))
+        return tdi_fail_memory(error, "eval");
+    tdi_launch launch;
+    td_status status = tdi_launch_bind(context, &launch, executable, &context->pending, context->scratch.items, error);
+    if (status == TD_OK) status = tdi_launch_run(context, &launch, error);
+    if (status == TD_OK) {
+        tdi_launch_spread_doubt(context, &launch);
+        commit(context, &launch);
+    }
+    tdi_launch_release(context, &launch);
+    return status;
+}
+
+td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t count, td_error *error) {
+    size_t stored = 0;
+    while (stored < count && targets[stored]->kind == TDI_NODE_STORED) stored++;
+    if (stored == count) return TD_OK;
+
+    td_error cause;
+    td_status status = tdi_pending_collect(&context->graph, &context->pending, targets, count, &cause);
+    if (status == TD_OK) {
+        tdi_executable *executable = tdi_executable_for(context, &context->pending, &cause);
+        status = executable ? run(context, executable, &cause) : cause.status;
+        tdi_executable_release(context, executable);
+    }
+    tdi_pending_clear(&context->pending);
+    return status == TD_OK ? TD_OK : tdi_pass(error, &cause);
+}
+
+td_status tdi_limit_depth(td_context *context, tdi_node *node, td_error *error) {
+    bool is_map = node->kind == TDI_NODE_MAP || node->kind == TDI_NODE_GATHER;
+    if (context->recording || node->depth < (is_map ? DEPTH_TO_CUT : DEPTH_TO_CUT_CHEAPLY)) return TD_OK;
+    return tdi_evaluate(context, &node, 1, error);
+}
+
+td_status td_eval(td_tensor *const *tensors, size_t count, td_error *error) {
+    if (!count) return TD_OK;
+    if (!tensors) return tdi_fail(error, TD_ERROR_ARGUMENT, "eval: the list of %zu tensors is NULL", count);
+    for (size_t i = 0; i < count; i++) {
+        TDI_TRY(tdi_tensor_check(tensors[i], "eval", true, error));
+        if (tensors[i]->context != tensors[0]->context)
+            return tdi_fail(error, TD_ERROR_ARGUMENT, "eval: tensors 0 and %zu belong to different contexts", i);
+    }
+    td_context *context = tensors[0]->context;
+    tdi_node *few[8], **nodes = count <= TDI_COUNT(few) ? few : tdi_alloc(&context->allocator, count * sizeof(tdi_node *));
+    if (!nodes) return tdi_fail_memory(error, "eval");
+    for (size_t i = 0; i < count; i++) nodes[i] = tdi_node_of(tensors[i]);
+    td_status status = tdi_evaluate(context, nodes, count, error);
+    if (nodes != few) tdi_free(&context->allocator, nodes);
+    return status;
+}

@@ -1,0 +1,123 @@
+// Compiles plans, and caches them by the shape of their graph.
+#include "run/evaluate.h"
+
+enum { MOST_PLANS = 1024, MOST_PLANNED_MEMBERS = 32768 };
+
+tdi_plan_options tdi_plan_options_of(const td_context *context) {
+    return (tdi_plan_options){.limits = context->graph.limits,
+                              .fuse = !(context->flags & TD_CONTEXT_NO_FUSION),
+                              .reuse = !(context->flags & TD_CONTEXT_NO_REUSE),
+                              .on_host = tdi_on_host(context)};
+}
+
+td_status tdi_wgsl_target(td_context *context, tdi_target *target, td_error *error) {
+    if (!context->library)
+        context->library = tdi_library_create(&context->allocator, context->info.features & TD_FEATURE_F64,
+                                              context->flags & TD_CONTEXT_FAST_MATH);
+    if (!context->library) return tdi_fail_memory(error, "compile");
+    *target = (tdi_target){&context->info, tdi_gpu_subgroup_directive(context->graph.gpu), context->library};
+    return TD_OK;
+}
+
+static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kernel, const tdi_shader *shader,
+                                     tdi_text *text, td_error *error) {
+    size_t key_size = text->length;
+    tdi_library_link(context->library, text);
+    if (text->failed) {
+        tdi_fail_memory(error, "compile");
+        return NULL;
+    }
+    tdi_pipeline_desc desc = {.name = shader->name, .wgsl = tdi_string(text), .uniform_bytes = shader->uniform_bytes};
+    for (int32_t i = 0; i < kernel->operand_count; i++)
+        for (int32_t segment = 0; segment < kernel->operands[i].segment_count; segment++)
+            desc.writable |= (uint32_t)kernel->operands[i].written << desc.binding_count++;
+    tdi_pipeline *pipeline = tdi_pipeline_create(context->graph.gpu, text->bytes, key_size, &desc, error);
+    if (!pipeline) {
+        uint32_t line = error->line - shader->user_line;
+        error->line = shader->user_line && line < shader->user_line_count ? line + 1 : 0;
+    }
+    return pipeline;
+}
+
+static td_status compile(td_context *context, tdi_executable *executable, tdi_text *text, td_error *error) {
+    tdi_plan *plan = &executable->plan;
+    tdi_target target;
+    TDI_TRY(tdi_wgsl_target(context, &target, error));
+    executable->shaders = TDI_NEW(&plan->arena, tdi_shader, plan->kernel_count);
+    executable->pipelines = TDI_NEW(&plan->arena, tdi_pipeline *, plan->kernel_count);
+    if (plan->arena.failed) return tdi_fail_memory(error, "compile");
+    for (size_t i = 0; i < plan->kernel_count; i++) {
+        const tdi_kernel *kernel = &plan->kernels[i];
+        tdi_shader *shader = &executable->shaders[i];
+        text->length = 0;
+        TDI_TRY(tdi_wgsl_generate(kernel, &target, &plan->arena, text, shader, error));
+        if (text->failed || plan->arena.failed) return tdi_fail_memory(error, "compile");
+        tdi_pipeline *pipeline = tdi_pipeline_find(context->graph.gpu, text->bytes, text->length);
+        executable->pipelines[i] = pipeline ? pipeline : create_pipeline(context, kernel, shader, text, error);
+        if (!executable->pipelines[i]) return error->status;
+        executable->uniform_words += shader->uniform_bytes / 4;
+        executable->work += kernel->work;
+        for (int32_t o = 0; o < kernel->operand_count; o++)
+            executable->binding_count += (size_t)kernel->operands[o].segment_count;
+    }
+    return TD_OK;
+}
+
+static tdi_executable *build(td_context *context, const tdi_pending *pending, td_error *error) {
+    tdi_executable *executable = tdi_alloc(&context->allocator, sizeof *executable);
+    if (!executable) {
+        tdi_fail_memory(error, "eval");
+        return NULL;
+    }
+    executable->references = 1;
+    executable->member_count = pending->count;
+    context->stats.plans_built++;
+    tdi_plan_options options = tdi_plan_options_of(context);
+    tdi_text text = {.allocator = &context->allocator};
+    td_status status = tdi_plan_build(&executable->plan, pending, &options, &context->allocator, error);
+    if (status == TD_OK && !options.on_host) status = compile(context, executable, &text, error);
+    tdi_text_free(&text);
+    if (status == TD_OK) return executable;
+    tdi_executable_release(context, executable);
+    return NULL;
+}
+
+static void forget_oldest(td_context *context) {
+    tdi_executable *executable = context->plans.oldest->value;
+    context->planned_members -= executable->member_count;
+    tdi_executable_release(context, executable);
+    tdi_map_remove(&context->plans, context->plans.oldest);
+}
+
+tdi_executable *tdi_executable_for(td_context *context, const tdi_pending *pending, td_error *error) {
+    if (pending->count > MOST_PLANNED_MEMBERS) return build(context, pending, error);
+    tdi_text *key = &context->key;
+    key->length = 0;
+    key->failed = false;
+    tdi_plan_key(pending, key);
+    tdi_entry *entry = key->failed ? NULL : tdi_map_find(&context->plans, key->bytes, key->length);
+    tdi_executable *executable = entry ? entry->value : build(context, pending, error);
+    if (!executable) return NULL;
+    if (!entry) {
+        // A cache that cannot grow is no error.
+        if (key->failed || !tdi_map_add(&context->plans, key->bytes, key->length, executable)) return executable;
+        context->planned_members += pending->count;
+        while (context->plans.count > MOST_PLANS || context->planned_members > MOST_PLANNED_MEMBERS)
+            forget_oldest(context);
+    }
+    executable->references++;
+    return executable;
+}
+
+void tdi_executable_release(td_context *context, tdi_executable *executable) {
+    if (!executable || --executable->references) return;
+    for (size_t i = 0; executable->pipelines && i < executable->plan.kernel_count; i++)
+        if (executable->pipelines[i]) tdi_pipeline_release(context->graph.gpu, executable->pipelines[i]);
+    tdi_arena_free(&executable->plan.arena);
+    tdi_free(&context->allocator, executable);
+}
+
+void tdi_executables_clear(td_context *context) {
+    while (context->plans.count) forget_oldest(context);
+    tdi_map_free(&context->plans);
+}

@@ -1,0 +1,169 @@
+// Binds a compiled plan to storage and constants, and runs it.
+#include <string.h>
+
+#include "base/arith.h"
+#include "cpu/cpu.h"
+#include "run/evaluate.h"
+
+// The arrays of a launch, in the order of their alignment.
+enum { CONSTANTS, DOUBTS, BINDINGS, WORK, SLOTS, UNIFORMS, ARRAY_COUNT };
+
+static void lay_out(const tdi_executable *executable, size_t starts[ARRAY_COUNT + 1]) {
+    const tdi_plan *plan = &executable->plan;
+    const size_t sizes[ARRAY_COUNT] = {
+        [CONSTANTS] = executable->member_count * sizeof(tdi_scalar),
+        [DOUBTS] = plan->slot_count * sizeof(tdi_doubt),
+        [BINDINGS] = executable->binding_count * sizeof(tdi_binding),
+        [WORK] = plan->kernel_count * sizeof(tdi_work),
+        [SLOTS] = plan->slot_count * sizeof(tdi_storage *),
+        [UNIFORMS] = executable->uniform_words * sizeof(uint32_t),
+    };
+    starts[0] = 0;
+    for (int i = 0; i < ARRAY_COUNT; i++) starts[i + 1] = starts[i] + sizes[i];
+}
+
+size_t tdi_launch_bytes(const tdi_executable *executable) {
+    size_t starts[ARRAY_COUNT + 1];
+    lay_out(executable, starts);
+    return starts[ARRAY_COUNT];
+}
+
+static tdi_storage *fill_slot(td_context *context, const tdi_slot *slot, const tdi_pending *pending, td_error *error) {
+    if (slot->kind == TDI_SLOT_FAULTS) return tdi_storage_retain(context->faults.storage);
+    const tdi_node *node = pending->items[slot->member].node;
+    if (slot->kind == TDI_SLOT_GIVEN) return tdi_storage_retain(node->storage);
+    tdi_buffer_request request = {.size = (uint64_t)slot->bytes};
+    if (slot->kind == TDI_SLOT_KEPT) {
+        request.usage = node->usage;
+        request.label = node->label;
+        request.exact = node->lasting;
+    }
+    return tdi_storage_create(&context->graph, &request, error);
+}
+
+static void write_work(tdi_launch *launch, tdi_binding *bindings, uint32_t *uniforms) {
+    const tdi_executable *executable = launch->executable;
+    for (size_t i = 0; i < executable->plan.kernel_count; i++) {
+        const tdi_kernel *kernel = &executable->plan.kernels[i];
+        const tdi_shader *shader = &executable->shaders[i];
+        launch->work[i] = (tdi_work){executable->pipelines[i], bindings, uniforms, {shader->grid[0], shader->grid[1], shader->grid[2]}};
+        for (const tdi_operand *operand = kernel->operands; operand < kernel->operands + kernel->operand_count; operand++)
+            for (int32_t segment = 0; segment < operand->segment_count; segment++)
+                *bindings++ = launch->slots[operand->slot]->segments[operand->first_segment + segment];
+        memcpy(uniforms, shader->uniforms, shader->uniform_bytes);
+        for (const tdi_patch *patch = shader->patches; patch != shader->patches + shader->patch_count; patch++)
+            memcpy(uniforms + patch->at, launch->constants[patch->constant].words, patch->count * sizeof(uint32_t));
+        uniforms += shader->uniform_bytes / 4;
+    }
+}
+
+td_status tdi_launch_bind(td_context *context, tdi_launch *launch, tdi_executable *executable,
+                          const tdi_pending *pending, void *memory, td_error *error) {
+    const tdi_plan *plan = &executable->plan;
+    size_t starts[ARRAY_COUNT + 1];
+    lay_out(executable, starts);
+    char *bytes = memory;
+    executable->references++;
+    *launch = (tdi_launch){.executable = executable,
+                           .slots = memset(bytes + starts[SLOTS], 0, starts[SLOTS + 1] - starts[SLOTS]),
+                           .constants = (void *)(bytes + starts[CONSTANTS]),
+                           .doubts = (void *)(bytes + starts[DOUBTS]),
+                           .work = (void *)(bytes + starts[WORK]),
+                           .fault_slot = TDI_NONE};
+    if (plan->has_checks) TDI_TRY(tdi_faults_open(context, &launch->fault_slot, error));
+    for (size_t i = 0; i < pending->count; i++) {
+        const tdi_node *node = pending->items[i].node;
+        launch->constants[i] = node->value;
+        if (node->kind == TDI_NODE_MAP && node->op == TDI_OP_REQUIRE)
+            TDI_TRY(tdi_faults_constant(context, launch->fault_slot, node->settings, &launch->constants[i], error));
+    }
+    for (size_t i = 0; i < plan->slot_count; i++) {
+        launch->slots[i] = fill_slot(context, &plan->slots[i], pending, error);
+        if (!launch->slots[i]) return error->status;
+    }
+    if (!tdi_on_host(context)) write_work(launch, (void *)(bytes + starts[BINDINGS]), (void *)(bytes + starts[UNIFORMS]));
+    return TD_OK;
+}
+
+static td_status run_on_host(td_context *context, const tdi_launch *launch, size_t *done, td_error *error) {
+    const tdi_plan *plan = &launch->executable->plan;
+    for (; *done < plan->kernel_count; ++*done) {
+        const tdi_kernel *kernel = &plan->kernels[*done];
+        void *operands[TDI_MAX_HOST_OPERANDS];
+        for (int32_t i = 0; i < kernel->operand_count; i++)
+            operands[i] = launch->slots[kernel->operands[i].slot]->segments[0].buffer->handle;
+        TDI_TRY(tdi_cpu_run(kernel, operands, launch->constants, &context->allocator, error));
+        context->stats.dispatches++;
+    }
+    return TD_OK;
+}
+
+static td_status enqueue(td_context *context, const tdi_launch *launch, size_t *done, td_error *error) {
+    const tdi_plan *plan = &launch->executable->plan;
+    while (*done < plan->kernel_count) {
+        if (context->batched_work + plan->kernels[*done].work > TDI_MOST_WORK) {
+            TDI_TRY(tdi_gpu_submit(context->graph.gpu, error));
+            context->batched_work = 0;
+        }
+        size_t end = *done;
+        do context->batched_work += plan->kernels[end++].work;
+        while (end < plan->kernel_count && context->batched_work + plan->kernels[end].work <= TDI_MOST_WORK);
+        TDI_TRY(tdi_gpu_enqueue(context->graph.gpu, launch->work + *done, end - *done, error));
+        *done = end;
+    }
+    return TD_OK;
+}
+
+// A run that stops halfway has changed variables in a way that the graph does not know.
+static void spoil(td_context *context, const tdi_launch *launch, size_t done, const td_error *cause) {
+    const tdi_plan *plan = &launch->executable->plan;
+    tdi_failure *failure = done ? tdi_failure_create(&context->allocator, cause) : NULL;
+    for (const tdi_kernel *kernel = plan->kernels; kernel < plan->kernels + done; kernel++)
+        for (const tdi_operand *operand = kernel->operands; operand < kernel->operands + kernel->operand_count; operand++)
+            if (operand->written && plan->slots[operand->slot].kind == TDI_SLOT_GIVEN)
+                tdi_storage_set_doubt(&context->graph, launch->slots[operand->slot],
+                                      (tdi_doubt){0, failure ? failure : &context->out_of_memory_cause});
+    tdi_failure_release(&context->allocator, failure);
+}
+
+td_status tdi_launch_run(td_context *context, tdi_launch *launch, td_error *error) {
+    size_t done = 0;
+    td_error cause;
+    if ((tdi_on_host(context) ? run_on_host : enqueue)(context, launch, &done, &cause) == TD_OK) return TD_OK;
+    spoil(context, launch, done, &cause);
+    return tdi_pass(error, &cause);
+}
+
+static void merge(tdi_doubt *into, tdi_doubt doubt) {
+    into->checks |= doubt.checks;
+    if (!into->failure) into->failure = doubt.failure;
+}
+
+void tdi_launch_spread_doubt(td_context *context, tdi_launch *launch) {
+    const tdi_plan *plan = &launch->executable->plan;
+    tdi_doubt *doubts = launch->doubts, any = {0};
+    for (size_t i = 0; i < plan->slot_count; i++) merge(&any, doubts[i] = launch->slots[i]->doubt);
+    if (!any.checks && !any.failure && !plan->has_checks) return;
+    if (plan->has_checks) context->faults.slots[launch->fault_slot].uses++;
+    for (const tdi_kernel *kernel = plan->kernels; kernel < plan->kernels + plan->kernel_count; kernel++) {
+        tdi_doubt inputs = {kernel->fault_operand == TDI_NONE ? 0 : 1ull << launch->fault_slot, NULL};
+        for (int32_t i = 0; i < kernel->operand_count; i++)
+            if (!kernel->operands[i].replaced) merge(&inputs, doubts[kernel->operands[i].slot]);
+        for (int32_t i = 0; i < kernel->operand_count; i++)
+            if (kernel->operands[i].written && i != kernel->fault_operand) doubts[kernel->operands[i].slot] = inputs;
+    }
+    // A failure may move from one slot to another, so each is held until all are set.
+    for (size_t i = 0; i < plan->slot_count; i++) tdi_failure_retain(doubts[i].failure);
+    for (size_t i = 0; i < plan->slot_count; i++) {
+        tdi_storage_set_doubt(&context->graph, launch->slots[i], doubts[i]);
+        tdi_failure_release(&context->allocator, doubts[i].failure);
+    }
+}
+
+void tdi_launch_release(td_context *context, tdi_launch *launch) {
+    if (!launch->executable) return;
+    // In reverse, so that the pool hands the next launch the same buffers and its bind groups are cached.
+    for (size_t i = launch->executable->plan.slot_count; i > 0; i--) tdi_storage_release(&context->graph, launch->slots[i - 1]);
+    tdi_executable_release(context, launch->executable);
+    launch->executable = NULL;
+}
