@@ -17,13 +17,14 @@
 #pragma once
 
 #include "plan/kernel.h"
-#include "treadle/context.h"
+#include "wgsl/tuning.h"
 
 typedef struct tdi_setup {
     const tdi_kernel *kernel;
     const int64_t *extents; ///< Of this launch, by group.
     const void *settings;
     const td_device_info *device;
+    const tdi_tuning *tuning;
     struct tdi_writer *writer;
 } tdi_setup;
 
@@ -52,6 +53,13 @@ void tdi_setup_scalar(tdi_setup *setup, const char *name, td_dtype dtype, tdi_sc
 /// Enables subgroup operations if the device has them, and declares the constant SUBGROUPS as 1 or 0.
 bool tdi_setup_subgroups(tdi_setup *setup);
 
+/// Declares `fn name(value, local_invocation_index, subgroup_size)`, which all of a workgroup of
+/// `invocations` must call. It gives each the reduction over its set of `lanes` invocations, which lie
+/// `spacing` apart: 1, or invocations / lanes. All are powers of two. It shuffles if subgroups were enabled
+/// before; else pass 0 last.
+void tdi_setup_reduction(tdi_setup *setup, const char *name, tdi_op op, td_dtype dtype, int invocations,
+                         int lanes, int spacing);
+
 /// The workgroups on each axis, within the device's limit.
 void tdi_setup_grid(tdi_setup *setup, int64_t x, int64_t y, int64_t z);
 
@@ -75,8 +83,8 @@ int64_t tdi_port_stride(const tdi_setup *setup, int port, int coordinate);
 ///   storeN_NAME(coordinates..., values)                of an output
 ///
 /// for neighbours along one coordinate, which must be a multiple of N. Past the extent, a load gives any
-/// value and a store does nothing. They work with any strides. An output that is not scratch loses its
-/// plain store, and has one width; an input may have several, along any coordinates.
+/// value and a store does nothing. They work with any strides. A port may have several widths, each along
+/// one coordinate. An output's stores are vectors only if the text names no narrower store of it.
 void tdi_port_widen(tdi_setup *setup, int port, int coordinate, int width);
 
 /// Whether those would move that memory in whole, aligned vectors.
