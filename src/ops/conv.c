@@ -1,0 +1,80 @@
+// Convolution, as a contraction of the weights with a view of the input's windows.
+#include "ops/contract.h"
+#include "ops/window.h"
+
+static td_status check_channels(const char *op, td_tensor *x, td_tensor *weight, td_tensor *bias, int rank,
+                                int64_t groups, td_error *error) {
+    int64_t channels = td_dim(x, -1 - rank), outputs = td_dim(weight, 0);
+    if (groups < 1) return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: groups is negative: %" PRId64, op, groups);
+    if (channels % groups || outputs % groups || td_dim(weight, 1) != channels / groups)
+        return tdi_fail(error, TD_ERROR_SHAPE,
+                        "%s: a weight of shape %s does not fit shape %s in %" PRId64 " groups", op,
+                        tdi_show(td_shape(weight)).text, tdi_show(td_shape(x)).text, groups);
+    if (bias && (td_rank(bias) != 1 || td_dim(bias, 0) != outputs))
+        return tdi_fail(error, TD_ERROR_SHAPE, "%s: a bias of shape %s does not fit %" PRId64 " outputs", op,
+                        tdi_show(td_shape(bias)).text, outputs);
+    return TD_OK;
+}
+
+// (batch, channels, height, width) and (outputs, channels / groups, rows, columns), of one dtype.
+static td_tensor *contract_windows(td_tensor *x, td_tensor *weight, const tdi_windows *windows,
+                                   int64_t groups) {
+    const tdi_slide *down = &windows->axes[0], *across = &windows->axes[1];
+    int64_t batch = td_dim(x, 0), outputs = td_dim(weight, 0), channels = td_dim(weight, 1);
+    if (down->after > 0 || across->after > 0)
+        x = td_pad(x, TD_DIMS(0, 0, down->before, across->before), TD_DIMS(0, 0, down->after, across->after),
+                   TD_PAD_CONSTANT, NULL);
+    x = td_reshape(x, TD_DIMS(batch, groups, channels, td_dim(x, 2), td_dim(x, 3)));
+    td_tensor *patches = td_permute(tdi_window_view(x, windows), TD_DIMS(1, 2, 5, 6, 0, 3, 4));
+    weight = td_reshape(weight, TD_DIMS(groups, outputs / groups, channels, down->kernel, across->kernel));
+    td_tensor *sums =
+        tdi_contract(weight, patches, (tdi_contraction){.batch = 1, .row = 1, .depth = 3, .column = 3});
+    return td_swapaxes(td_reshape(sums, TD_DIMS(outputs, batch, down->count, across->count)), 0, 1);
+}
+
+static td_tensor *convolve(const char *op, int rank, td_tensor *x, td_tensor *weight, td_tensor *bias,
+                           const td_conv_desc *given) {
+    TDI_ACCEPT(op, x, weight, bias ? bias : x);
+    td_context *context = x->context;
+    td_conv_desc desc = {0};
+    if (given && !tdi_read_descriptor(&desc, sizeof desc, given))
+        return tdi_refuse(context, TD_ERROR_ARGUMENT, "%s: the descriptor's struct_size is wrong", op);
+    if (td_rank(weight) != rank + 2)
+        return tdi_refuse(context, TD_ERROR_SHAPE, "%s: the weight must have %d axes, but has shape %s", op,
+                          rank + 2, tdi_show(td_shape(weight)).text);
+    td_dims kernel = TD_DIMS(td_dim(weight, 2), td_dim(weight, 3));
+    kernel.count = rank;
+    tdi_window_lists lists = {kernel, desc.stride, desc.padding, desc.dilation, desc.same, false};
+    tdi_windows windows;
+    int64_t groups = desc.groups ? desc.groups : 1;
+    TDI_CHECK(context, tdi_windows_of(op, x, rank, &lists, &windows, &error));
+    TDI_CHECK(context, check_channels(op, x, weight, bias, rank, groups, &error));
+
+    td_dims shape = td_shape(x);
+    shape.values[shape.count - 1 - rank] = td_dim(weight, 0);
+    for (int i = 0; i < rank; i++) shape.values[shape.count - rank + i] = windows.axes[i].count;
+    td_dtype dtype = tdi_value_dtype(tdi_result_dtype(TDI_TENSORS(x, weight, bias ? bias : x)));
+    // The bias is added before f16 and bf16 are rounded.
+    td_dtype compute = tdi_dtypes[dtype].compute;
+
+    td_scope scope = td_scope_begin(context);
+    x = tdi_with_unit_axes(td_astype(x, compute), rank + 2 - td_rank(x), 0);
+    weight = td_astype(weight, compute);
+    if (rank == 1) {
+        x = td_expand_dims(x, 2);
+        weight = td_expand_dims(weight, 2);
+        windows = (tdi_windows){
+            2, {{.length = 1, .kernel = 1, .stride = 1, .dilation = 1, .count = 1}, windows.axes[0]}};
+    }
+    td_tensor *sums = contract_windows(x, weight, &windows, groups);
+    if (bias) sums = td_add(sums, tdi_with_unit_axes(td_astype(bias, compute), 0, 2));
+    return td_scope_end(scope, td_reshape(td_astype(sums, dtype), shape));
+}
+
+td_tensor *td_conv1d(td_tensor *x, td_tensor *weight, td_tensor *bias, const td_conv_desc *desc) {
+    return convolve("conv1d", 1, x, weight, bias, desc);
+}
+
+td_tensor *td_conv2d(td_tensor *x, td_tensor *weight, td_tensor *bias, const td_conv_desc *desc) {
+    return convolve("conv2d", 2, x, weight, bias, desc);
+}
