@@ -57,7 +57,8 @@ SERIES = [
     Series("atan", "(atan(t) - t) / t^3 at x = t^2", 0, 0.25, odd_tail(mp.atan), same),
     Series("asin", "(asin(t) - t) / t^3 at x = t^2", 0, 0.25, odd_tail(mp.asin), lambda x: 2 * x),
     Series("erf", "erf(t) / t - 1 at x = t^2", 0, 1, of_root(lambda t: mp.erf(t) / t - 1), lambda _: 0.7),
-    Series("erfc", "(t + 1/2) erfc(t) e^(t^2) at x = (t - 3) / (t + 3)", -0.72, 0.81, erfc_factor, lambda _: 1),
+    Series("erfc", "(t + 1/2) erfc(t) e^(t^2) at x = (t - 3) / (t + 3)",
+           -0.72, 0.81, erfc_factor, lambda _: 1),
     Series("erf_tail", "log2(erfc(x))", 1, 4, lambda x: mp.log(mp.erfc(x), 2), mp.erfc, ("f32",)),
 ]
 # fmt: on
@@ -69,7 +70,7 @@ def rounded(value: Real, bits: int) -> Real:
 
 
 def fit(series: Series, terms: int, bits: int) -> tuple[list[Real], Real]:
-    """Weighted least squares on Chebyshev nodes; each coefficient makes up for the rounding of those before."""
+    """Weighted least squares on Chebyshev nodes; a coefficient makes up for the rounding of earlier ones."""
     middle, radius = (series.high + series.low) / 2, (series.high - series.low) / 2
     nodes = [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES)) for i in range(NODES)]
     rows = mp.matrix([[series.weight(x) * x**power for power in range(terms)] for x in nodes])

@@ -91,7 +91,8 @@ fn log_parts_R(a: Value_R) -> Power_R {
     return Power_R(exponent_R(a) + i32(high), opaque_R(rest));
 }
 
-// log(1 + a) is 2 atanh(s) with s = a / (2 + a), and 2 s is a - s a: only a small term carries the error of s.
+// log(1 + a) is 2 atanh(s) with s = a / (2 + a), and 2 s is a - s a,
+// so only a small term carries the error of s.
 fn log1p_near_R(a: Value_R) -> Value_R {
     let s = quotient_R(a, plus_R(a, 2.0));
     let square = square_R(s);
@@ -141,13 +142,15 @@ fn log1p_R(a: Value_R) -> Value_R { return log1p_scaled_R(opaque_R(a), 0); }
 fn logaddexp_R(a: Value_R, b: Value_R) -> Value_R {
     let large = opaque_R(maximum_R(a, b));
     let small = opaque_R(minimum_R(a, b));
-    let gap = opaque_R(select(difference_R(small, large), Value_R(), equal_R(a, b)));
+    let gap = opaque_R(difference_R(small, large));
     let seen = opaque_R(sum_R(gap, large));
     let lost = difference_R(opaque_R(difference_R(small, seen)),
                             difference_R(large, difference_R(seen, gap)));
-    let ratio = exp_R(gap);
-    return add_R(large, log1p_R(select(ratio, multiply_add_R(ratio, lost, ratio), isfinite_R(lost) &
-                                       (rough_R(gap) > -700.0))));
+    let power = exp_parts_R(bounded_R(gap));
+    let mend = select(Value_R(), lost, rough_R(gap) > -800.0);
+    let rest = multiply_add_R(plus_R(power.rest, 1.0), mend, power.rest);
+    let result = add_R(large, log1p_R(value_of_R(Power_R(power.exponent, opaque_R(rest)))));
+    return select(result, large, isinf_R(large));
 }
 
 // asinh(a), as if a huge `a` were 2^extra times as large.

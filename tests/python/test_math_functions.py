@@ -1,0 +1,78 @@
+"""The math functions against long double, over the whole range and at the special values."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pytest
+import ulp_table
+
+import treadle as td
+from support import ULPS, assert_same
+
+COMPLEX_ULPS = 6
+# Between them, these use every part of the complex code. The others compile slowly in complex128.
+QUICK_COMPLEX128 = {"divide", "sqrt", "exp", "log"}
+
+
+def cases() -> list[Any]:
+    real = [(name, dtype) for dtype in ("float32", "float64") for name in ulp_table.REAL]
+    return [
+        *real,
+        *((name, "complex64") for name in ulp_table.COMPLEX),
+        *(
+            pytest.param(name, "complex128", marks=() if name in QUICK_COMPLEX128 else pytest.mark.slow)
+            for name in ulp_table.COMPLEX
+        ),
+    ]
+
+
+@pytest.mark.parametrize(("name", "dtype"), cases())
+def test_error_is_bounded_and_special_values_are_right(name: str, dtype: str) -> None:
+    error, call = ulp_table.measure(name, np.dtype(dtype), 4000)
+    assert error <= (COMPLEX_ULPS if dtype.startswith("complex") else ULPS), call
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_arguments_next_to_a_multiple_of_half_pi_keep_their_digits(dtype: str) -> None:
+    closest = {"float32": math.ldexp(16367173, 72), "float64": math.ldexp(6381956970095103, 797)}[dtype]
+    x = np.append(np.arange(1, 4000) * (np.pi / 2), closest).astype(dtype)
+    for name in ("sin", "cos", "tan"):
+        assert_same(getattr(td, name)(td.asarray(x)), getattr(np, name)(x.astype(np.longdouble)).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_whole_powers_and_their_logarithms_are_exact(dtype: str) -> None:
+    pairs = np.array([(a, b) for a in range(-40, 41) for b in range(23) if abs(a) ** b < 2**23])
+    bases, powers = (td.asarray(column.astype(dtype)) for column in pairs.T)
+    assert_same(td.pow(bases, powers), (pairs[:, 0] ** pairs[:, 1]).astype(dtype), ulps=0)
+
+    counts = np.arange(-126, 128).astype(dtype)
+    assert_same(td.exp2(td.asarray(counts)), np.exp2(counts), ulps=0)
+    assert_same(td.log2(td.asarray(np.exp2(counts))), counts, ulps=0)
+    tens = np.arange(11)
+    assert_same(td.log10(td.asarray((10**tens).astype(dtype))), tens.astype(dtype), ulps=0)
+
+
+def test_float32_divide_and_sqrt_are_exact_where_they_can_be(random: np.random.Generator) -> None:
+    a, b = np.ldexp(random.integers(1, 4096, (2, 20000)), random.integers(-62, 50, (2, 20000))).astype("f4")
+    assert_same(td.asarray(a * b) / td.asarray(b), a, ulps=0)
+    assert_same(td.sqrt(td.asarray(a * a)), a, ulps=0)
+    ends = np.array([2.0**-126, 3 * 2.0**-126, 3 * 2.0**126, np.finfo("f4").max], "f4")
+    assert_same(td.asarray(ends) / td.asarray(ends), np.ones(4, "f4"), ulps=0)
+
+
+def test_small_whole_powers_of_gaussian_integers_are_exact() -> None:
+    z, count = np.array([1 + 1j, 2 - 3j, -1j, 0, 0, 1 + 1j], "c8"), np.array([9, 5, 99, 0, 2, -4], "c8")
+    expected = np.array([16 + 16j, 122 + 597j, 1j, 1, 0, -0.25], "c8")
+    assert_same(td.pow(td.asarray(z), td.asarray(count)), expected, ulps=0)
+
+
+@pytest.mark.runs_on("gpu")
+def test_fast_math_is_close_on_ordinary_operands() -> None:
+    def formula(xp: Any, x: Any) -> Any:
+        return xp.exp(x) + xp.log10(x) / xp.sqrt(x) + xp.sin(x) * xp.cos(x) + xp.tanh(200 * x)
+
+    x = np.linspace(0.5, 3, 100, dtype="f4")
+    with td.Device(fast_math=True) as device:
+        np.testing.assert_allclose(formula(td, td.asarray(x, device=device)), formula(np, x), rtol=1e-3)
