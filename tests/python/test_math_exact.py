@@ -7,10 +7,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 import ulp_table
+from ulp_table import Values
 
 import treadle as td
 from support import DTYPES
-from ulp_table import Values
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -101,10 +101,14 @@ def test_exact_ops_match_numpy(dtype: Any, random: np.random.Generator) -> None:
     check_ops(OPS[kind_of(dtype)].split(), values(dtype, random), values(dtype, random))
 
 
-def test_float64_arithmetic_is_ieee_with_cancellation_ties_and_subnormals(random: np.random.Generator) -> None:
+def test_float64_arithmetic_is_ieee_with_cancellation_ties_and_subnormals(
+    random: np.random.Generator,
+) -> None:
     a = np.concatenate([values(td.float64, random) for _ in range(8)])
     b = random.permutation(a)
-    b[0::4] = -a[0::4] * (1 + np.ldexp(random.standard_normal(len(a) // 4), random.integers(-54, 0, len(a) // 4)))
+    b[0::4] = -a[0::4] * (
+        1 + np.ldexp(random.standard_normal(len(a) // 4), random.integers(-54, 0, len(a) // 4))
+    )
     b[1::4] = np.spacing(a[1::4]) * random.choice([0.5, -0.5, 0.25, -0.25, 1.5, 0.5 + 2**-53], len(a) // 4)
     check_ops(["add", "subtract", "multiply", "divide", "sqrt"], a, b)
 
@@ -139,7 +143,12 @@ def test_casts_round_once_and_saturate(source: Any, random: np.random.Generator)
 
 @pytest.mark.parametrize(
     ("source", "dtype", "bits"),
-    [(td.float64, td.float16, 11), (td.float64, td.bfloat16, 8), (td.int64, td.float32, 24), (td.int32, td.bfloat16, 8)],
+    [
+        (td.float64, td.float16, 11),
+        (td.float64, td.bfloat16, 8),
+        (td.int64, td.float32, 24),
+        (td.int32, td.bfloat16, 8),
+    ],
     ids=str,
 )
 def test_a_value_just_past_a_tie_rounds_up(source: Any, dtype: Any, bits: int) -> None:

@@ -38,7 +38,9 @@ def test_arguments_next_to_a_multiple_of_half_pi_keep_their_digits(dtype: str) -
     closest = {"float32": math.ldexp(16367173, 72), "float64": math.ldexp(6381956970095103, 797)}[dtype]
     x = np.append(np.arange(1, 4000) * (np.pi / 2), closest).astype(dtype)
     for name in ("sin", "cos", "tan"):
-        assert_same(getattr(td, name)(td.asarray(x)), getattr(np, name)(x.astype(np.longdouble)).astype(dtype))
+        assert_same(
+            getattr(td, name)(td.asarray(x)), getattr(np, name)(x.astype(np.longdouble)).astype(dtype)
+        )
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
