@@ -60,7 +60,7 @@ class Program:
     __call__ = run
 
     def encode(self, encoder: Any) -> None:
-        """Adds one run to a `wgpu.GPUCommandEncoder`. Submit that before using the variables in other ways."""
+        """Adds one run to a `wgpu.GPUCommandEncoder`. Submit that before any other use of the variables."""
         handle = _wgpu.handle(encoder, "GPUCommandEncoder", self.device.wgpu_device)
         run("td_program_encode", self._handle, handle, device=self.device)
 
