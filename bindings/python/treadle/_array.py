@@ -257,6 +257,9 @@ class Array:
             raise errors.DTypeError(f"an array of {self.dtype} and shape {self.shape} is not an integer")
         return int(self)
 
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.nbytes
+
     def __repr__(self) -> str:
         return td._transfer.describe(self)
 

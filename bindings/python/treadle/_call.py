@@ -16,6 +16,7 @@ A failed status, a NULL handle with an error, and a poisoned tensor all raise.
 
 import ctypes
 import functools
+import math
 import numbers
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -33,6 +34,7 @@ from ._header import Variable
 
 _INT64 = range(-(2**63), 2**63)
 _UINT64 = range(2**64)
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
 def _as_tuple(values: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
@@ -85,6 +87,8 @@ class _Frame:
             return c.td_scalar_uint(self.context, value)
         if any(x.dtype in _dtypes.INEXACT for x in self.arrays):
             return c.td_scalar(self.context, float(value))
+        if self.name in _COMPARISONS:
+            return c.td_scalar(self.context, math.inf if value > 0 else -math.inf)
         raise OverflowError(f"a Python integer of {value.bit_length()} bits fits no integer dtype")
 
     def dims(self, value: Any) -> Any:

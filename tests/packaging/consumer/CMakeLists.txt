@@ -1,0 +1,20 @@
+# An application that gets Treadle by FetchContent if GIT_URL is set, and else from an install.
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+
+if(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(treadle GIT_REPOSITORY ${GIT_URL} GIT_TAG ${GIT_TAG})
+  FetchContent_MakeAvailable(treadle)
+else()
+  find_package(treadle 0.1 REQUIRED)
+  foreach(library io io_static)
+    add_executable(uses_${library} files.c)
+    target_link_libraries(uses_${library} PRIVATE treadle::${library})
+  endforeach()
+endif()
+
+foreach(library treadle treadle_static)
+  add_executable(uses_${library} core.c)
+  target_link_libraries(uses_${library} PRIVATE treadle::${library})
+endforeach()

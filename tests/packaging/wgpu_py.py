@@ -1,0 +1,69 @@
+"""Shares a device with wgpu-py, which only a build by pip can. test_packaging.py runs this against one."""
+
+import gc
+
+import numpy as np
+import pytest
+import wgpu
+
+import treadle as td
+
+Usage = wgpu.BufferUsage
+VERTICES = np.arange(24, dtype="float32").reshape(4, 6)
+
+
+@pytest.fixture(scope="module")
+def gpu() -> wgpu.GPUDevice:
+    device = wgpu.gpu.request_adapter_sync().request_device_sync()
+    td.set_default_device(td.Device(wgpu_device=device))
+    return device
+
+
+def contents(gpu: wgpu.GPUDevice, buffer: wgpu.GPUBuffer) -> np.ndarray:
+    return np.frombuffer(gpu.queue.read_buffer(buffer), "float32")
+
+
+def test_a_program_moves_positions_within_the_applications_buffer(gpu: wgpu.GPUDevice) -> None:
+    buffer = gpu.create_buffer_with_data(data=VERTICES, usage=Usage.VERTEX | Usage.STORAGE | Usage.COPY_SRC)
+    positions = td.interop.from_buffer(buffer, td.float32, (4, 3), offset=4, strides=(6, 1))
+    program = td.record(lambda: positions.__iadd__(100))
+    before = td.stats()
+    encoder = gpu.create_command_encoder()
+    program.encode(encoder)
+    program.encode(encoder)
+    gpu.queue.submit([encoder.finish()])
+
+    expected = VERTICES.copy()
+    expected[:, 1:4] += 200
+    np.testing.assert_array_equal(contents(gpu, buffer), expected.ravel())
+    assert td.stats()["bytes_downloaded"] == before["bytes_downloaded"]
+
+
+def test_an_exported_buffer_outlives_its_array(gpu: wgpu.GPUDevice) -> None:
+    view = td.interop.export(td.asarray(VERTICES) * 2, Usage.VERTEX)
+    gc.collect()
+    assert float(td.sum(td.asarray(VERTICES) * 3)) == 828
+    assert view.buffer.usage & Usage.VERTEX
+    np.testing.assert_array_equal(contents(gpu, view.buffer)[view.offset // 4 :][:24], VERTICES.ravel() * 2)
+
+
+def test_copies_reach_buffers_and_textures(gpu: wgpu.GPUDevice) -> None:
+    buffer = gpu.create_buffer(size=VERTICES.nbytes, usage=Usage.COPY_SRC | Usage.COPY_DST)
+    td.interop.to_buffer(td.asarray(VERTICES).T, buffer)
+    np.testing.assert_array_equal(contents(gpu, buffer), VERTICES.T.ravel())
+
+    texture = gpu.create_texture(size=(6, 4, 1), format="r32float", usage="COPY_SRC|COPY_DST")
+    td.interop.to_texture(td.asarray(VERTICES), texture)
+    np.testing.assert_array_equal(td.interop.from_texture(texture), VERTICES)
+
+
+def test_a_buffer_that_would_crash_the_driver_is_refused(gpu: wgpu.GPUDevice) -> None:
+    other = wgpu.gpu.request_adapter_sync().request_device_sync()
+    for buffer in (
+        other.create_buffer(size=16, usage=Usage.STORAGE),
+        gpu.create_buffer(size=16, usage=Usage.STORAGE, mapped_at_creation=True),
+        gpu.create_buffer(size=16, usage=Usage.VERTEX),
+        gpu.create_buffer(size=8, usage=Usage.STORAGE),
+    ):
+        with pytest.raises(td.Error):
+            td.interop.from_buffer(buffer, td.float32, 4)
