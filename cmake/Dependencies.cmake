@@ -19,8 +19,8 @@ function(treadle_locate name libraries header)
     endif()
   endforeach()
   find_path(TREADLE_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN}
-            PATHS ${treadle_conda_prefix}/include ${treadle_wheel_resources})
-  # A library is looked for only beside its header, so that the two are of one version.
+            HINTS ${treadle_conda_prefix}/include ${treadle_wheel_resources})
+  # A library is looked for first beside its header, so that the two are of one version.
   if(TREADLE_${name}_INCLUDE_DIR)
     set(headers ${TREADLE_${name}_INCLUDE_DIR})
     find_library(TREADLE_${name}_LIBRARY NAMES ${libraries} NAMES_PER_DIR
@@ -29,6 +29,8 @@ function(treadle_locate name libraries header)
   set(found FALSE PARENT_SCOPE)
   if(TREADLE_${name}_INCLUDE_DIR AND TREADLE_${name}_LIBRARY)
     set(found TRUE PARENT_SCOPE)
+  else()
+    unset(TREADLE_${name}_INCLUDE_DIR CACHE)
   endif()
 endfunction()
 
@@ -75,7 +77,7 @@ if(SKBUILD)
 endif()
 treadle_locate_webgpu()
 if(NOT found)
-  treadle_fetch_conda(wgpu-native=27 webgpu-headers)
+  treadle_fetch_conda(wgpu-native=27 webgpu-headers=0.0.0.2024.11.12) # The revision that 27 implements.
   treadle_locate_webgpu()
 endif()
 if(NOT found)
