@@ -1,0 +1,138 @@
+#include "wgsl/matmul.h"
+#include "cpu/cpu.h"
+#include "ops/contract.h"
+#include "ops/ops.h"
+
+enum { BATCH = TDI_MATMUL_BATCH, ROW = TDI_MATMUL_ROW, COLUMN = TDI_MATMUL_COLUMN, DEPTH = TDI_MATMUL_DEPTH };
+
+// About how many lines of one operand share each load of the other.
+enum { TYPICAL_TILE = 64 };
+
+static const tdi_template matmul_template = {
+    .name = "matmul",
+    .port_names = (const char *const[]){"a", "b", "product"},
+    .separable = 1U << BATCH | 1U << ROW | 1U << COLUMN,
+    .configure = tdi_matmul_configure,
+    .run = tdi_cpu_matmul,
+};
+
+static int64_t count_of(const int64_t *lengths, int count) {
+    int64_t product = 1;
+    for (int axis = 0; axis < count; axis++) product *= lengths[axis];
+    return product;
+}
+
+static uint16_t reuse_by(int64_t lines) {
+    return (uint16_t)tdi_min(tdi_ceil_divide(lines, TYPICAL_TILE), UINT16_MAX);
+}
+
+static td_tensor *widened(td_tensor *x, td_dtype dtype) {
+    return tdi_value_dtype(td_dtype_of(x)) == dtype ? x : td_astype(x, dtype);
+}
+
+// The product in the compute dtype, of operands that are not empty.
+static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_dtype dtype, td_dims shape) {
+    td_context *context = a->context;
+    const int64_t *lengths = a->edge.view.shape;
+    int64_t extents[TDI_MATMUL_GROUPS] = {
+        [BATCH] = count_of(lengths, axes.batch),
+        [ROW] = count_of(lengths + axes.batch, axes.row),
+        [DEPTH] = count_of(lengths + axes.batch + axes.row, axes.depth),
+        [COLUMN] = count_of(b->edge.view.shape + axes.batch + axes.depth, axes.column),
+    };
+    const tdi_input inputs[] = {
+        {widened(a, dtype),
+         {3, {BATCH, ROW, DEPTH}, {axes.batch, axes.row, axes.depth}, .reuse = reuse_by(extents[COLUMN])}},
+        {widened(b, dtype),
+         {3, {BATCH, DEPTH, COLUMN}, {axes.batch, axes.depth, axes.column}, .reuse = reuse_by(extents[ROW])}},
+    };
+    tdi_output output = {
+        dtype, shape, {3, {BATCH, ROW, COLUMN}, {axes.batch, axes.row, axes.column}, .scratch = false}};
+    int64_t parts = tdi_on_host(context) ? 1 : tdi_matmul_parts(&context->info, extents, dtype);
+    if (parts > 1) {
+        output.shape = TD_DIMS(parts, extents[BATCH], extents[ROW], extents[COLUMN]);
+        output.port = (tdi_port){4, {TDI_MATMUL_PART, BATCH, ROW, COLUMN}, {1, 1, 1, 1}, .scratch = false};
+    }
+    tdi_template_call call = {.template = &matmul_template,
+                              .inputs = inputs,
+                              .input_count = 2,
+                              .outputs = &output,
+                              .output_count = 1,
+                              .work = 2.0 * (double)td_size(a) * (double)extents[COLUMN]};
+    td_tensor *product = tdi_apply(context, &call, NULL);
+    return parts > 1 ? td_reshape(tdi_reduce(TDI_OP_ADD, product, 1, false), shape) : product;
+}
+
+td_tensor *tdi_contract(td_tensor *a, td_tensor *b, tdi_contraction axes) {
+    TDI_ACCEPT("matmul", a, b);
+    td_context *context = a->context;
+    int rank = axes.batch + axes.row + axes.column;
+    if (rank > TD_MAX_RANK)
+        return tdi_refuse(context, TD_ERROR_LIMIT, "matmul: the result would have %d axes; the limit is %d",
+                          rank, TD_MAX_RANK);
+    td_dims shape = td_shape(a);
+    shape.count = axes.batch + axes.row;
+    for (int axis = axes.batch + axes.depth; axis < td_rank(b); axis++)
+        shape.values[shape.count++] = td_dim(b, axis);
+    TDI_CHECK(context, tdi_check_shape("matmul", shape, &error));
+    td_dtype dtype = tdi_value_dtype(td_dtype_of(a));
+    if (td_size(a) == 0 || td_size(b) == 0) return td_zeros(context, dtype, shape);
+    td_scope scope = td_scope_begin(context);
+    return td_scope_end(scope, widened(multiply(a, b, axes, tdi_dtypes[dtype].compute, shape), dtype));
+}
+
+// The length of the batch axis that is `from_end` before the matrix axes; 1 if `x` has none such.
+static int64_t batch_length(const td_tensor *x, int from_end) {
+    return from_end < td_rank(x) - 2 ? td_dim(x, td_rank(x) - 3 - from_end) : 1;
+}
+
+static td_tensor *with_batch(td_tensor *x, td_dims batch) {
+    batch.values[batch.count++] = td_dim(x, -2);
+    batch.values[batch.count++] = td_dim(x, -1);
+    return td_broadcast_to(x, batch);
+}
+
+// Broadcasts the batch axes of two operands of rank 2 or more, which `shown_a` and `shown_b` stand for.
+static td_tensor *multiply_batches(td_tensor *a, td_tensor *b, td_dims shown_a, td_dims shown_b) {
+    TDI_ACCEPT("matmul", a, b);
+    if (td_dim(a, -1) != td_dim(b, -2))
+        return tdi_refuse(a->context, TD_ERROR_SHAPE, "matmul: inner sizes differ: %s @ %s",
+                          tdi_show(shown_a).text, tdi_show(shown_b).text);
+    td_dims batch = {.count = (int32_t)tdi_max(td_rank(a), td_rank(b)) - 2};
+    int folded = 0;
+    for (int from_end = 0; from_end < batch.count; from_end++) {
+        int64_t of_a = batch_length(a, from_end), of_b = batch_length(b, from_end);
+        if (of_a != of_b && of_a != 1 && of_b != 1)
+            return tdi_refuse(a->context, TD_ERROR_SHAPE, "matmul: the batch axes do not broadcast: %s @ %s",
+                              tdi_show(shown_a).text, tdi_show(shown_b).text);
+        batch.values[batch.count - 1 - from_end] = of_a == 1 ? of_b : of_a;
+        folded += of_b == 1 && folded == from_end;
+    }
+    // The last batch axes, over which `b` stays the same, count as rows: one tall product reads it less
+    // often.
+    a = with_batch(a, batch);
+    batch.count -= folded;
+    for (; folded && td_rank(b) > 2 && td_dim(b, -3) == 1; folded--) b = td_squeeze(b, TD_DIMS(-3));
+    return tdi_contract(
+        a, with_batch(b, batch),
+        (tdi_contraction){(uint8_t)batch.count, (uint8_t)(td_rank(a) - 1 - batch.count), 1, 1});
+}
+
+static td_tensor *as_operand(td_tensor *x, td_dtype dtype, int vector_axis) {
+    if (tdi_value_dtype(td_dtype_of(x)) != dtype) x = tdi_convert("matmul", x, dtype);
+    return td_rank(x) == 1 ? td_expand_dims(x, vector_axis) : x;
+}
+
+td_tensor *td_matmul(td_tensor *a, td_tensor *b) {
+    TDI_ACCEPT("matmul", a, b);
+    if (td_rank(a) == 0 || td_rank(b) == 0)
+        return tdi_refuse(a->context, TD_ERROR_SHAPE, "matmul: an operand has no axes: %s @ %s",
+                          tdi_show(td_shape(a)).text, tdi_show(td_shape(b)).text);
+    td_scope scope = td_scope_begin(a->context);
+    td_dtype dtype = td_promote_types(td_dtype_of(a), td_dtype_of(b));
+    td_tensor *product =
+        multiply_batches(as_operand(a, dtype, 0), as_operand(b, dtype, 1), td_shape(a), td_shape(b));
+    if (td_rank(a) == 1) product = td_squeeze(product, TD_DIMS(-2));
+    if (td_rank(b) == 1) product = td_squeeze(product, TD_DIMS(-1));
+    return td_scope_end(scope, product);
+}

@@ -1,0 +1,100 @@
+// A matrix times a few vectors. Each line of the matrix, a row of `a` or a column of `b`, gives one result for
+// each vector, and every element is read once, so the aim is to keep wide loads in flight.
+//
+// A team of LANES invocations takes LINES lines, and deals their depth out among its lanes. Neighbouring
+// invocations read neighbouring memory: they are one team's lanes if the matrix is contiguous ALONG_DEPTH, and
+// different teams if not. The lanes' sums meet in workgroup memory, behind one barrier.
+const TEAMS = INVOCATIONS / LANES;
+const SUMS = LINES * VECTORS;
+// The spare element moves each sum's run to other memory banks.
+const PITCH = LANES + 1u;
+
+var<workgroup> lane_sums: array<Value_$T, TEAMS * SUMS * PITCH>;
+
+#if MATRIX_IS_A
+fn matrix_run(batch: u32, line: u32, k: u32) -> array<Value_$T, WIDTH> { return load$WIDTH_a(batch, line, k); }
+fn vector_run(batch: u32, vector: u32, k: u32) -> array<Value_$T, RUN> { return load$RUN_b(batch, k, vector); }
+fn put(slice: Slice, line: u32, vector: u32, sum: Value_$T) { store_product($slice, line, vector, sum); }
+#else
+fn matrix_run(batch: u32, line: u32, k: u32) -> array<Value_$T, WIDTH> { return load$WIDTH_b(batch, k, line); }
+fn vector_run(batch: u32, vector: u32, k: u32) -> array<Value_$T, RUN> { return load$RUN_a(batch, vector, k); }
+fn put(slice: Slice, line: u32, vector: u32, sum: Value_$T) { store_product($slice, vector, line, sum); }
+#end
+
+fn add_lanes(first: u32) -> Value_$T {
+    var total = Value_$T();
+    for (var lane = first; lane < first + LANES; lane += LANE_RUN) {
+        var run = Value_$T();
+#unroll i LANE_RUN
+        run = add_$T(run, lane_sums[lane + $i]);
+#end
+        total = add_$T(total, run);
+    }
+    return total;
+}
+
+@compute @workgroup_size(INVOCATIONS)
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
+    let number = workgroup_number(id);
+    if (number >= parameters.workgroups) { return; }
+    let slice = slice_at(number / parameters.line_groups);
+#if ALONG_DEPTH
+    let team = local / LANES;
+    let lane = local % LANES;
+#else
+    let team = local % TEAMS;
+    let lane = local / TEAMS;
+#end
+    let group_line = number % parameters.line_groups * TEAMS * LINES;
+    let first_line = select(0u, group_line + team * LINES, group_line + team * LINES < parameters.lines);
+
+#unroll l LINES
+#unroll v VECTORS
+    var sum_$l_$v = Value_$T();
+#end
+#end
+    for (var start = slice.depth_start + lane * RUN; start < slice.depth_end; start += STEPS * LANES * RUN) {
+#unroll s STEPS
+        let inside_$s = start + $s * LANES * RUN < slice.depth_end;
+        let k_$s = select(start, start + $s * LANES * RUN, inside_$s);
+#if ALONG_DEPTH
+#unroll l LINES
+        let matrix_$s_$l = matrix_run(slice.batch, min(first_line + $l, parameters.lines - 1u), k_$s);
+#end
+#else
+        let matrix_$s = matrix_run(slice.batch, first_line, k_$s);
+#end
+#end
+#unroll s STEPS
+#unroll v VECTORS
+        let vector_$s_$v = vector_run(slice.batch, min(u32($v), parameters.vectors - 1u), k_$s);
+#unroll l LINES
+        {
+            var sum = sum_$l_$v;
+#if ALONG_DEPTH
+#unroll i RUN
+            sum = multiply_add_$T(matrix_$s_$l[$i], vector_$s_$v[$i], sum);
+#end
+#else
+            sum = multiply_add_$T(matrix_$s[$l], vector_$s_$v[0], sum);
+#end
+            sum_$l_$v = where_$T(inside_$s, sum, sum_$l_$v);
+        }
+#end
+#end
+#end
+    }
+
+#unroll l LINES
+#unroll v VECTORS
+    lane_sums[((team * LINES + $l) * VECTORS + $v) * PITCH + lane] = sum_$l_$v;
+#end
+#end
+    workgroupBarrier();
+    for (var sum = local; sum < TEAMS * SUMS; sum += INVOCATIONS) {
+        let line = group_line + sum / VECTORS;
+        if (line < parameters.lines && sum % VECTORS < parameters.vectors) {
+            put(slice, line, sum % VECTORS, add_lanes(sum * PITCH));
+        }
+    }
+}

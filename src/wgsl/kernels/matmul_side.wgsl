@@ -1,0 +1,64 @@
+// One operand of the tiled kernel, added once for each. Its lines are the rows of `a` or the columns of `b`.
+//
+// Its tile lies in workgroup memory depth by depth, in quads of four lines. It is fetched in blocks of four
+// lines by four depths, along whichever is contiguous, and a block that came along the depth is transposed in
+// registers. So every load and every access to the tile is a whole vector.
+const $side_LINE_QUADS = $lines / 4u;
+const $side_BLOCKS = $side_LINE_QUADS * DEPTH_QUADS;
+// Shifts each four depths to other memory banks, which spreads the stores of transposed blocks.
+const $side_SKEW = $alongDepth * max(8u / DEPTH_QUADS, 1u);
+const $side_SIZE = TILE_DEPTH * $side_LINE_QUADS + (DEPTH_QUADS - 1u) * $side_SKEW;
+
+var<workgroup> $side_tile: array<Quad, BUFFERS * $side_SIZE>;
+
+fn $side_at(k: u32, quad: u32) -> u32 { return k * $side_LINE_QUADS + k / 4u * $side_SKEW + quad; }
+
+// A block's first line and depth within the tile.
+fn $side_place(block: u32) -> vec2<u32> {
+#if alongDepth
+    return 4u * vec2(block / DEPTH_QUADS, block % DEPTH_QUADS);
+#else
+    return 4u * vec2(block % $side_LINE_QUADS, block / $side_LINE_QUADS);
+#end
+}
+
+// Past an edge it repeats what lies inside: such lines are never stored, and such depths are cleared below.
+fn $side_fetch(slice: Slice, tile_line: u32, tile_k: u32, block: u32) -> Block {
+    let first = vec2(tile_line, tile_k) + $side_place(block);
+    let last = vec2(parameters.$count, slice.depth_end) - 1u;
+    var fetched: Block;
+#unroll i 4
+    {
+#if alongDepth
+        let line = min(first.x + $i, last.x);
+        let k = min(first.y, last.y & ~3u);
+#else
+        let line = min(first.x, last.x & ~3u);
+        let k = min(first.y + $i, last.y);
+#end
+        let run = load4_$side(slice.batch, $coordinates);
+        fetched[$i] = Quad(run[0], run[1], run[2], run[3]);
+    }
+#end
+    return fetched;
+}
+
+fn $side_stash(buffer: u32, depth_left: u32, block: u32, fetched: Block) {
+    let place = $side_place(block);
+    let first = buffer * $side_SIZE + $side_at(place.y, place.x / 4u);
+#unroll i 4
+#if alongDepth
+    var quad_$i = Quad(fetched[0][$i], fetched[1][$i], fetched[2][$i], fetched[3][$i]);
+#else
+    var quad_$i = fetched[$i];
+#end
+#end
+    if (depth_left < TILE_DEPTH) {
+#unroll i 4
+        if (place.y + $i >= depth_left) { quad_$i = Quad(); }
+#end
+    }
+#unroll i 4
+    $side_tile[first + $i * $side_LINE_QUADS] = quad_$i;
+#end
+}

@@ -1,0 +1,21 @@
+// The matmul kernels, and which of them a product gets.
+#pragma once
+
+#include "wgsl/template.h"
+
+/// The groups. Only the product of a split matmul has the last, as its first coordinate.
+enum {
+    TDI_MATMUL_BATCH,
+    TDI_MATMUL_ROW,
+    TDI_MATMUL_COLUMN,
+    TDI_MATMUL_DEPTH,
+    TDI_MATMUL_PART,
+    TDI_MATMUL_GROUPS
+};
+
+/// The ports are a(batch, row, depth), b(batch, depth, column) and product([part,] batch, row, column), all
+/// of one compute dtype.
+td_status tdi_matmul_configure(tdi_setup *setup, td_error *error);
+
+/// Into how many parts to split the depth: to occupy the device, and to bound each sum's length.
+int64_t tdi_matmul_parts(const td_device_info *device, const int64_t *extents, td_dtype dtype);
