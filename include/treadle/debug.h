@@ -16,18 +16,18 @@ TD_API const char *td_text_string(const td_text *text);
 TD_API void td_text_destroy(td_text *text);
 
 /// As NumPy's print options; zero means NumPy's default.
-typedef struct td_format_desc {
+typedef struct td_print_desc {
     size_t struct_size;
     int32_t precision;  ///< The most digits after the point, up to 17: 8. Negative for none.
     int32_t line_width; ///< 75
     int64_t threshold;  ///< With more elements than this, only the edges are shown: 1000.
     int32_t edge_items; ///< 3
     uint32_t reserved;
-} td_format_desc;
+} td_print_desc;
 
 /// `x` as NumPy's `array2string` prints it. Evaluates, waits, and reads only the elements that it shows.
 /// `desc` may be NULL. Native only.
-TD_API td_text *td_format(td_tensor *x, const td_format_desc *desc, td_error *error);
+TD_API td_text *td_to_string(td_tensor *x, const td_print_desc *desc, td_error *error);
 
 typedef struct td_storage_info {
     size_t struct_size;

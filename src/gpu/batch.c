@@ -100,12 +100,24 @@ tdi_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_
                          .size = source->size};
 }
 
+tdi_command tdi_clear_command(const tdi_binding *binding) {
+    return (tdi_command){.kind = TDI_COMMAND_CLEAR,
+                         .second = binding->buffer->handle,
+                         .target_offset = binding->offset,
+                         .size = binding->size};
+}
+
 static void add_step(tdi_gpu *gpu, const tdi_work *work, tdi_group *group) {
     tdi_pipeline *pipeline = work->pipeline;
     uint32_t buffers = pipeline ? pipeline->desc.binding_count : 2;
     uint32_t bytes = pipeline ? pipeline->desc.uniform_bytes : 0,
              alignment = gpu->info.limits.uniform_alignment;
     uint32_t slot = (bytes + alignment - 1) & ~(alignment - 1);
+    for (uint32_t i = 0; work->cleared >> i; i++) {
+        if (!(work->cleared >> i & 1)) continue;
+        tdi_command clear = tdi_clear_command(&work->bindings[i]);
+        tdi_batch_add(gpu, &clear, NULL, 0);
+    }
     make_room(gpu, slot, work->operations);
     if (bytes) memcpy(gpu->batch.uniforms + gpu->batch.uniform_bytes, work->uniforms, bytes);
     tdi_command command = tdi_command_for(work, group ? group->handle : NULL, gpu->batch.uniform_bytes);

@@ -17,10 +17,11 @@ typedef enum {
 typedef enum {
     TDI_COMMAND_DISPATCH, ///< `first` is a pipeline and `second` a bind group.
     TDI_COMMAND_COPY,     ///< From the buffer `first` to the buffer `second`.
+    TDI_COMMAND_CLEAR,    ///< Zeroes `size` bytes of the buffer `second`, from `target_offset`.
 } tdi_command_kind;
 
 typedef struct {
-    uint64_t source_offset, target_offset, size; ///< Of a copy.
+    uint64_t source_offset, target_offset, size; ///< Of a copy or a clear.
     uint32_t kind;
     uint32_t uniform_offset, grid[3]; ///< Of a dispatch.
     void *first, *second;

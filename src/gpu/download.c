@@ -232,7 +232,8 @@ static bool advance(tdi_gpu *gpu, download *job) {
     return !job->in_flight;
 }
 
-// Downloads end in the order of their start. A callback may start or end others.
+// Downloads end in the order of their start. A callback may start or end others, or close the
+// device, which leaves it faulted and with nothing pending.
 static void finish_arrived(tdi_gpu *gpu) {
     while (!tdi_link_empty(&gpu->downloads.pending)) {
         download *job = TDI_OWNER(gpu->downloads.pending.next, download, link);
@@ -248,7 +249,9 @@ void tdi_gpu_poll(tdi_gpu *gpu) {
     if (tdi_link_empty(&gpu->downloads.pending)) return;
     tdi_downloads_issue(gpu);
     if (gpu->device->calls->poll && tdi_gpu_check(gpu, NULL) == TD_OK) gpu->device->calls->poll(gpu->device);
+    gpu->references++;
     finish_arrived(gpu);
+    tdi_gpu_release(gpu);
 }
 
 bool tdi_gpu_can_wait(const tdi_gpu *gpu) { return tdi_gpu_is_host(gpu) || gpu->device->calls->wait; }
@@ -258,14 +261,16 @@ td_status tdi_gpu_wait(tdi_gpu *gpu, td_error *error) {
         return tdi_fail(error, TD_ERROR_UNSUPPORTED,
                         "nothing can wait for the device here; read asynchronously");
     tdi_device *device = gpu->device;
+    gpu->references++;
     tdi_gpu_submit(gpu, NULL);
     for (finish_arrived(gpu); !tdi_link_empty(&gpu->downloads.pending); finish_arrived(gpu)) {
         download *job = TDI_OWNER(gpu->downloads.pending.next, download, link);
         device->calls->wait(device, &TDI_OWNER(job->chunks.next, chunk, link)->mapping);
     }
-    TDI_TRY(tdi_gpu_submit(gpu, error));
-    if (device->calls->wait) device->calls->wait(device, NULL);
-    return tdi_gpu_check(gpu, error);
+    if (tdi_gpu_submit(gpu, NULL) == TD_OK && device->calls->wait) device->calls->wait(device, NULL);
+    td_status status = tdi_gpu_check(gpu, error);
+    tdi_gpu_release(gpu);
+    return status;
 }
 
 void tdi_downloads_cancel(tdi_gpu *gpu) {

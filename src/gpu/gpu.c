@@ -151,11 +151,13 @@ tdi_gpu *tdi_gpu_open(const td_context_desc *given, const td_allocator *allocato
     if (check_descriptor(&desc, error) != TD_OK || read_environment(&desc, error) != TD_OK) return NULL;
     tdi_gpu *gpu = tdi_alloc(allocator, sizeof *gpu);
     if (!gpu) return tdi_fail_memory(error, "context_create"), NULL;
-    gpu->device = open_device(&desc, allocator, error);
+    gpu->references = 1;
+    gpu->own_allocator = *allocator;
+    gpu->device = open_device(&desc, &gpu->own_allocator, error);
     if (!gpu->device) return tdi_free(allocator, gpu), NULL;
 
     gpu->device->owner = gpu;
-    gpu->allocator = gpu->pipelines.allocator = gpu->groups.allocator = allocator;
+    gpu->allocator = gpu->pipelines.allocator = gpu->groups.allocator = &gpu->own_allocator;
     gpu->stats = stats;
     gpu->info = gpu->device->info;
     gpu->info.struct_size = sizeof gpu->info;
@@ -184,8 +186,14 @@ void tdi_gpu_close(tdi_gpu *gpu) {
     tdi_free(gpu->allocator, gpu->held.writes.items);
     tdi_free(gpu->allocator, gpu->batch.groups.items);
     tdi_free(gpu->allocator, gpu->batch.uniforms);
+    tdi_gpu_release(gpu);
+}
+
+void tdi_gpu_release(tdi_gpu *gpu) {
+    if (--gpu->references) return;
+    td_allocator allocator = gpu->own_allocator;
     gpu->device->calls->close(gpu->device);
-    tdi_free(gpu->allocator, gpu);
+    tdi_free(&allocator, gpu);
 }
 
 const td_device_info *tdi_gpu_info(const tdi_gpu *gpu) { return &gpu->info; }

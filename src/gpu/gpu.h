@@ -93,6 +93,7 @@ typedef struct {
     const uint32_t *uniforms; ///< As many bytes as the pipeline declares.
     uint32_t grid[3];
     uint64_t operations; ///< An estimate, or 0. Heavy steps are spread over submits, for the watchdog.
+    uint32_t cleared;    ///< Bit i: a dispatch finds binding i filled with zeros.
 } tdi_work;
 
 /// Checks the steps against the device's limits and adds them to the batch: all, or on failure none.
@@ -125,7 +126,7 @@ typedef struct {
 
 /// Reads the parts as they are after all that is in the batch, and submits. If it returns TD_OK,
 /// `done` runs exactly once, never inside this call, with NULL or the failure; the buffers may be
-/// released meanwhile. `done` may call back into the library.
+/// released meanwhile. `done` may call back into the library, tdi_gpu_close included.
 td_status tdi_gpu_download(tdi_gpu *gpu, const tdi_download *parts, size_t count,
                            void (*done)(void *user, const td_error *error), void *user, td_error *error);
 
@@ -188,9 +189,10 @@ typedef struct {
 } tdi_texture_info;
 
 typedef struct {
+    uint64_t offset; ///< A multiple of 256, as is `row_bytes`.
     void *texture;
     tdi_buffer *buffer;
-    uint32_t offset, row_bytes; ///< Multiples of 256.
+    uint32_t row_bytes;
     uint32_t mip_level, layer, first_row, width, height;
     uint32_t to_texture; ///< Else from it.
 } tdi_texture_copy;

@@ -171,6 +171,9 @@ td_status tdi_gpu_profile_end(tdi_gpu *gpu,
     profiler->done = done;
     profiler->user = user;
     td_status status = fetch_ticks(profiler, error);
+    // The download has its own references, and its callback may outlast the pool.
+    while (profiler->parts.count)
+        tdi_buffer_release(gpu, profiler->parts.items[--profiler->parts.count].buffer);
     if (status != TD_OK) destroy(profiler);
     return status;
 }

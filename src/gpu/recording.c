@@ -78,6 +78,9 @@ static td_status add_step(tdi_gpu *gpu, tdi_recording *recording, const tdi_work
         work->pipeline->references++;
         recording->dispatches++;
     }
+    for (uint32_t i = 0; work->cleared >> i; i++)
+        if (work->cleared >> i & 1)
+            recording->commands[recording->count++] = tdi_clear_command(&work->bindings[i]);
     recording->pipelines[recording->count] = work->pipeline;
     recording->operations[recording->count] = work->operations;
     recording->commands[recording->count++] = tdi_command_for(work, group, uniform_offset);
@@ -87,9 +90,11 @@ static td_status add_step(tdi_gpu *gpu, tdi_recording *recording, const tdi_work
 static td_status fill(tdi_gpu *gpu, tdi_recording *recording, const tdi_work *work, size_t count,
                       td_error *error) {
     TDI_TRY(tdi_gpu_check(gpu, error));
-    recording->commands = TDI_NEW(&recording->arena, tdi_command, count + 1);
-    recording->pipelines = TDI_NEW(&recording->arena, tdi_pipeline *, count + 1);
-    recording->operations = TDI_NEW(&recording->arena, uint64_t, count + 1);
+    size_t most = count + 1;
+    for (size_t i = 0; i < count; i++) most += (size_t)__builtin_popcount(work[i].cleared);
+    recording->commands = TDI_NEW(&recording->arena, tdi_command, most);
+    recording->pipelines = TDI_NEW(&recording->arena, tdi_pipeline *, most);
+    recording->operations = TDI_NEW(&recording->arena, uint64_t, most);
     if (recording->arena.failed) return tdi_fail_memory(error, "record");
     if (!tdi_gpu_is_host(gpu)) TDI_TRY(make_uniforms(gpu, recording, work, count, error));
     uint32_t offset = 0;

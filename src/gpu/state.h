@@ -77,7 +77,9 @@ typedef struct {
 
 struct tdi_gpu {
     tdi_device *device;
-    const td_allocator *allocator;
+    const td_allocator *allocator; ///< `own_allocator`, since the context may end before a poll does.
+    td_allocator own_allocator;
+    uint32_t references; ///< One until it is closed, and one for each call that runs callbacks.
     td_stats *stats;
     td_device_info info;
     bool reuse, lent;
@@ -121,6 +123,9 @@ struct tdi_gpu {
 
 static inline bool tdi_gpu_is_host(const tdi_gpu *gpu) { return gpu->info.backend == TD_BACKEND_CPU; }
 
+// gpu.c
+void tdi_gpu_release(tdi_gpu *gpu);
+
 // pool.c
 void tdi_pool_start(tdi_gpu *gpu);
 
@@ -147,6 +152,7 @@ void tdi_groups_forget(tdi_gpu *gpu, tdi_block *block);
 // batch.c
 td_status tdi_batch_start(tdi_gpu *gpu, td_error *error);
 bool tdi_work_is_empty(const tdi_work *work);
+tdi_command tdi_clear_command(const tdi_binding *binding);
 tdi_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_offset);
 
 /// Failure is the device's lasting fault, so callers may check once, with tdi_gpu_check.

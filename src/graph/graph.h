@@ -80,6 +80,12 @@ void tdi_node_release(tdi_graph *graph, tdi_node *node);
 /// Makes it a TDI_NODE_STORED, with a new reference to `storage`.
 void tdi_node_store(tdi_graph *graph, tdi_node *node, tdi_storage *storage);
 
+/// The node whose storage this one will lie in: itself, or the base of its chain of writes.
+static inline tdi_node *tdi_node_origin(tdi_node *node) {
+    while (node->kind == TDI_NODE_WRITE) node = node->inputs[0].node;
+    return node;
+}
+
 static inline int64_t tdi_node_bytes(const tdi_node *node) { return tdi_byte_count(node->dtype, node->size); }
 
 typedef struct {

@@ -16,6 +16,7 @@ typedef struct {
     uint8_t axes[TDI_MAX_COORDINATES]; ///< How many axes each coordinate covers, which may be none.
     /// An output that the kernel loads too, or stores more than once or only in part. Nothing fuses into it.
     bool scratch;
+    bool cleared; ///< A scratch output that starts as zeros. Only on a GPU, and not with `separable`.
     uint16_t reuse; ///< About how often the kernel loads each element of an input; 0 counts as 1.
 } tdi_port;
 

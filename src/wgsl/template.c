@@ -5,6 +5,7 @@
 #include "wgsl/lanes.h"
 #include "wgsl/ports.h"
 
+void tdi_setup_name(tdi_setup *setup, const char *name) { setup->writer->shader->name = name; }
 void tdi_setup_include(tdi_setup *setup, const char *path) { tdi_setup_text(setup, tdi_wgsl_source(path)); }
 void tdi_setup_text(tdi_setup *setup, const char *wgsl) {
     tdi_expand(setup->writer, &setup->writer->code, wgsl);

@@ -28,6 +28,9 @@ typedef struct tdi_setup {
     struct tdi_writer *writer;
 } tdi_setup;
 
+/// Names the kernel otherwise than its template. `name` must last as long as `setup->settings`.
+void tdi_setup_name(tdi_setup *setup, const char *name);
+
 /// Adds an embedded file, named as "kernels/sort.wgsl".
 void tdi_setup_include(tdi_setup *setup, const char *path);
 void tdi_setup_text(tdi_setup *setup, const char *wgsl);

@@ -15,7 +15,7 @@ static void start_adder(fixture *f, adder *a) {
         put_word(f, a->bindings[i].buffer, 0);
     }
     a->amount = 1;
-    a->work = (tdi_work){add_pipeline(f), a->bindings, &a->amount, {1, 1, 1}, 0};
+    a->work = (tdi_work){add_pipeline(f), a->bindings, &a->amount, {1, 1, 1}, 0, 0};
 }
 
 static void end_adder(fixture *f, adder *a, uint32_t expected) {
@@ -73,6 +73,7 @@ static void step_that_would_abort_is_refused_with_its_whole_list(void **state) {
                              wrong[i].bindings,
                              &a.amount,
                              {wrong[i].width, 1, 1},
+                             0,
                              0}};
         assert_int_not_equal(tdi_gpu_enqueue(f->gpu, steps, 2, &f->error), TD_OK);
         assert_null(tdi_recording_create(f->gpu, steps, 2, &f->error));

@@ -103,6 +103,26 @@ static void closing_fails_a_pending_download_once(void **state) {
     assert_int_equal(result.status, TD_ERROR_CANCELLED);
 }
 
+static void close_gpu(void *user, const td_error *error) {
+    fixture *f = user;
+    assert_null(error);
+    tdi_gpu_close(f->gpu);
+    f->gpu = NULL;
+}
+
+static void callback_may_close_the_device(void **state) {
+    fixture *f = *state;
+    tdi_buffer *buffer = acquire(f, 4);
+    uint32_t word;
+    outcome later = {0};
+    tdi_download part = {buffer, 0, 4, &word};
+    SUCCEEDS(f, tdi_gpu_download(f->gpu, &part, 1, close_gpu, f, &f->error));
+    SUCCEEDS(f, tdi_gpu_download(f->gpu, &part, 1, note_outcome, &later, &f->error));
+    tdi_buffer_release(f->gpu, buffer);
+    assert_int_equal(tdi_gpu_wait(f->gpu, NULL), TD_ERROR_CANCELLED);
+    assert_int_equal(later.calls, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_GPU(pool_gives_a_repeated_step_the_same_buffers),
@@ -111,6 +131,7 @@ int main(void) {
         WITH_GPU(download_is_not_changed_by_a_later_write),
         WITH_GPU(upload_comes_after_a_batched_copy),
         WITH_GPU(closing_fails_a_pending_download_once),
+        WITH_GPU(callback_may_close_the_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

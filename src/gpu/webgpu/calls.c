@@ -131,7 +131,7 @@ static void *native_create_group(tdi_device *device, void *pipeline, const tdi_g
     return NULL;
 }
 
-// Encodes dispatches into one pass, from `command` up to a copy or `end`, and returns where it stopped.
+// Encodes dispatches into one pass, from `command` up to another kind or `end`, and returns where it stopped.
 static const tdi_command *encode_pass(WGPUCommandEncoder encoder, const WGPUComputePassDescriptor *desc,
                                       const tdi_command *command, const tdi_command *end) {
     WGPUComputePassEncoder pass = wgpuCommandEncoderBeginComputePass(encoder, desc);
@@ -154,6 +154,11 @@ static void encode(tdi_native *native, WGPUCommandEncoder encoder, const tdi_com
                                       .timestampWrites = list->timestamps ? &timing : NULL};
     uint32_t ticks = 0;
     for (const tdi_command *command = list->commands, *end = command + list->count; command < end;) {
+        if (command->kind == TDI_COMMAND_CLEAR) {
+            wgpuCommandEncoderClearBuffer(encoder, command->second, command->target_offset, command->size);
+            command++;
+            continue;
+        }
         if (command->kind == TDI_COMMAND_COPY) {
             wgpuCommandEncoderCopyBufferToBuffer(encoder, command->first, command->source_offset,
                                                  command->second, command->target_offset, command->size);
