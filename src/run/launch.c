@@ -41,12 +41,27 @@ static tdi_storage *fill_slot(td_context *context, const tdi_slot *slot, const t
     return tdi_storage_create(&context->graph, &request, error);
 }
 
+// A template's outputs lie in one storage, so one that starts as zeros has them all cleared.
+static uint32_t cleared_bindings(const tdi_kernel *kernel) {
+    const tdi_signature *signature = kernel->signature;
+    bool clears = false;
+    for (uint32_t i = 0; signature && i < signature->output_count; i++)
+        clears |= signature->ports[signature->input_count + i].cleared;
+    uint32_t bindings = 0;
+    for (int32_t i = 0, first = 0; clears && i < kernel->operand_count; first += kernel->operands[i++].segment_count)
+        if (kernel->operands[i].written && i != kernel->fault_operand)
+            bindings |= ((1u << kernel->operands[i].segment_count) - 1) << first;
+    return bindings;
+}
+
 static void write_work(tdi_launch *launch, tdi_binding *bindings, uint32_t *uniforms) {
     const tdi_executable *executable = launch->executable;
     for (size_t i = 0; i < executable->plan.kernel_count; i++) {
         const tdi_kernel *kernel = &executable->plan.kernels[i];
         const tdi_shader *shader = &executable->shaders[i];
-        launch->work[i] = (tdi_work){executable->pipelines[i], bindings, uniforms, {shader->grid[0], shader->grid[1], shader->grid[2]}};
+        launch->work[i] = (tdi_work){.pipeline = executable->pipelines[i], .bindings = bindings, .uniforms = uniforms,
+                                     .grid = {shader->grid[0], shader->grid[1], shader->grid[2]},
+                                     .operations = (uint64_t)kernel->work, .cleared = cleared_bindings(kernel)};
         for (const tdi_operand *operand = kernel->operands; operand < kernel->operands + kernel->operand_count; operand++)
             for (int32_t segment = 0; segment < operand->segment_count; segment++)
                 *bindings++ = launch->slots[operand->slot]->segments[operand->first_segment + segment];
@@ -92,7 +107,11 @@ static td_status run_on_host(td_context *context, const tdi_launch *launch, size
         void *operands[TDI_MAX_HOST_OPERANDS];
         for (int32_t i = 0; i < kernel->operand_count; i++)
             operands[i] = launch->slots[kernel->operands[i].slot]->segments[0].buffer->handle;
+        tdi_gpu_kernel_started(context->graph.gpu);
         TDI_TRY(tdi_cpu_run(kernel, operands, launch->constants, &context->allocator, error));
+        tdi_gpu_kernel_ended(context->graph.gpu, kernel->signature                  ? kernel->signature->template->name
+                                                 : kernel->kind == TDI_KERNEL_MAP ? "map"
+                                                                                  : "reduce");
         context->stats.dispatches++;
     }
     return TD_OK;

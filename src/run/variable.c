@@ -16,9 +16,11 @@ tdi_variable *tdi_variable_create(td_context *context, tdi_node *node) {
 
 void tdi_variable_release(td_context *context, tdi_variable *variable) {
     // The application can still see its own buffer, so what was assigned to it runs at the next flush.
-    bool is_owed = variable->import && variable->node->kind != TDI_NODE_STORED && !context->ended;
+    // And while a pending reader has its node, another import of the buffer must find that same node.
+    bool is_owed = variable->import && !context->ended &&
+                   (variable->node->kind != TDI_NODE_STORED || variable->node->references > 1);
     if (variable->references == 1 && is_owed && !variable->orphaned) {
-        variable->orphaned = true;
+        variable->orphaned = context->unsettled = true;
         return;
     }
     if (--variable->references) return;
