@@ -2,6 +2,7 @@
 // views. Once computed it becomes a TDI_NODE_STORED and lets go of them.
 #pragma once
 
+#include "base/alloc.h"
 #include "graph/scalar.h"
 #include "graph/storage.h"
 #include "graph/template.h"
