@@ -1,6 +1,6 @@
-// Convolution, as a contraction of the weights with a view of the input's windows.
+// Convolution, whose decomposition contracts the weights with a view of the input's windows.
 #include "ops/contract.h"
-#include "ops/window.h"
+#include "ops/conv_kernel.h"
 
 static td_status check_channels(const char *op, td_tensor *x, td_tensor *weight, td_tensor *bias, int rank,
                                 int64_t groups, td_error *error) {
@@ -53,6 +53,7 @@ static td_tensor *convolve(const char *op, int rank, td_tensor *x, td_tensor *we
     td_dims shape = td_shape(x);
     shape.values[shape.count - 1 - rank] = td_dim(weight, 0);
     for (int i = 0; i < rank; i++) shape.values[shape.count - rank + i] = windows.axes[i].count;
+    TDI_CHECK(context, tdi_check_shape(op, shape, &error));
     td_dtype dtype = tdi_value_dtype(tdi_result_dtype(TDI_TENSORS(x, weight, bias ? bias : x)));
     // The bias is added before f16 and bf16 are rounded.
     td_dtype compute = tdi_dtypes[dtype].compute;
@@ -66,7 +67,8 @@ static td_tensor *convolve(const char *op, int rank, td_tensor *x, td_tensor *we
         windows = (tdi_windows){
             2, {{.length = 1, .kernel = 1, .stride = 1, .dilation = 1, .count = 1}, windows.axes[0]}};
     }
-    td_tensor *sums = contract_windows(x, weight, &windows, groups);
+    bool tuned = !tdi_is_poison(x) && tdi_conv_kernel_suits(x, weight, &windows, groups);
+    td_tensor *sums = (tuned ? tdi_conv_kernel : contract_windows)(x, weight, &windows, groups);
     if (bias) sums = td_add(sums, tdi_with_unit_axes(td_astype(bias, compute), 0, 2));
     return td_scope_end(scope, td_reshape(td_astype(sums, dtype), shape));
 }
