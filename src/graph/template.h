@@ -16,7 +16,6 @@ typedef struct {
     uint8_t axes[TDI_MAX_COORDINATES]; ///< How many axes each coordinate covers, which may be none.
     /// An output that the kernel loads too, or stores more than once or only in part. Nothing fuses into it.
     bool scratch;
-    bool cleared; ///< A scratch output that starts as zeros. Only on a GPU, and not with `separable`.
     uint16_t reuse; ///< About how often the kernel loads each element of an input; 0 counts as 1.
 } tdi_port;
 
@@ -33,6 +32,7 @@ typedef struct {
     td_status (*configure)(struct tdi_setup *setup, td_error *error);
     /// The same on the host; NULL if the op takes another route there.
     td_status (*run)(struct tdi_cpu_call *call, td_error *error);
+    bool clears_scratch; ///< Its scratch outputs start as zeros. Not with `run` or `separable`.
 } tdi_template;
 
 /// One use of a template. Several outputs lie in one storage, each from a multiple of 256 bytes.

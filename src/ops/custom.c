@@ -224,7 +224,7 @@ static const char *const port_names[TDI_MAX_PORTS] = {"0",  "1",  "2",  "3",  "4
                                                       "7",  "8",  "9",  "10", "11", "12", "13",
                                                       "14", "15", "16", "17", "18", "19"};
 static const tdi_template custom_template = {
-    .name = "custom", .port_names = port_names, .configure = configure};
+    .name = "custom", .port_names = port_names, .configure = configure, .clears_scratch = true};
 
 static bool is_name(const char *name) {
     static const char letters[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -298,7 +298,7 @@ static td_status add_output(settings *kernel, const td_kernel_output *given, tdi
     added->flags = given->flags;
     *output = (tdi_output){given->dtype, added->size ? given->shape : TD_NO_DIMS,
                            port_for(kernel->count - 1, added)};
-    output->port.scratch = output->port.cleared = given->flags != TD_OUTPUT_STORED_ONCE;
+    output->port.scratch = given->flags != TD_OUTPUT_STORED_ONCE;
     return TD_OK;
 }
 

@@ -99,12 +99,12 @@ static td_status run_pass(tdi_cpu_call *call, td_error *error) {
 }
 
 static const tdi_template split_template = {"sort_split", (const char *const[]){"keys", "splits"}, 1 << ROW,
-                                            configure_split, NULL};
+                                            configure_split, .run = NULL};
 
 // The outputs are the keys, the positions, or both.
 static const tdi_template pass_template = {
     "sort", (const char *const[]){"keys", "positions", "splits", "first", "second"}, 1 << ROW, configure_pass,
-    run_pass};
+    .run = run_pass};
 
 typedef struct {
     td_tensor *keys, *positions;

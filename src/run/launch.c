@@ -46,7 +46,7 @@ static uint32_t cleared_bindings(const tdi_kernel *kernel) {
     const tdi_signature *signature = kernel->signature;
     bool clears = false;
     for (uint32_t i = 0; signature && i < signature->output_count; i++)
-        clears |= signature->ports[signature->input_count + i].cleared;
+        clears |= signature->ports[signature->input_count + i].scratch && signature->template->clears_scratch;
     uint32_t bindings = 0;
     for (int32_t i = 0, first = 0; clears && i < kernel->operand_count; first += kernel->operands[i++].segment_count)
         if (kernel->operands[i].written && i != kernel->fault_operand)
