@@ -17,6 +17,7 @@ from ._custom import *
 from ._device import *
 from ._dtypes import *
 from ._elementwise import *
+from ._files import *
 from ._indexing import *
 from ._manipulation import *
 from ._program import *

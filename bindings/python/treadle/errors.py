@@ -89,6 +89,30 @@ class FormatError(Error, ValueError):
     """A file's content is not what its format allows."""
 
 
+class MissingFileError(FileError, FileNotFoundError):
+    """There is no such file or folder."""
+
+
+class AccessError(FileError, PermissionError):
+    """The file may not be read, or may not be written."""
+
+
+class FolderError(FileError, IsADirectoryError):
+    """A folder is in the file's place, or holds no single model."""
+
+
+class EmptyFileError(FormatError, EOFError):
+    """The file has no bytes."""
+
+
+class UnsupportedFileError(FormatError, UnsupportedError):
+    """A format, version or dtype that Treadle does not read."""
+
+
+class MissingNameError(Error, KeyError):
+    """The file has no tensor of that name."""
+
+
 class LinAlgError(Error, np.linalg.LinAlgError):
     """A singular or indefinite matrix, or no convergence."""
 

@@ -1,0 +1,15 @@
+if(NOT TARGET treadle::io OR NOT TARGET treadle::png)
+  message(STATUS "Treadle: leaving out the treadle command, which needs libtreadle_io and libpng")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(treadle_command ${sources})
+set_target_properties(treadle_command PROPERTIES OUTPUT_NAME treadle)
+target_link_libraries(treadle_command PRIVATE treadle::io treadle::png m)
+if(TREADLE_INSTALL)
+  install(TARGETS treadle_command)
+endif()
+
+add_executable(treadle-load-bench ../../bench/load/main.c)
+target_link_libraries(treadle-load-bench PRIVATE treadle::io)
