@@ -12,18 +12,16 @@ enum { LEAST_ROWS = 4 };
 enum { MOST_STEPS = 8192 };
 
 typedef struct {
-    int64_t most_products; ///< The largest job that the row serves.
-    int32_t rows;          ///< Of an invocation.
-    int32_t invocations;
-    int32_t workgroups;  ///< The depth is split until there are about so many,
-    int32_t least_steps; ///< but no part is shorter than this.
+    int32_t rows, invocations, workgroups, least_steps;
 } tiling;
 
-static const tiling hardware_tilings[] = {
-    {(int64_t)1 << 29, 4, 64, 512, 4},
-    {INT64_MAX, 8, 128, 768, 16},
-};
-static const tiling software_tiling = {INT64_MAX, 4, 64, 4, 16};
+static tiling tiling_for(const td_context *context, double products) {
+    tdi_tuning tuning = tdi_tuning_for(&context->info);
+    if (products > tuning.small_conv_products)
+        return (tiling){tuning.conv_rows, tuning.conv_invocations, tuning.conv_workgroups, tuning.conv_steps};
+    return (tiling){tuning.small_conv_rows, tuning.small_conv_invocations, tuning.small_conv_workgroups,
+                    tuning.small_conv_steps};
+}
 
 typedef struct {
     tdi_slide down, across;
@@ -37,8 +35,7 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     int64_t rows = extents[OUTPUT] / settings->groups, columns = extents[IMAGE] * extents[PIXEL];
     int64_t tile_rows = ROW_LANES * settings->rows, row_tiles = tdi_ceil_divide(rows, tile_rows);
     int64_t column_tiles = tdi_ceil_divide(columns, settings->invocations);
-    // A software driver takes seconds to compile the unrolled loop, and gains nothing.
-    bool rolled = setup->device->is_software;
+    bool rolled = !setup->tuning->conv_unrolled;
     const struct {
         const char *name;
         int64_t value;
@@ -103,16 +100,18 @@ td_tensor *tdi_conv_kernel(td_tensor *x, td_tensor *weight, const tdi_windows *w
     int64_t batch = td_dim(x, 0), outputs = td_dim(weight, 0), taps = down->kernel * across->kernel;
     int64_t columns = batch * down->count * across->count;
     double products = (double)columns * (double)td_size(weight);
-    const tiling *tile = x->context->info.is_software ? &software_tiling : hardware_tilings;
-    while (tile->most_products < INT64_MAX && products > (double)tile->most_products) tile++;
+    tiling tile = tiling_for(x->context, products);
 
-    conv_settings settings = {*down, *across, groups, tile->rows, tile->invocations, 0};
-    if (outputs / groups <= ROW_LANES * settings.rows / 2) settings.rows /= 2;
+    conv_settings settings = {*down, *across, groups, tile.rows, tile.invocations, 0};
+    // Each invocation must have weights to fetch.
+    while (outputs / groups <= ROW_LANES * settings.rows / 2 &&
+           ROW_LANES * settings.rows * QUADS > tile.invocations)
+        settings.rows /= 2;
     int64_t row_tiles = tdi_ceil_divide(outputs / groups, ROW_LANES * settings.rows);
-    int64_t column_tiles = tdi_ceil_divide(columns, tile->invocations);
+    int64_t column_tiles = tdi_ceil_divide(columns, tile.invocations);
     int64_t steps = tdi_ceil_divide(tdi_ceil_divide(td_dim(weight, 1), 4) * taps, QUADS);
-    int64_t parts = tdi_max(
-        1, tdi_min(tile->workgroups / (groups * row_tiles * column_tiles), steps / tile->least_steps));
+    int64_t parts =
+        tdi_max(1, tdi_min(tile.workgroups / (groups * row_tiles * column_tiles), steps / tile.least_steps));
     settings.steps = tdi_min(MOST_STEPS, tdi_ceil_divide(steps, parts));
     parts = tdi_ceil_divide(steps, settings.steps);
 

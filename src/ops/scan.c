@@ -10,10 +10,10 @@
 
 enum { OUTER, POSITION, INNER, TILE };
 enum { VALUES, KEYS, CARRIES, RESULT };
-enum { INVOCATIONS = 256, COALESCED_LINES = 32 };
+enum { COALESCED_LINES = 32 };
 
 typedef struct {
-    int32_t op, keyed, totals;
+    int32_t op, keyed, totals, invocations;
     int32_t lanes, items; ///< A tile has their product of elements.
 } scan_settings;
 
@@ -35,7 +35,7 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_define(setup, "store", name);
     tdi_setup_define(setup, "op", tdi_ops[settings->op].name);
     tdi_setup_dtype(setup, "T", tdi_port_dtype(setup, VALUES));
-    tdi_setup_constant(setup, "INVOCATIONS", INVOCATIONS);
+    tdi_setup_constant(setup, "INVOCATIONS", settings->invocations);
     tdi_setup_constant(setup, "ITEMS", settings->items);
     tdi_setup_constant(setup, "LATER_ITEMS", settings->items - 1);
     tdi_setup_constant(setup, "KEYED", settings->keyed);
@@ -45,7 +45,7 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_uniform(setup, "lines", lines);
     tdi_setup_uniform(setup, "lanes", settings->lanes);
     tdi_setup_uniform(setup, "tiles", tiles);
-    tdi_setup_workgroups(setup, tiles * tdi_ceil_divide(lines, INVOCATIONS / settings->lanes));
+    tdi_setup_workgroups(setup, tiles * tdi_ceil_divide(lines, settings->invocations / settings->lanes));
     tdi_setup_include(setup, "kernels/scan.wgsl");
     return TD_OK;
 }
@@ -161,10 +161,12 @@ static td_tensor *scan(tdi_op op, td_tensor *x, int axis, td_tensor *keys) {
     if ((length - 1) * inners > tdi_span_limit(x->context, td_dtype_of(x)))
         return scan_halves(op, x, axis, keys);
 
+    tdi_tuning tuning = tdi_tuning_for(&x->context->info);
     // Wide dtypes may be emulated, and each item is another copy of that code.
+    int32_t items = td_dtype_size(td_dtype_of(x)) > 4 ? 4 : tuning.scan_items;
     scan_settings settings = {
-        .op = op, .keyed = keys != NULL, .items = td_dtype_size(td_dtype_of(x)) > 4 ? 4 : 8};
-    int64_t most_lanes = INVOCATIONS / tdi_min(COALESCED_LINES, tdi_power_above(inners));
+        .op = op, .keyed = keys != NULL, .invocations = tuning.scan_invocations, .items = items};
+    int64_t most_lanes = settings.invocations / tdi_min(COALESCED_LINES, tdi_power_above(inners));
     settings.lanes = (int32_t)tdi_min(most_lanes, tdi_power_above(tdi_ceil_divide(length, settings.items)));
 
     int64_t tile = tile_length(&settings), carried = (length - 1) / tile * tile;

@@ -5,25 +5,26 @@
 #include "ops/pick.h"
 
 enum { ROW, POSITION, TILE };
-enum { INVOCATIONS = 256 };
 
-// A tile's keys fill half of the 16 KiB of workgroup memory that every device has, and positions the rest.
-enum { KEY_BYTES_PER_INVOCATION = 32 };
+// Keys and their positions then fit the 16 KiB of workgroup memory that every device has.
+enum { MOST_TILE_BYTES = 8192 };
 
 typedef struct {
     int32_t descending, merge, store_keys, positions;
-    int32_t items; ///< Of an invocation.
-    int32_t run;   ///< The length of the runs that a merge takes, or that the first pass makes.
+    int32_t invocations, items;
+    int32_t run; ///< The length of the runs that a merge takes, or that the first pass makes.
 } sort_settings;
 
-static int64_t tile_length(const sort_settings *settings) { return (int64_t)INVOCATIONS * settings->items; }
+static int64_t tile_length(const sort_settings *settings) {
+    return (int64_t)settings->invocations * settings->items;
+}
 
 // Returns the tiles of a row.
 static int64_t configure_shared(tdi_setup *setup) {
     const sort_settings *settings = setup->settings;
     int64_t tiles = tdi_ceil_divide(setup->extents[POSITION], tile_length(settings));
     tdi_setup_order(setup, settings->descending);
-    tdi_setup_constant(setup, "INVOCATIONS", INVOCATIONS);
+    tdi_setup_constant(setup, "INVOCATIONS", settings->invocations);
     tdi_setup_constant(setup, "ITEMS", settings->items);
     tdi_setup_constant(setup, "TILE", tile_length(settings));
     tdi_setup_uniform(setup, "rows", setup->extents[ROW]);
@@ -35,7 +36,9 @@ static int64_t configure_shared(tdi_setup *setup) {
 
 static td_status configure_split(tdi_setup *setup, td_error *error) {
     (void)error;
-    tdi_setup_workgroups(setup, tdi_ceil_divide(setup->extents[ROW] * configure_shared(setup), INVOCATIONS));
+    const sort_settings *settings = setup->settings;
+    tdi_setup_workgroups(
+        setup, tdi_ceil_divide(setup->extents[ROW] * configure_shared(setup), settings->invocations));
     tdi_setup_include(setup, "kernels/sort_split.wgsl");
     return TD_OK;
 }
@@ -147,9 +150,13 @@ static sort_state sort_rows(td_tensor *x, bool descending, bool keys, bool posit
         return (sort_state){poison, poison};
     }
     sort_state state = {td_astype(x, dtype), NULL};
+    tdi_tuning tuning = tdi_tuning_for(&context->info);
+    int32_t item_bytes = 4 * tuning.sort_items;
     sort_settings settings = {.descending = descending,
                               .positions = positions || tdi_on_host(context),
-                              .items = KEY_BYTES_PER_INVOCATION / tdi_dtypes[dtype].size};
+                              .invocations =
+                                  (int32_t)tdi_min(tuning.sort_invocations, MOST_TILE_BYTES / item_bytes),
+                              .items = item_bytes / tdi_dtypes[dtype].size};
     if (tdi_on_host(context)) {
         state = sort_pass(context, &settings, shape, state);
         tdi_picks picks = tdi_picks_of(x);
