@@ -103,7 +103,6 @@ GROUPS = {
         {
             "square": product(4096, 4096, 4096),
             "ragged": product(3001, 2500, 1777, True),
-            "conv": convolution(32, 128, 28),
         },
         [
             sets(
@@ -122,7 +121,6 @@ GROUPS = {
         {
             "square": product(1024, 1024, 1024),
             "prompt": product(512, 1536, 576, True),
-            "conv": convolution(32, 512, 7),
         },
         [grid(medium_row_quads=[1, 2], medium_depth=[16, 32])],
         {"large_tiles": NEVER, "medium_tiles": 0},
@@ -130,8 +128,8 @@ GROUPS = {
     "small": Group(
         {
             "skinny": product(16, 4096, 4096, True),
-            "early": convolution(1, 64, 56),
-            "late": convolution(1, 512, 7),
+            "prompt": product(64, 1536, 576, True),
+            "square": product(256, 256, 256),
         },
         [
             grid(small_depth=[16, 32], small_buffers=[1, 2]),
@@ -155,6 +153,24 @@ GROUPS = {
     "across": Group(
         {"small": layers(6, 768, 1536, "float32", False), "large": layers(1, 4096, 4096, "float16", False)},
         [grid(across_invocations=[256, 512], across_teams=[2, 4, 8])],
+    ),
+    "convolution": Group(
+        {"early": convolution(32, 64, 56), "late": convolution(32, 512, 7)},
+        [grid(conv_rows=[4, 8], conv_invocations=[64, 128]), grid(conv_workgroups=[256, 512, 1024])],
+    ),
+    "image": Group(
+        {"early": convolution(1, 64, 56), "late": convolution(1, 512, 7)},
+        [
+            grid(small_conv_rows=[4, 8], small_conv_invocations=[64, 128]),
+            grid(small_conv_workgroups=[256, 512, 1024, 2048]),
+        ],
+    ),
+    "scan": Group(
+        {"sum": lambda new: td.cumulative_sum(new(2**24))},
+        [grid(scan_invocations=[128, 256], scan_items=[4, 8, 16])],
+    ),
+    "sort": Group(
+        {"sort": lambda new: td.sort(new(2**24))}, [grid(sort_invocations=[128, 256], sort_items=[8, 16])]
     ),
 }
 
