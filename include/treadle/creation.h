@@ -31,10 +31,12 @@ TD_API td_tensor *td_arange_int(td_context *context, td_dtype dtype, int64_t sta
                                 int64_t step);
 
 /// `count` even steps between two tensors of rank 0, which may be complex.
-TD_API td_tensor *td_linspace(td_dtype dtype, td_tensor *start, td_tensor *stop, int64_t count, bool endpoint);
+TD_API td_tensor *td_linspace(td_dtype dtype, td_tensor *start, td_tensor *stop, int64_t count,
+                              bool endpoint);
 
 /// Ones on the diagonal that lies `diagonal` places above the main one.
-TD_API td_tensor *td_eye(td_context *context, td_dtype dtype, int64_t rows, int64_t columns, int64_t diagonal);
+TD_API td_tensor *td_eye(td_context *context, td_dtype dtype, int64_t rows, int64_t columns,
+                         int64_t diagonal);
 
 #ifdef __cplusplus
 }

@@ -44,7 +44,8 @@ tdi_shown tdi_show(td_dims dims) {
     size_t used = 1;
     int i = 0;
     for (; i < dims.count && i < TD_MAX_RANK && used + LONGEST_ENTRY < sizeof shown.text; i++)
-        used += (size_t)snprintf(shown.text + used, LONGEST_ENTRY, "%s%" PRId64, i ? ", " : "", dims.values[i]);
+        used +=
+            (size_t)snprintf(shown.text + used, LONGEST_ENTRY, "%s%" PRId64, i ? ", " : "", dims.values[i]);
     const char *end = i < dims.count ? "...)" : dims.count == 1 ? ",)" : ")";
     memcpy(shown.text + used, end, strlen(end) + 1);
     return shown;

@@ -18,7 +18,9 @@ uint64_t tdi_hash(const void *bytes, size_t size) {
     return mix(mix(hash, word), 0);
 }
 
-static tdi_entry **bucket(const tdi_map *map, uint64_t hash) { return &map->buckets[hash & (map->bucket_count - 1)]; }
+static tdi_entry **bucket(const tdi_map *map, uint64_t hash) {
+    return &map->buckets[hash & (map->bucket_count - 1)];
+}
 
 static void leave_order(tdi_map *map, tdi_entry *entry) {
     *(entry->newer ? &entry->newer->older : &map->newest) = entry->older;

@@ -55,8 +55,9 @@ static bool holds(td_dtype wide, td_dtype narrow) {
 }
 
 td_dtype td_promote_types(td_dtype a, td_dtype b) {
-    static const td_dtype narrowest_first[] = {TD_BOOL, TD_U8,  TD_I8,   TD_U16, TD_I16, TD_U32, TD_I32, TD_U64,
-                                               TD_I64,  TD_F16, TD_BF16, TD_F32, TD_F64, TD_C64, TD_C128};
+    static const td_dtype narrowest_first[] = {TD_BOOL, TD_U8,  TD_I8,  TD_U16, TD_I16,
+                                               TD_U32,  TD_I32, TD_U64, TD_I64, TD_F16,
+                                               TD_BF16, TD_F32, TD_F64, TD_C64, TD_C128};
     if (!tdi_is_dtype(a) || !tdi_is_dtype(b)) return TD_DTYPE_DEFAULT;
     a = tdi_value_dtype(a);
     b = tdi_value_dtype(b);

@@ -27,7 +27,9 @@ typedef struct {
 extern const tdi_dtype_row tdi_dtypes[TDI_DTYPE_COUNT];
 
 static inline bool tdi_is_dtype(td_dtype dtype) { return dtype > 0 && (int)dtype < TDI_DTYPE_COUNT; }
-static inline bool tdi_is_kind(td_dtype dtype, unsigned kinds) { return (tdi_dtypes[dtype].kind & kinds) != 0; }
+static inline bool tdi_is_kind(td_dtype dtype, unsigned kinds) {
+    return (tdi_dtypes[dtype].kind & kinds) != 0;
+}
 static inline bool tdi_is_quantized(td_dtype dtype) { return tdi_dtypes[dtype].block > 1; }
 
 /// The dtype of the values that a load gives: f32 for a quantized one, else itself.

@@ -49,6 +49,7 @@ struct tdi_node {
     int64_t size, span;
     uint32_t depth; ///< Of the pending work beneath it.
     bool was_fused; ///< An evaluation has computed it inside a kernel without storing it.
+    bool never_fused;
     tdi_scalar value;
     tdi_storage *storage;
     tdi_failure *failure; ///< Why it can never be computed.

@@ -16,7 +16,8 @@ enum {
 };
 
 const tdi_op_row tdi_ops[TDI_OP_COUNT] = {
-#define OP(ID, name, arity, rule, kinds, cost) [TDI_OP_##ID] = {#name, arity, cost, TDI_RULE_##rule, TAKES_##kinds},
+#define OP(ID, name, arity, rule, kinds, cost)                                                               \
+    [TDI_OP_##ID] = {#name, arity, cost, TDI_RULE_##rule, TAKES_##kinds},
 #include "graph/scalar_ops.def"
 #undef OP
     [TDI_OP_CAST] = {"cast", 1, 0, TDI_RULE_GIVEN, TAKES_BIFC},
@@ -39,7 +40,8 @@ td_dtype tdi_op_result(tdi_op op, td_dtype operand) {
 static uint64_t identity_bits(tdi_op op, td_dtype dtype) {
     static const struct {
         uint64_t one, infinity;
-    } floats[] = {{0x3c00, 0x7c00}, {0x3f80, 0x7f80}, {0x3f800000, 0x7f800000}, {0x3ffull << 52, 0x7ffull << 52}};
+    } floats[] = {
+        {0x3c00, 0x7c00}, {0x3f80, 0x7f80}, {0x3f800000, 0x7f800000}, {0x3ffull << 52, 0x7ffull << 52}};
     uint64_t sign = 1ull << (8 * tdi_dtypes[dtype].size - 1), one = 1, zero = 0, least = 0, most = 1;
     if (tdi_is_kind(dtype, TDI_KIND_FLOAT)) {
         one = floats[dtype - TD_F16].one;

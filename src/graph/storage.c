@@ -9,7 +9,8 @@
 enum { MOST_SEGMENTS = 4096 };
 
 int64_t tdi_segment_bytes(const td_limits *limits, int64_t bytes) {
-    uint64_t limit = limits->binding_bytes < limits->buffer_bytes ? limits->binding_bytes : limits->buffer_bytes;
+    uint64_t limit =
+        limits->binding_bytes < limits->buffer_bytes ? limits->binding_bytes : limits->buffer_bytes;
     return (uint64_t)tdi_round_up(bytes, 16) <= limit ? bytes : tdi_power_below((int64_t)limit);
 }
 

@@ -33,8 +33,15 @@ bool tdi_accept(const char *op, td_tensor *const *tensors, size_t count, td_tens
 
 td_status tdi_check_dtype(const char *op, td_dtype dtype, td_error *error);
 
+/// For the dtype of a new tensor's values: TD_DTYPE_DEFAULT becomes `usual`, and a quantized one is refused.
+td_status tdi_choose_dtype(const char *op, td_dtype *dtype, td_dtype usual, td_error *error);
+
 /// A rank within the limit, no negative length, and a size that does not overflow.
 td_status tdi_check_shape(const char *op, td_dims shape, td_error *error);
+
+/// Host data must be there, and of exactly the bytes of the shape, which has been checked.
+td_status tdi_check_bytes(const char *op, td_dtype dtype, td_dims shape, const void *data, size_t size,
+                          td_error *error);
 
 /// Counts a negative `*axis` from the end.
 td_status tdi_check_axis(const char *op, int rank, int *axis, td_error *error);
@@ -44,16 +51,29 @@ td_status tdi_check_axes(const char *op, int rank, td_dims axes, uint32_t *mask,
 td_status tdi_broadcast_shapes(const char *op, td_tensor *const *tensors, size_t count, td_dims *shape,
                                td_error *error);
 
+/// Of a shape that has been checked.
+static inline int64_t tdi_shape_size(const td_dims *shape) {
+    int64_t size = 1;
+    for (int axis = 0; axis < shape->count; axis++) size *= shape->values[axis];
+    return size;
+}
+
 /// NumPy 2's result type, with weak scalars.
 td_dtype tdi_result_dtype(td_tensor *const *tensors, size_t count);
 
 /// `x` as `dtype`, as an operand of `op`: a weak integer that does not fit is an error.
 td_tensor *tdi_convert(const char *op, td_tensor *x, td_dtype dtype);
 
+/// For a weak integer: below (-1), within (0) or above (1) the range of `dtype`. Else 0.
+int tdi_weak_excess(const td_tensor *x, td_dtype dtype);
+
 /// A constant of rank 0 that is not weak. Its value is no part of any kernel or plan.
 td_tensor *tdi_constant(td_context *context, td_dtype dtype, double value);
 td_tensor *tdi_constant_int(td_context *context, td_dtype dtype, int64_t value);
 td_tensor *tdi_filled(td_context *context, td_dtype dtype, td_dims shape, tdi_scalar value);
+
+/// 0, 1, 2, ... in row-major order: i32 if they fit, else i64.
+td_tensor *tdi_positions(td_context *context, td_dims shape);
 
 /// A scalar op as it is: the operands broadcast, but must have the dtypes that it takes.
 td_tensor *tdi_elementwise(tdi_op op, td_dtype result, td_tensor *const *operands, size_t count);
@@ -62,12 +82,19 @@ td_tensor *tdi_elementwise(tdi_op op, td_dtype result, td_tensor *const *operand
 td_tensor *tdi_elementwise_with(tdi_op op, td_dtype result, td_tensor *const *operands, size_t count,
                                 const void *settings, size_t settings_size);
 
+/// The same, with the name that a shape error should give.
+td_tensor *tdi_elementwise_named(const char *name, tdi_op op, td_dtype result, td_tensor *const *operands,
+                                 size_t count);
+
+/// `x`, whose value will be stored rather than computed anew by each kernel that reads it.
+td_tensor *tdi_stored(td_tensor *x);
+
 /// `x`; computing an element where `ok` is false fails the reads that depend on it. The integers `detail`
 /// and `bound` go into the message. The fault's strings must be static.
 td_tensor *tdi_require(td_tensor *x, td_tensor *ok, td_tensor *detail, td_tensor *bound, tdi_fault fault);
 
 /// Integer `indices` into an axis of `length` as i32, negative ones counted from the end. One out of range
-/// is a fault, and gives -1.
+/// is a fault, and gives -1. For a length that i32 cannot hold they are i64.
 td_tensor *tdi_checked_indices(const char *op, td_tensor *indices, int64_t length);
 
 /// For each element of the view `source`, the one that lies `offsets` further on in its storage. The two
@@ -81,7 +108,12 @@ td_tensor *tdi_empty(td_context *context, td_dtype dtype, td_dims shape);
 /// which may be NULL, each element moves as in tdi_gather, and a negative one is left out. Both broadcast to
 /// the region, and no two elements may land on one place. It changes the handle `base` itself and returns it,
 /// so `base` must come from tdi_empty, td_copy or tdi_write, and be used for nothing else.
-td_tensor *tdi_write(td_tensor *base, const tdi_view *region, td_tensor *value, td_tensor *offsets, int64_t span);
+td_tensor *tdi_write(td_tensor *base, const tdi_view *region, td_tensor *value, td_tensor *offsets,
+                     int64_t span);
+
+/// The node of such a write to any edge, of values that have its shape; NULL when memory runs out.
+tdi_node *tdi_write_node(td_context *context, const tdi_edge *region, td_tensor *value, td_tensor *offsets,
+                         int64_t span);
 
 /// Add, multiply, maximum or minimum over the axes in `mask`, in the dtype of `x`.
 td_tensor *tdi_reduce(tdi_op op, td_tensor *x, uint32_t mask, bool keepdims);

@@ -14,7 +14,8 @@ tdi_draft *tdi_draft_create(tdi_planner *planner, int32_t root, int64_t size) {
     tdi_draft *draft = TDI_NEW(&planner->arena, tdi_draft, 1);
     tdi_draft_body *body = TDI_NEW(&planner->arena, tdi_draft_body, 1);
     if (!draft || !body) return NULL;
-    *draft = (tdi_draft){.root = root, .extents = {size}, .bodies = body, .body_count = 1, .next = planner->drafts};
+    *draft = (tdi_draft){
+        .root = root, .extents = {size}, .bodies = body, .body_count = 1, .next = planner->drafts};
     for (int group = 1; group < TDI_MAX_GROUPS; group++) draft->extents[group] = 1;
     body->draft = draft;
     return planner->drafts = draft;
@@ -35,7 +36,8 @@ tdi_term *tdi_term_create(tdi_planner *planner, tdi_draft_body *body, tdi_value_
     return term;
 }
 
-tdi_term *tdi_request(tdi_planner *planner, tdi_draft_body *body, const tdi_edge *edge, const tdi_index *where) {
+tdi_term *tdi_request(tdi_planner *planner, tdi_draft_body *body, const tdi_edge *edge,
+                      const tdi_index *where) {
     int32_t member = tdi_member_of(edge);
     tdi_note *note = &planner->notes[member];
     for (tdi_term *term = note->requests; term; term = term->next_request)
@@ -60,7 +62,8 @@ static bool substitute(const tdi_index *index, const tdi_index *coordinate, tdi_
 bool tdi_follow(const tdi_edge *edge, const tdi_index *where, tdi_index *result) {
     tdi_index view;
     view.offset = view.count = 0;
-    if (!tdi_is_generated(edge) || edge->node->kind != TDI_NODE_CONSTANT) tdi_index_of_view(&view, &edge->view);
+    if (!tdi_is_generated(edge) || edge->node->kind != TDI_NODE_CONSTANT)
+        tdi_index_of_view(&view, &edge->view);
     return substitute(&view, where, result);
 }
 
@@ -124,7 +127,8 @@ bool tdi_draft_has_room(tdi_planner *planner, const tdi_draft *draft, int32_t me
     bool is_template = draft->kind == TDI_KERNEL_TEMPLATE || node->kind == TDI_NODE_TEMPLATE;
     int32_t cost = count * tdi_node_cost(node);
     if (draft->term_count + count * (int)node->input_count > MOST_TERMS) return false;
-    if ((cost || node->kind == TDI_NODE_TEMPLATE) && draft->cost + cost > (is_template ? MOST_TEMPLATE_COST : MOST_COST))
+    if ((cost || node->kind == TDI_NODE_TEMPLATE) &&
+        draft->cost + cost > (is_template ? MOST_TEMPLATE_COST : MOST_COST))
         return false;
     if (planner->options->on_host) return true;
 

@@ -77,7 +77,8 @@ void tdi_expand_reduction(tdi_planner *planner, tdi_term *term) {
 
 void tdi_index_of_output(tdi_index *index, const tdi_signature *signature, uint32_t output) {
     const tdi_port *port = &signature->ports[signature->input_count + output];
-    index->offset = signature->outputs[output].byte_offset / tdi_dtypes[signature->outputs[output].dtype].size;
+    index->offset =
+        signature->outputs[output].byte_offset / tdi_dtypes[signature->outputs[output].dtype].size;
     index->count = port->coordinate_count;
     int64_t stride = 1;
     for (int i = index->count - 1; i >= 0; i--) {
@@ -114,7 +115,8 @@ bool tdi_expand_template(tdi_planner *planner, tdi_draft *draft, int32_t member)
     for (int32_t i = 0; i < count; i++) {
         const tdi_port *port = &signature->ports[i];
         bodies[i] = (tdi_draft_body){draft, port->reuse ? port->reuse : 1, NULL};
-        for (int c = 0; c < port->coordinate_count; c++) bodies[i].volume *= (double)draft->extents[port->groups[c]];
+        for (int c = 0; c < port->coordinate_count; c++)
+            bodies[i].volume *= (double)draft->extents[port->groups[c]];
         if (i >= (int32_t)signature->input_count) continue;
         tdi_index where;
         index_of_input(&where, port, &node->inputs[i]);
@@ -137,7 +139,8 @@ static void add_write(tdi_planner *planner, tdi_draft *draft, int32_t member, co
     const tdi_node *node = tdi_member_node(planner, member);
     tdi_index region;
     tdi_index_of_view(&region, &node->inputs[0].view);
-    tdi_term *store = tdi_term_create(planner, draft->bodies, TDI_VALUE_STORE, node->inputs[0].dtype, member, &region);
+    tdi_term *store =
+        tdi_term_create(planner, draft->bodies, TDI_VALUE_STORE, node->inputs[0].dtype, member, &region);
     if (!store) return;
     store->value.span = node->span;
     for (uint32_t i = 1; i < node->input_count; i++) add_input(planner, store, &node->inputs[i], all);
@@ -159,8 +162,8 @@ void tdi_give_kernel(tdi_planner *planner, int32_t member) {
         if (!tdi_expand_template(planner, draft, member)) return;
         for (uint32_t i = 0; i < signature->output_count; i++) {
             tdi_index_of_output(&all, signature, i);
-            add_store(planner, &draft->bodies[signature->input_count + i], member, signature->outputs[i].dtype,
-                      &all, TDI_VALUE_ARGUMENT);
+            add_store(planner, &draft->bodies[signature->input_count + i], member,
+                      signature->outputs[i].dtype, &all, TDI_VALUE_ARGUMENT);
         }
     } else {
         tdi_value_kind source = node->kind == TDI_NODE_CONSTANT ? TDI_VALUE_CONSTANT

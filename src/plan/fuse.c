@@ -5,8 +5,8 @@
 // Costs are in instructions.
 enum {
     LOAD_COST = 4,
-    HIDDEN_COST = 8,       // What a kernel that waits for memory does for free.
-    ROUND_TRIP_COST = 32,  // Of storing an element and loading it again.
+    HIDDEN_COST = 8,      // What a kernel that waits for memory does for free.
+    ROUND_TRIP_COST = 32, // Of storing an element and loading it again.
     DISPATCH_COST = 1 << 23,
     MOST_REPEATED_COST = 160, // Keeps repeated stencils from growing exponentially.
 };
@@ -17,7 +17,9 @@ static bool takes_epilogue(const tdi_node *node) {
            !signature->ports[signature->input_count].scratch;
 }
 
-static bool is_map(const tdi_node *node) { return node->kind == TDI_NODE_MAP || node->kind == TDI_NODE_GATHER; }
+static bool is_map(const tdi_node *node) {
+    return node->kind == TDI_NODE_MAP || node->kind == TDI_NODE_GATHER;
+}
 
 static void survey(tdi_planner *planner, int32_t member) {
     const tdi_node *node = tdi_member_node(planner, member);
@@ -50,7 +52,7 @@ static bool widens(const tdi_node *node) {
 static bool must_be_stored(const tdi_planner *planner, int32_t member) {
     const tdi_node *node = tdi_member_node(planner, member);
     const tdi_note *note = &planner->notes[member];
-    if (planner->pending->items[member].target || note->writer != TDI_NONE) return true;
+    if (planner->pending->items[member].target || note->writer != TDI_NONE || node->never_fused) return true;
     if (note->survives && (node->usage || node->label)) return true;
     for (const tdi_term *term = note->requests; term; term = term->next_request)
         if (term->value.input_count || term->value.stored_dtype != node->dtype) return true;
@@ -83,7 +85,8 @@ static void arrange_rows(tdi_term *term, int64_t row) {
     tdi_draft *draft = term->body->draft;
     tdi_index coordinate;
     if (row < 2 || term->next_request || draft->kind != TDI_KERNEL_MAP) return;
-    if (rows_of_repeats(draft, &term->where, &coordinate) != row || !tdi_draft_regroup(draft, &coordinate, false))
+    if (rows_of_repeats(draft, &term->where, &coordinate) != row ||
+        !tdi_draft_regroup(draft, &coordinate, false))
         return;
     tdi_draft_regroup(draft, &coordinate, true);
     draft->kind = TDI_KERNEL_ROWS;
@@ -120,7 +123,8 @@ static bool fuse_map(tdi_planner *planner, int32_t member) {
         int count = 0;
         for (const tdi_term *other = term; other; other = other->next_request)
             count += other->body->draft == term->body->draft;
-        if (!tdi_can_expand(node, &term->where) || !tdi_draft_has_room(planner, term->body->draft, member, count))
+        if (!tdi_can_expand(node, &term->where) ||
+            !tdi_draft_has_room(planner, term->body->draft, member, count))
             return false;
     }
     for (tdi_term *term = note->requests, *next; term; term = next) {
@@ -138,7 +142,8 @@ static bool fuse_reduction(tdi_planner *planner, int32_t member) {
     if (term->next_request || draft->kind == TDI_KERNEL_TEMPLATE) return false;
     if (!tdi_draft_has_room(planner, draft, member, 1)) return false;
     arrange_rows(term, node->span);
-    if (draft->kind == TDI_KERNEL_ROWS && (draft->extents[1] != node->span || tdi_index_groups(&term->where) & 2))
+    if (draft->kind == TDI_KERNEL_ROWS &&
+        (draft->extents[1] != node->span || tdi_index_groups(&term->where) & 2))
         return false;
     tdi_index elements;
     if (draft->extents[0] > node->size || !tdi_reduced_elements(node, &term->where, &elements)) return false;
@@ -172,8 +177,8 @@ static bool fuse_template(tdi_planner *planner, int32_t member) {
     tdi_index inverse, output, coordinate;
     tdi_index_of_output(&output, node->settings, 0);
     if (draft->extents[0] != node->size || !invert(&term->where, node->size, &inverse) ||
-        !tdi_index_substitute(&inverse, 0, &output, &coordinate) || !tdi_draft_regroup(draft, &coordinate, false) ||
-        !tdi_draft_has_room(planner, draft, member, 1))
+        !tdi_index_substitute(&inverse, 0, &output, &coordinate) ||
+        !tdi_draft_regroup(draft, &coordinate, false) || !tdi_draft_has_room(planner, draft, member, 1))
         return false;
     tdi_draft_regroup(draft, &coordinate, true);
     term->value.kind = TDI_VALUE_ARGUMENT;

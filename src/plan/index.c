@@ -106,7 +106,8 @@ bool tdi_index_substitute(const tdi_index *index, int group, const tdi_index *co
     for (int i = coordinate->count - 1; i >= 0; i--) {
         tdi_axis axis = coordinate->axes[i];
         for (int64_t stride = tdi_abs(axis.stride); axis.size > 1;) {
-            int64_t size = steps_in_a_turn(&digits, axis.size, stride), distance = spell(&digits, stride, size - 1);
+            int64_t size = steps_in_a_turn(&digits, axis.size, stride),
+                    distance = spell(&digits, stride, size - 1);
             if (axis.stride < 0) result->offset += (size - 1) * distance;
             if (count == 2 * TDI_MAX_AXES) return false;
             made[count++] = (tdi_axis){size, axis.stride < 0 ? -distance : distance, axis.group};

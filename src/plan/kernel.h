@@ -9,7 +9,7 @@
 
 enum { TDI_NONE = -1, TDI_MAX_HOST_OPERANDS = 324 };
 
-/// The most operations in a launch or a submit: a desktop's watchdog resets the GPU after about 2 s.
+/// The most operations in a launch: a desktop's watchdog resets the GPU after about 2 s.
 #define TDI_MOST_WORK 0x1p38
 
 /// A storage that the kernel uses. No two operands are one storage.
@@ -86,9 +86,9 @@ typedef struct {
     double work; ///< Roughly its operations.
 
     /// The operand that takes reports of faults, as u32 words, or TDI_NONE. The `constant` of a
-    /// TDI_OP_REQUIRE has the words (at, ticket, code, 0). The first invocation to fail, which is the one whose
-    /// exchange of word `at` for `ticket` finds another value, writes after it: code, detail (low, high),
-    /// bound (low, high).
+    /// TDI_OP_REQUIRE has the words (at, ticket, code, 0). The first invocation to fail, which is the one
+    /// whose exchange of word `at` for `ticket` finds another value, writes after it: code, detail (low,
+    /// high), bound (low, high).
     int32_t fault_operand;
 
     /// Of a template. Its extents are those of the whole job; `extents` above are this launch's.

@@ -70,7 +70,9 @@ static int32_t slot_of(ledger *book, int32_t number) {
         need->slot = book->vacant[found];
         book->vacant[found] = book->vacant[--book->vacant_count];
     }
-    plan->slots[need->slot].kind = need->given ? TDI_SLOT_GIVEN : need->kept ? TDI_SLOT_KEPT : TDI_SLOT_TEMPORARY;
+    plan->slots[need->slot].kind = need->given  ? TDI_SLOT_GIVEN
+                                   : need->kept ? TDI_SLOT_KEPT
+                                                : TDI_SLOT_TEMPORARY;
     plan->slots[need->slot].member = need->member;
     return need->slot;
 }
@@ -112,7 +114,8 @@ bool tdi_assign_slots(tdi_planner *planner) {
     for (tdi_draft *draft = planner->drafts; draft; draft = draft->next) place_operands(&book, draft);
     for (size_t member = 0; member < count; member++) {
         const tdi_note *note = &planner->notes[member];
-        plan->outcomes[member] = (tdi_outcome){TDI_NONE, slot_of(&book, note->slot), slot_of(&book, final_lease(note))};
+        plan->outcomes[member] =
+            (tdi_outcome){TDI_NONE, slot_of(&book, note->slot), slot_of(&book, final_lease(note))};
     }
     if (plan->has_checks) plan->slots[plan->slot_count++] = (tdi_slot){TDI_SLOT_FAULTS, TDI_NONE, 16};
     return true;

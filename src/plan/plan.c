@@ -4,7 +4,9 @@
 #include "base/arith.h"
 #include "plan/planner.h"
 
-static bool is_padded(const tdi_storage *storage) { return storage->segments[storage->segment_count - 1].size % 16 == 0; }
+static bool is_padded(const tdi_storage *storage) {
+    return storage->segments[storage->segment_count - 1].size % 16 == 0;
+}
 
 void tdi_plan_key(const tdi_pending *pending, tdi_text *key) {
     for (size_t member = 0; member < pending->count; member++) {
@@ -12,8 +14,11 @@ void tdi_plan_key(const tdi_pending *pending, tdi_text *key) {
         const tdi_node *node = entry->node;
         bool stored = node->kind == TDI_NODE_STORED;
         int64_t flags = entry->target | entry->held << 1 | (stored && is_padded(node->storage)) << 2;
-        if (!stored) flags |= node->was_fused << 3 | (node->usage || node->label) << 4 | (int64_t)node->op << 8;
-        int64_t words[3 + 2 * TD_MAX_RANK] = {flags | node->kind << 16 | node->dtype << 24 | (int64_t)node->input_count << 32,
+        if (!stored)
+            flags |= node->was_fused << 3 | (node->usage || node->label) << 4 | node->never_fused << 5 |
+                     (int64_t)node->op << 8;
+        int64_t words[3 + 2 * TD_MAX_RANK] = {flags | node->kind << 16 | node->dtype << 24 |
+                                                  (int64_t)node->input_count << 32,
                                               node->size, node->span, (int64_t)node->settings_size};
         tdi_append(key, words, (stored ? 2 : 4) * sizeof *words);
         if (stored) continue;
@@ -36,12 +41,14 @@ static int32_t add_operand(const tdi_planner *planner, tdi_kernel *kernel, int32
     for (int32_t i = 0; i < kernel->operand_count; i++)
         if (kernel->operands[i].slot == slot) return i;
     const tdi_slot *place = &planner->plan->slots[slot];
-    kernel->operands[kernel->operand_count] = (tdi_operand){
-        .slot = slot,
-        .padded = place->kind != TDI_SLOT_GIVEN || is_padded(tdi_member_node(planner, place->member)->storage),
-        .segment_count = 1,
-        .segment_bytes = planner->options->on_host ? place->bytes
-                                                   : tdi_segment_bytes(&planner->options->limits, place->bytes)};
+    kernel->operands[kernel->operand_count] =
+        (tdi_operand){.slot = slot,
+                      .padded = place->kind != TDI_SLOT_GIVEN ||
+                                is_padded(tdi_member_node(planner, place->member)->storage),
+                      .segment_count = 1,
+                      .segment_bytes = planner->options->on_host
+                                           ? place->bytes
+                                           : tdi_segment_bytes(&planner->options->limits, place->bytes)};
     return kernel->operand_count++;
 }
 
@@ -50,13 +57,15 @@ static bool replaces_all(const tdi_planner *planner, const tdi_term *store) {
     if (node->kind != TDI_NODE_WRITE || store->from_copy) return true;
     const tdi_edge *region = &node->inputs[0];
     return region->node->kind == TDI_NODE_EMPTY ||
-           (!node->span && tdi_byte_count(region->dtype, tdi_view_size(&region->view)) == tdi_node_bytes(node));
+           (!node->span &&
+            tdi_byte_count(region->dtype, tdi_view_size(&region->view)) == tdi_node_bytes(node));
 }
 
 static void write_value(tdi_planner *planner, tdi_kernel *kernel, const tdi_term *term, tdi_value *value) {
     *value = term->value;
     for (int i = 0; i < value->input_count; i++) value->inputs[i] = term->inputs[i]->number;
-    if (value->text) value->text = tdi_arena_copy(&planner->plan->arena, value->text, strlen(value->text) + 1);
+    if (value->text)
+        value->text = tdi_arena_copy(&planner->plan->arena, value->text, strlen(value->text) + 1);
     if (tdi_term_has_index(term)) value->index = &term->where;
     value->operand = TDI_NONE;
     if (term->slot == TDI_NONE) return;
@@ -127,16 +136,19 @@ static td_status run_steps(tdi_planner *planner, td_error *error) {
         TDI_TRY(write_kernel(planner, draft, error));
     }
     for (size_t member = 0; member < count; member++)
-        if (planner->notes[member].host) plan->outcomes[member].kernel = planner->notes[member].host->first_kernel;
+        if (planner->notes[member].host)
+            plan->outcomes[member].kernel = planner->notes[member].host->first_kernel;
     plan->kernel_count = planner->kernels.count;
-    plan->kernels = tdi_arena_copy(&plan->arena, planner->kernels.items, plan->kernel_count * sizeof(tdi_kernel));
+    plan->kernels =
+        tdi_arena_copy(&plan->arena, planner->kernels.items, plan->kernel_count * sizeof(tdi_kernel));
     return plan->arena.failed ? tdi_fail_memory(error, "eval") : TD_OK;
 }
 
 td_status tdi_plan_build(tdi_plan *plan, const tdi_pending *pending, const tdi_plan_options *options,
                          const td_allocator *allocator, td_error *error) {
     *plan = (tdi_plan){.arena = {.allocator = allocator}};
-    tdi_planner planner = {.pending = pending, .options = options, .arena = {.allocator = allocator}, .plan = plan};
+    tdi_planner planner = {
+        .pending = pending, .options = options, .arena = {.allocator = allocator}, .plan = plan};
     td_status status = run_steps(&planner, error);
     tdi_free(allocator, planner.kernels.items);
     tdi_arena_free(&planner.arena);

@@ -93,7 +93,8 @@ tdi_term *tdi_term_create(tdi_planner *planner, tdi_draft_body *body, tdi_value_
                           int32_t member, const tdi_index *where);
 
 /// The term for the elements of the edge's node at `where`, shared with an equal one.
-tdi_term *tdi_request(tdi_planner *planner, tdi_draft_body *body, const tdi_edge *edge, const tdi_index *where);
+tdi_term *tdi_request(tdi_planner *planner, tdi_draft_body *body, const tdi_edge *edge,
+                      const tdi_index *where);
 
 /// Where in its node the edge has the elements at `where` of its view; false if no index says that.
 bool tdi_follow(const tdi_edge *edge, const tdi_index *where, tdi_index *result);

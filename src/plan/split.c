@@ -25,7 +25,8 @@ static bool copy_kernel(tdi_arena *arena, const tdi_kernel *from, tdi_kernel *to
     to->operands = tdi_arena_copy(arena, from->operands, (size_t)from->operand_count * sizeof(tdi_operand));
     to->bodies = tdi_arena_copy(arena, from->bodies, (size_t)from->body_count * sizeof(tdi_body));
     for (int32_t i = 0; i < to->body_count && !arena->failed; i++)
-        to->bodies[i].values = tdi_arena_copy(arena, from->bodies[i].values, (size_t)from->bodies[i].count * sizeof(tdi_value));
+        to->bodies[i].values =
+            tdi_arena_copy(arena, from->bodies[i].values, (size_t)from->bodies[i].count * sizeof(tdi_value));
     return !arena->failed;
 }
 
@@ -159,9 +160,11 @@ static td_status refuse(const tdi_planner *planner, const tdi_kernel *kernel, in
     const char *name = kernel->signature ? kernel->signature->template->name : "eval";
     int64_t most = tdi_min(limits->storage_buffers, TDI_MAX_BINDINGS);
     if (bindings <= most)
-        return tdi_fail(error, TD_ERROR_LIMIT, "%s: one step reaches over more than 2^31 elements or 4 GiB", name);
+        return tdi_fail(error, TD_ERROR_LIMIT, "%s: one step reaches over more than 2^31 elements or 4 GiB",
+                        name);
     return tdi_fail(error, TD_ERROR_LIMIT,
-                    "%s: one step needs %d bindings of up to %" PRIu64 " bytes (maxStorageBufferBindingSize), and a "
+                    "%s: one step needs %d bindings of up to %" PRIu64
+                    " bytes (maxStorageBufferBindingSize), and a "
                     "kernel may have %" PRId64 " (maxStorageBuffersPerShaderStage)",
                     name, bindings, limits->binding_bytes, most);
 }

@@ -6,7 +6,8 @@ typedef struct {
     int64_t first, count;
 } byte_range;
 
-// The bytes that an access touches, leaving out its axes that step by multiples of `period`, unless that is 0.
+// The bytes that an access touches, leaving out its axes that step by multiples of `period`, unless that is
+// 0.
 static byte_range touched(const tdi_term *term, int64_t period) {
     int64_t size = tdi_dtypes[term->value.stored_dtype].size;
     byte_range range = {term->where.offset * size, tdi_max(term->value.span, 1) * size};

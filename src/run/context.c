@@ -5,8 +5,8 @@
 td_context *td_context_create(const td_context_desc *given, td_error *error) {
     td_context_desc desc = {.struct_size = sizeof desc};
     if (given && !tdi_read_descriptor(&desc, sizeof desc, given)) {
-        tdi_fail(error, TD_ERROR_ARGUMENT, "context_create: struct_size is %zu; set it to sizeof(td_context_desc)",
-                 given->struct_size);
+        tdi_fail(error, TD_ERROR_ARGUMENT,
+                 "context_create: struct_size is %zu; set it to sizeof(td_context_desc)", given->struct_size);
         return NULL;
     }
     td_context *context = tdi_alloc(&desc.allocator, sizeof *context);
@@ -72,7 +72,8 @@ td_status tdi_context_check(const td_context *context, const char *op, bool runs
     if (!context) return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: the context is NULL", op);
     if (context->ended) return tdi_fail(error, TD_ERROR_STATE, "%s: the context has been destroyed", op);
     if (runs && context->recording)
-        return tdi_fail(error, TD_ERROR_STATE, "%s: not allowed inside a recorded step, where nothing runs", op);
+        return tdi_fail(error, TD_ERROR_STATE, "%s: not allowed inside a recorded step, where nothing runs",
+                        op);
     return tdi_gpu_check(context->graph.gpu, error);
 }
 
@@ -102,7 +103,6 @@ td_status td_flush(td_context *context, td_error *error) {
     TDI_TRY(tdi_context_check(context, "flush", true, error));
     td_status status = tdi_variables_settle(context, error);
     td_status submitted = tdi_gpu_submit(context->graph.gpu, status == TD_OK ? error : NULL);
-    context->batched_work = 0;
     return status == TD_OK ? submitted : status;
 }
 
@@ -117,9 +117,9 @@ void td_poll(td_context *context) {
 td_status td_synchronize(td_context *context, td_error *error) {
     TDI_TRY(tdi_context_check(context, "synchronize", true, error));
     if (!tdi_gpu_can_wait(context->graph.gpu))
-        return tdi_fail(error, TD_ERROR_UNSUPPORTED, "synchronize: nothing can block here; use td_read_async");
+        return tdi_fail(error, TD_ERROR_UNSUPPORTED,
+                        "synchronize: nothing can block here; use td_read_async");
     td_status status = tdi_variables_settle(context, error);
-    context->batched_work = 0;
     context->references++;
     td_status waited = tdi_gpu_wait(context->graph.gpu, status == TD_OK ? error : NULL);
     tdi_context_release(context);

@@ -37,7 +37,6 @@ struct td_context {
 
     tdi_map plans;
     size_t planned_members; ///< In all cached plans together.
-    double batched_work;
     tdi_faults faults;
 
     /// Kept between evaluations, so that a cached one allocates little.

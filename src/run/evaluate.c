@@ -24,7 +24,8 @@ static td_status run(td_context *context, tdi_executable *executable, td_error *
     if (!TDI_RESERVE(&context->allocator, context->scratch, tdi_launch_bytes(executable)))
         return tdi_fail_memory(error, "eval");
     tdi_launch launch;
-    td_status status = tdi_launch_bind(context, &launch, executable, &context->pending, context->scratch.items, error);
+    td_status status =
+        tdi_launch_bind(context, &launch, executable, &context->pending, context->scratch.items, error);
     if (status == TD_OK) status = tdi_launch_run(context, &launch, error);
     if (status == TD_OK) {
         tdi_launch_spread_doubt(context, &launch);
@@ -62,10 +63,12 @@ td_status td_eval(td_tensor *const *tensors, size_t count, td_error *error) {
     for (size_t i = 0; i < count; i++) {
         TDI_TRY(tdi_tensor_check(tensors[i], "eval", true, error));
         if (tensors[i]->context != tensors[0]->context)
-            return tdi_fail(error, TD_ERROR_ARGUMENT, "eval: tensors 0 and %zu belong to different contexts", i);
+            return tdi_fail(error, TD_ERROR_ARGUMENT, "eval: tensors 0 and %zu belong to different contexts",
+                            i);
     }
     td_context *context = tensors[0]->context;
-    tdi_node *few[8], **nodes = count <= TDI_COUNT(few) ? few : tdi_alloc(&context->allocator, count * sizeof(tdi_node *));
+    tdi_node *few[8],
+        **nodes = count <= TDI_COUNT(few) ? few : tdi_alloc(&context->allocator, count * sizeof(tdi_node *));
     if (!nodes) return tdi_fail_memory(error, "eval");
     for (size_t i = 0; i < count; i++) nodes[i] = tdi_node_of(tensors[i]);
     td_status status = tdi_evaluate(context, nodes, count, error);

@@ -13,7 +13,6 @@ typedef struct {
     tdi_pipeline **pipelines;
     size_t binding_count, uniform_words; ///< Of all kernels together.
     size_t member_count;
-    double work;
 } tdi_executable;
 
 /// Gives the targets storage, and adds the work to the batch. After a failure the graph is as it was.

@@ -11,9 +11,12 @@ tdi_plan_options tdi_plan_options_of(const td_context *context) {
 }
 
 td_status tdi_wgsl_target(td_context *context, tdi_target *target, td_error *error) {
+    tdi_f64_support f64 = !(context->info.features & TD_FEATURE_F64) ? TDI_F64_EMULATED
+                          : context->info.is_software                ? TDI_F64_FLUSHING
+                                                                     : TDI_F64_NATIVE;
     if (!context->library)
-        context->library = tdi_library_create(&context->allocator, context->info.features & TD_FEATURE_F64,
-                                              context->flags & TD_CONTEXT_FAST_MATH);
+        context->library =
+            tdi_library_create(&context->allocator, f64, context->flags & TD_CONTEXT_FAST_MATH);
     if (!context->library) return tdi_fail_memory(error, "compile");
     *target = (tdi_target){&context->info, tdi_gpu_subgroup_directive(context->graph.gpu), context->library};
     return TD_OK;
@@ -27,7 +30,8 @@ static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kern
         tdi_fail_memory(error, "compile");
         return NULL;
     }
-    tdi_pipeline_desc desc = {.name = shader->name, .wgsl = tdi_string(text), .uniform_bytes = shader->uniform_bytes};
+    tdi_pipeline_desc desc = {
+        .name = shader->name, .wgsl = tdi_string(text), .uniform_bytes = shader->uniform_bytes};
     for (int32_t i = 0; i < kernel->operand_count; i++)
         for (int32_t segment = 0; segment < kernel->operands[i].segment_count; segment++)
             desc.writable |= (uint32_t)kernel->operands[i].written << desc.binding_count++;
@@ -53,10 +57,10 @@ static td_status compile(td_context *context, tdi_executable *executable, tdi_te
         TDI_TRY(tdi_wgsl_generate(kernel, &target, &plan->arena, text, shader, error));
         if (text->failed || plan->arena.failed) return tdi_fail_memory(error, "compile");
         tdi_pipeline *pipeline = tdi_pipeline_find(context->graph.gpu, text->bytes, text->length);
-        executable->pipelines[i] = pipeline ? pipeline : create_pipeline(context, kernel, shader, text, error);
+        executable->pipelines[i] =
+            pipeline ? pipeline : create_pipeline(context, kernel, shader, text, error);
         if (!executable->pipelines[i]) return error->status;
         executable->uniform_words += shader->uniform_bytes / 4;
-        executable->work += kernel->work;
         for (int32_t o = 0; o < kernel->operand_count; o++)
             executable->binding_count += (size_t)kernel->operands[o].segment_count;
     }
@@ -100,7 +104,8 @@ tdi_executable *tdi_executable_for(td_context *context, const tdi_pending *pendi
     if (!executable) return NULL;
     if (!entry) {
         // A cache that cannot grow is no error.
-        if (key->failed || !tdi_map_add(&context->plans, key->bytes, key->length, executable)) return executable;
+        if (key->failed || !tdi_map_add(&context->plans, key->bytes, key->length, executable))
+            return executable;
         context->planned_members += pending->count;
         while (context->plans.count > MOST_PLANS || context->planned_members > MOST_PLANNED_MEMBERS)
             forget_oldest(context);

@@ -11,7 +11,8 @@ static td_status clear_slots(td_context *context, int first, int count, td_error
 }
 
 static td_status create_buffer(td_context *context, td_error *error) {
-    tdi_buffer_request request = {.size = sizeof(uint32_t[TDI_FAULT_SLOTS][TDI_FAULT_WORDS]), .for_upload = true};
+    tdi_buffer_request request = {.size = sizeof(uint32_t[TDI_FAULT_SLOTS][TDI_FAULT_WORDS]),
+                                  .for_upload = true};
     context->faults.storage = tdi_storage_create(&context->graph, &request, error);
     if (!context->faults.storage) return error->status;
     td_status status = clear_slots(context, 0, TDI_FAULT_SLOTS, error);
@@ -26,7 +27,8 @@ td_status tdi_faults_open(td_context *context, int *slot, td_error *error) {
     if (!faults->storage) TDI_TRY(create_buffer(context, error));
     if (!faults->vacant) {
         uint64_t taken = 0;
-        for (const tdi_storage *storage = context->graph.suspects; storage && ~taken; storage = storage->next_suspect)
+        for (const tdi_storage *storage = context->graph.suspects; storage && ~taken;
+             storage = storage->next_suspect)
             taken |= storage->doubt.checks;
         for (int i = 0; i < TDI_FAULT_SLOTS; i++) taken |= (uint64_t)(faults->slots[i].programs > 0) << i;
         faults->vacant = ~taken;
@@ -61,11 +63,13 @@ static int64_t join_words(const uint32_t *words) { return (int64_t)((uint64_t)wo
 
 static void describe(const td_context *context, const uint32_t *words, td_error *error) {
     if (words[CODE] >= context->faults.kinds.count) {
-        tdi_fail(error, TD_ERROR_DEVICE, "read: a kernel reported a fault with the unknown code %u", words[CODE]);
+        tdi_fail(error, TD_ERROR_DEVICE, "read: a kernel reported a fault with the unknown code %u",
+                 words[CODE]);
         return;
     }
     const tdi_fault *kind = &context->faults.kinds.items[words[CODE]];
-    tdi_fail(error, kind->status, kind->format, kind->op, join_words(words + DETAIL), join_words(words + BOUND));
+    tdi_fail(error, kind->status, kind->format, kind->op, join_words(words + DETAIL),
+             join_words(words + BOUND));
 }
 
 // What depended on these slots no longer does, and has `failure`, if any, in their place.
@@ -79,7 +83,8 @@ static void settle(td_context *context, uint64_t slots, tdi_failure *failure) {
     }
 }
 
-td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, uint64_t wanted, td_error *error) {
+td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, uint64_t wanted,
+                             td_error *error) {
     uint64_t clean = 0;
     uint32_t earliest = 0;
     td_status status = TD_OK;

@@ -37,4 +37,5 @@ td_status tdi_faults_constant(td_context *context, int slot, const tdi_fault *fa
 
 /// Clears the doubts that the report settles, or turns them into known failures. Returns the first fault
 /// among the slots in `wanted`.
-td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, uint64_t wanted, td_error *error);
+td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, uint64_t wanted,
+                             td_error *error);

@@ -28,7 +28,8 @@ size_t tdi_launch_bytes(const tdi_executable *executable) {
     return starts[ARRAY_COUNT];
 }
 
-static tdi_storage *fill_slot(td_context *context, const tdi_slot *slot, const tdi_pending *pending, td_error *error) {
+static tdi_storage *fill_slot(td_context *context, const tdi_slot *slot, const tdi_pending *pending,
+                              td_error *error) {
     if (slot->kind == TDI_SLOT_FAULTS) return tdi_storage_retain(context->faults.storage);
     const tdi_node *node = pending->items[slot->member].node;
     if (slot->kind == TDI_SLOT_GIVEN) return tdi_storage_retain(node->storage);
@@ -48,7 +49,8 @@ static uint32_t cleared_bindings(const tdi_kernel *kernel) {
     for (uint32_t i = 0; signature && i < signature->output_count; i++)
         clears |= signature->ports[signature->input_count + i].scratch && signature->template->clears_scratch;
     uint32_t bindings = 0;
-    for (int32_t i = 0, first = 0; clears && i < kernel->operand_count; first += kernel->operands[i++].segment_count)
+    for (int32_t i = 0, first = 0; clears && i < kernel->operand_count;
+         first += kernel->operands[i++].segment_count)
         if (kernel->operands[i].written && i != kernel->fault_operand)
             bindings |= ((1u << kernel->operands[i].segment_count) - 1) << first;
     return bindings;
@@ -59,15 +61,21 @@ static void write_work(tdi_launch *launch, tdi_binding *bindings, uint32_t *unif
     for (size_t i = 0; i < executable->plan.kernel_count; i++) {
         const tdi_kernel *kernel = &executable->plan.kernels[i];
         const tdi_shader *shader = &executable->shaders[i];
-        launch->work[i] = (tdi_work){.pipeline = executable->pipelines[i], .bindings = bindings, .uniforms = uniforms,
+        launch->work[i] = (tdi_work){.pipeline = executable->pipelines[i],
+                                     .bindings = bindings,
+                                     .uniforms = uniforms,
                                      .grid = {shader->grid[0], shader->grid[1], shader->grid[2]},
-                                     .operations = (uint64_t)kernel->work, .cleared = cleared_bindings(kernel)};
-        for (const tdi_operand *operand = kernel->operands; operand < kernel->operands + kernel->operand_count; operand++)
+                                     .operations = (uint64_t)(kernel->work < 0x1p62 ? kernel->work : 0x1p62),
+                                     .cleared = cleared_bindings(kernel)};
+        for (const tdi_operand *operand = kernel->operands;
+             operand < kernel->operands + kernel->operand_count; operand++)
             for (int32_t segment = 0; segment < operand->segment_count; segment++)
                 *bindings++ = launch->slots[operand->slot]->segments[operand->first_segment + segment];
         memcpy(uniforms, shader->uniforms, shader->uniform_bytes);
-        for (const tdi_patch *patch = shader->patches; patch != shader->patches + shader->patch_count; patch++)
-            memcpy(uniforms + patch->at, launch->constants[patch->constant].words, patch->count * sizeof(uint32_t));
+        for (const tdi_patch *patch = shader->patches; patch != shader->patches + shader->patch_count;
+             patch++)
+            memcpy(uniforms + patch->at, launch->constants[patch->constant].words,
+                   patch->count * sizeof(uint32_t));
         uniforms += shader->uniform_bytes / 4;
     }
 }
@@ -90,13 +98,15 @@ td_status tdi_launch_bind(td_context *context, tdi_launch *launch, tdi_executabl
         const tdi_node *node = pending->items[i].node;
         launch->constants[i] = node->value;
         if (node->kind == TDI_NODE_MAP && node->op == TDI_OP_REQUIRE)
-            TDI_TRY(tdi_faults_constant(context, launch->fault_slot, node->settings, &launch->constants[i], error));
+            TDI_TRY(tdi_faults_constant(context, launch->fault_slot, node->settings, &launch->constants[i],
+                                        error));
     }
     for (size_t i = 0; i < plan->slot_count; i++) {
         launch->slots[i] = fill_slot(context, &plan->slots[i], pending, error);
         if (!launch->slots[i]) return error->status;
     }
-    if (!tdi_on_host(context)) write_work(launch, (void *)(bytes + starts[BINDINGS]), (void *)(bytes + starts[UNIFORMS]));
+    if (!tdi_on_host(context))
+        write_work(launch, (void *)(bytes + starts[BINDINGS]), (void *)(bytes + starts[UNIFORMS]));
     return TD_OK;
 }
 
@@ -109,26 +119,10 @@ static td_status run_on_host(td_context *context, const tdi_launch *launch, size
             operands[i] = launch->slots[kernel->operands[i].slot]->segments[0].buffer->handle;
         tdi_gpu_kernel_started(context->graph.gpu);
         TDI_TRY(tdi_cpu_run(kernel, operands, launch->constants, &context->allocator, error));
-        tdi_gpu_kernel_ended(context->graph.gpu, kernel->signature                  ? kernel->signature->template->name
+        tdi_gpu_kernel_ended(context->graph.gpu, kernel->signature ? kernel->signature->template->name
                                                  : kernel->kind == TDI_KERNEL_MAP ? "map"
                                                                                   : "reduce");
         context->stats.dispatches++;
-    }
-    return TD_OK;
-}
-
-static td_status enqueue(td_context *context, const tdi_launch *launch, size_t *done, td_error *error) {
-    const tdi_plan *plan = &launch->executable->plan;
-    while (*done < plan->kernel_count) {
-        if (context->batched_work + plan->kernels[*done].work > TDI_MOST_WORK) {
-            TDI_TRY(tdi_gpu_submit(context->graph.gpu, error));
-            context->batched_work = 0;
-        }
-        size_t end = *done;
-        do context->batched_work += plan->kernels[end++].work;
-        while (end < plan->kernel_count && context->batched_work + plan->kernels[end].work <= TDI_MOST_WORK);
-        TDI_TRY(tdi_gpu_enqueue(context->graph.gpu, launch->work + *done, end - *done, error));
-        *done = end;
     }
     return TD_OK;
 }
@@ -138,7 +132,8 @@ static void spoil(td_context *context, const tdi_launch *launch, size_t done, co
     const tdi_plan *plan = &launch->executable->plan;
     tdi_failure *failure = done ? tdi_failure_create(&context->allocator, cause) : NULL;
     for (const tdi_kernel *kernel = plan->kernels; kernel < plan->kernels + done; kernel++)
-        for (const tdi_operand *operand = kernel->operands; operand < kernel->operands + kernel->operand_count; operand++)
+        for (const tdi_operand *operand = kernel->operands;
+             operand < kernel->operands + kernel->operand_count; operand++)
             if (operand->written && plan->slots[operand->slot].kind == TDI_SLOT_GIVEN)
                 tdi_storage_set_doubt(&context->graph, launch->slots[operand->slot],
                                       (tdi_doubt){0, failure ? failure : &context->out_of_memory_cause});
@@ -146,9 +141,12 @@ static void spoil(td_context *context, const tdi_launch *launch, size_t done, co
 }
 
 td_status tdi_launch_run(td_context *context, tdi_launch *launch, td_error *error) {
+    if (!tdi_on_host(context))
+        return tdi_gpu_enqueue(context->graph.gpu, launch->work, launch->executable->plan.kernel_count,
+                               error);
     size_t done = 0;
     td_error cause;
-    if ((tdi_on_host(context) ? run_on_host : enqueue)(context, launch, &done, &cause) == TD_OK) return TD_OK;
+    if (run_on_host(context, launch, &done, &cause) == TD_OK) return TD_OK;
     spoil(context, launch, done, &cause);
     return tdi_pass(error, &cause);
 }
@@ -169,7 +167,8 @@ void tdi_launch_spread_doubt(td_context *context, tdi_launch *launch) {
         for (int32_t i = 0; i < kernel->operand_count; i++)
             if (!kernel->operands[i].replaced) merge(&inputs, doubts[kernel->operands[i].slot]);
         for (int32_t i = 0; i < kernel->operand_count; i++)
-            if (kernel->operands[i].written && i != kernel->fault_operand) doubts[kernel->operands[i].slot] = inputs;
+            if (kernel->operands[i].written && i != kernel->fault_operand)
+                doubts[kernel->operands[i].slot] = inputs;
     }
     // A failure may move from one slot to another, so each is held until all are set.
     for (size_t i = 0; i < plan->slot_count; i++) tdi_failure_retain(doubts[i].failure);
@@ -182,7 +181,8 @@ void tdi_launch_spread_doubt(td_context *context, tdi_launch *launch) {
 void tdi_launch_release(td_context *context, tdi_launch *launch) {
     if (!launch->executable) return;
     // In reverse, so that the pool hands the next launch the same buffers and its bind groups are cached.
-    for (size_t i = launch->executable->plan.slot_count; i > 0; i--) tdi_storage_release(&context->graph, launch->slots[i - 1]);
+    for (size_t i = launch->executable->plan.slot_count; i > 0; i--)
+        tdi_storage_release(&context->graph, launch->slots[i - 1]);
     tdi_executable_release(context, launch->executable);
     launch->executable = NULL;
 }

@@ -39,7 +39,8 @@ typedef TDI_LIST(tdi_node *) node_list;
 // What was pending before the step is computed once, now, and not in each run.
 static td_status evaluate_earlier_work(td_context *context, const node_list *targets, td_error *error) {
     node_list earlier = {0};
-    td_status status = tdi_pending_collect(&context->graph, &context->pending, targets->items, targets->count, error);
+    td_status status =
+        tdi_pending_collect(&context->graph, &context->pending, targets->items, targets->count, error);
     for (size_t i = 0; i < context->pending.count && status == TD_OK; i++) {
         const tdi_node *node = context->pending.items[i].node;
         for (uint32_t n = 0; n < node->input_count && node->id >= context->first_recorded_id; n++) {
@@ -69,12 +70,13 @@ static td_status bind(td_program *program, td_error *error) {
     tdi_executable *executable = tdi_executable_for(context, pending, error);
     if (!executable) return error->status;
     program->launch_memory = tdi_alloc(&context->allocator, tdi_launch_bytes(executable));
-    td_status status = program->launch_memory
-                           ? tdi_launch_bind(context, &program->launch, executable, pending, program->launch_memory, error)
-                           : tdi_fail_memory(error, "record");
+    td_status status = program->launch_memory ? tdi_launch_bind(context, &program->launch, executable,
+                                                                pending, program->launch_memory, error)
+                                              : tdi_fail_memory(error, "record");
     if (program->launch.fault_slot != TDI_NONE) context->faults.slots[program->launch.fault_slot].programs++;
     if (status == TD_OK && !tdi_on_host(context)) {
-        program->recording = tdi_recording_create(context->graph.gpu, program->launch.work, executable->plan.kernel_count, error);
+        program->recording = tdi_recording_create(context->graph.gpu, program->launch.work,
+                                                  executable->plan.kernel_count, error);
         if (!program->recording) status = error->status;
     }
     tdi_executable_release(context, executable);
@@ -85,13 +87,16 @@ static td_status compile(td_program *program, td_error *error) {
     td_context *context = program->context;
     node_list targets = {0};
     td_status status = TD_OK;
-    for (const tdi_variable *variable = context->variables; variable && status == TD_OK; variable = variable->next)
+    for (const tdi_variable *variable = context->variables; variable && status == TD_OK;
+         variable = variable->next)
         if (variable->before_recording && variable->node != variable->before_recording &&
             !TDI_PUSH(&context->allocator, targets, variable->node))
             status = tdi_fail_memory(error, "record");
     if (status == TD_OK && targets.count) {
         status = evaluate_earlier_work(context, &targets, error);
-        if (status == TD_OK) status = tdi_pending_collect(&context->graph, &context->pending, targets.items, targets.count, error);
+        if (status == TD_OK)
+            status =
+                tdi_pending_collect(&context->graph, &context->pending, targets.items, targets.count, error);
         if (status == TD_OK) status = bind(program, error);
         tdi_pending_clear(&context->pending);
     }
@@ -126,7 +131,10 @@ td_program *td_record(td_context *context, td_step step, void *user, td_error *e
         tdi_fail_memory(error, "record");
         return NULL;
     }
-    *program = (td_program){.context = context, .launch.fault_slot = TDI_NONE, .next = context->programs, .link = &context->programs};
+    *program = (td_program){.context = context,
+                            .launch.fault_slot = TDI_NONE,
+                            .next = context->programs,
+                            .link = &context->programs};
     if (program->next) program->next->link = &program->next;
     context->programs = program;
     context->references++;
@@ -152,16 +160,8 @@ td_status td_program_run(td_program *program, td_error *error) {
     td_context *context = program->context;
     const tdi_executable *executable = program->launch.executable;
     if (!executable) return TD_OK;
-    if (program->recording && context->batched_work + executable->work > TDI_MOST_WORK) {
-        TDI_TRY(tdi_gpu_submit(context->graph.gpu, error));
-        context->batched_work = 0;
-    }
-    if (program->recording && executable->work <= TDI_MOST_WORK) {
-        TDI_TRY(tdi_recording_run(context->graph.gpu, program->recording, error));
-        context->batched_work += executable->work;
-    } else {
-        TDI_TRY(tdi_launch_run(context, &program->launch, error));
-    }
+    TDI_TRY(program->recording ? tdi_recording_run(context->graph.gpu, program->recording, error)
+                               : tdi_launch_run(context, &program->launch, error));
     tdi_launch_spread_doubt(context, &program->launch);
     return TD_OK;
 }
@@ -175,7 +175,8 @@ void tdi_program_abandon(td_program *program) {
     if (program->recording) tdi_recording_destroy(context->graph.gpu, program->recording);
     if (program->launch.fault_slot != TDI_NONE) context->faults.slots[program->launch.fault_slot].programs--;
     tdi_launch_release(context, &program->launch);
-    for (size_t i = 0; i < program->variables.count; i++) tdi_variable_release(context, program->variables.items[i].variable);
+    for (size_t i = 0; i < program->variables.count; i++)
+        tdi_variable_release(context, program->variables.items[i].variable);
     tdi_free(&context->allocator, program->variables.items);
     tdi_free(&context->allocator, program->launch_memory);
 }

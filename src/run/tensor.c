@@ -72,7 +72,8 @@ td_tensor *tdi_refuse(td_context *context, td_status status, const char *format,
 }
 
 td_tensor *td_poison(td_context *context, td_status status, const char *message) {
-    return tdi_refuse(context, status == TD_OK ? TD_ERROR_ARGUMENT : status, "%s", message ? message : "poison");
+    return tdi_refuse(context, status == TD_OK ? TD_ERROR_ARGUMENT : status, "%s",
+                      message ? message : "poison");
 }
 
 td_tensor *tdi_tensor_of_node(td_context *context, tdi_node *node, int rank, const int64_t *shape) {
@@ -174,7 +175,8 @@ td_tensor *td_detach(td_tensor *x) {
     size_t first = context->scopes.count ? context->scopes.items[context->scopes.count - 1].first : 0;
     for (size_t i = context->owned.count; i > first; i--) {
         if (context->owned.items[i - 1] != x) continue;
-        memmove(&context->owned.items[i - 1], &context->owned.items[i], (context->owned.count-- - i) * sizeof(td_tensor *));
+        memmove(&context->owned.items[i - 1], &context->owned.items[i],
+                (context->owned.count-- - i) * sizeof(td_tensor *));
         x->references--;
         break;
     }
@@ -188,7 +190,9 @@ td_status td_check(const td_tensor *x, td_error *error) {
 }
 
 td_status tdi_tensor_check(const td_tensor *x, const char *op, bool runs, td_error *error) {
-    if (!x) return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: the tensor, or one that it was made from, is NULL", op);
+    if (!x)
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: the tensor, or one that it was made from, is NULL",
+                        op);
     TDI_TRY(td_check(x, error));
     return tdi_context_check(x->context, op, runs, error);
 }
@@ -212,5 +216,6 @@ td_dims td_strides(const td_tensor *x) {
 }
 
 bool td_shares_storage(const td_tensor *a, const td_tensor *b) {
-    return !tdi_is_poison(a) && !tdi_is_poison(b) && a->variable == b->variable && a->edge.node == b->edge.node;
+    return !tdi_is_poison(a) && !tdi_is_poison(b) && a->variable == b->variable &&
+           a->edge.node == b->edge.node;
 }

@@ -26,7 +26,9 @@ struct td_tensor {
 };
 
 static inline bool tdi_is_poison(const td_tensor *x) { return !x || x->failure; }
-static inline tdi_node *tdi_node_of(const td_tensor *x) { return x->variable ? x->variable->node : x->edge.node; }
+static inline tdi_node *tdi_node_of(const td_tensor *x) {
+    return x->variable ? x->variable->node : x->edge.node;
+}
 
 /// The value that `x` has now.
 static inline tdi_edge tdi_edge_of(const td_tensor *x) {

@@ -35,11 +35,12 @@ static void finish_read(void *user, const td_error *error) {
     tdi_context_release(context);
 }
 
-td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t offset, void *data, size_t size,
-                             td_read_callback callback, void *user, td_error *error) {
+td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t offset, void *data,
+                             size_t size, td_read_callback callback, void *user, td_error *error) {
     if (storage->doubt.failure) return tdi_pass(error, &storage->doubt.failure->error);
     uint64_t checks = storage->doubt.checks;
-    pending_read *read = tdi_alloc(&context->allocator, sizeof *read + (checks ? sizeof(tdi_fault_report) : 0));
+    pending_read *read =
+        tdi_alloc(&context->allocator, sizeof *read + (checks ? sizeof(tdi_fault_report) : 0));
     tdi_download *parts = tdi_alloc(&context->allocator, (storage->segment_count + 1) * sizeof *parts);
     td_status status = TD_ERROR_MEMORY;
     if (read && parts) {
@@ -47,7 +48,8 @@ td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t 
         size_t count = 0;
         for (size_t done = 0; done < size; done += parts[count++].size) {
             tdi_binding piece = tdi_storage_locate(storage, offset + (int64_t)done, (int64_t)(size - done));
-            parts[count] = (tdi_download){piece.buffer, piece.offset, (size_t)piece.size, (char *)data + done};
+            parts[count] =
+                (tdi_download){piece.buffer, piece.offset, (size_t)piece.size, (char *)data + done};
         }
         if (checks) {
             memcpy(read->report->slots, context->faults.slots, sizeof read->report->slots);
@@ -55,7 +57,6 @@ td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t 
                                             sizeof read->report->words, read->report->words};
         }
         status = tdi_gpu_download(context->graph.gpu, parts, count, finish_read, read, error);
-        context->batched_work = 0;
     } else {
         tdi_fail_memory(error, "read");
     }

@@ -8,8 +8,8 @@ td_status tdi_upload(td_context *context, tdi_storage *storage, int64_t offset, 
                      td_error *error);
 
 /// Reads as td_read_async does: `callback` gets any fault that the storage depends on.
-td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t offset, void *data, size_t size,
-                             td_read_callback callback, void *user, td_error *error);
+td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t offset, void *data,
+                             size_t size, td_read_callback callback, void *user, td_error *error);
 
 /// The same, and waits.
 td_status tdi_download_now(td_context *context, tdi_storage *storage, int64_t offset, void *data, size_t size,

@@ -56,10 +56,12 @@ tdi_node *tdi_fail_writes(tdi_node *node, const tdi_node *last_good, tdi_failure
 static td_status evaluate_or_drop(td_context *context, tdi_variable *variable, td_error *error) {
     td_error cause;
     if (tdi_evaluate(context, &variable->node, 1, &cause) == TD_OK) return TD_OK;
-    tdi_failure *failure = cause.status == TD_ERROR_MEMORY ? NULL : tdi_failure_create(&context->allocator, &cause);
+    tdi_failure *failure =
+        cause.status == TD_ERROR_MEMORY ? NULL : tdi_failure_create(&context->allocator, &cause);
     if (!failure) return tdi_pass(error, &cause);
     tdi_node *base = tdi_fail_writes(variable->node, NULL, failure);
-    if (base->kind == TDI_NODE_STORED || (base != variable->node && tdi_evaluate(context, &base, 1, NULL) == TD_OK))
+    if (base->kind == TDI_NODE_STORED ||
+        (base != variable->node && tdi_evaluate(context, &base, 1, NULL) == TD_OK))
         tdi_storage_set_doubt(&context->graph, base->storage, (tdi_doubt){0, failure});
     else if (!base->failure)
         base->failure = tdi_failure_retain(failure);
@@ -83,7 +85,9 @@ td_status tdi_variables_settle(td_context *context, td_error *error) {
 
     td_status status = TD_OK;
     for (tdi_variable *variable = context->variables; variable && !together; variable = variable->next) {
-        td_status own = is_pending(variable) ? evaluate_or_drop(context, variable, status == TD_OK ? error : NULL) : TD_OK;
+        td_status own = is_pending(variable)
+                            ? evaluate_or_drop(context, variable, status == TD_OK ? error : NULL)
+                            : TD_OK;
         if (status == TD_OK) status = own;
     }
     tdi_variables_release_orphans(context);
