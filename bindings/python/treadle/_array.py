@@ -20,7 +20,6 @@ from ._dtypes import DType, DTypeLike
 __all__ = ["Array"]
 
 Scalar: TypeAlias = bool | int | float | complex
-Operand: TypeAlias = "Array | Scalar | np.generic | npt.NDArray[Any]"
 Axes: TypeAlias = int | Sequence[int] | None
 Shape: TypeAlias = int | Sequence[int]
 _Operator: TypeAlias = "Callable[[Array, Operand], Array]"
@@ -373,3 +372,6 @@ class Array:
     std = _method("std")
     sum = _method("sum")
     var = _method("var")
+
+
+Operand: TypeAlias = Array | Scalar | np.generic | npt.NDArray[Any]
