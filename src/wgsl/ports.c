@@ -74,6 +74,12 @@ static const char *port_name(tdi_writer *writer, int port) {
                : tdi_format(writer, "output%d", port - (int)signature->input_count);
 }
 
+static const char *value_type(tdi_writer *writer, const request *form) {
+    const char *brief = tdi_dtypes[port_dtype(writer->kernel, form->port)].brief;
+    return form->group == TDI_NONE ? tdi_format(writer, "Value_%s", brief)
+                                   : tdi_format(writer, "array<Value_%s, %d>", brief, form->width);
+}
+
 // Opens the function `verb` of a request, and begins a sweep of `body` in it. False if it is not needed.
 static bool open_function(tdi_writer *writer, const request *form, const char *verb, const tdi_body *body,
                           tdi_sweep *sweep) {
@@ -96,9 +102,7 @@ static bool open_function(tdi_writer *writer, const request *form, const char *v
     for (int coordinate = 0; coordinate < port->coordinate_count; coordinate++)
         parameters =
             tdi_format(writer, "%s%sc%d: u32", parameters, coordinate ? ", " : "", port->groups[coordinate]);
-    const char *type =
-        tdi_format(writer, "Value_%s", tdi_dtypes[port_dtype(writer->kernel, form->port)].brief);
-    if (is_wide) type = tdi_format(writer, "array<%s, %d>", type, form->width);
+    const char *type = value_type(writer, form);
     tdi_print(&writer->code, "\n");
     if (is_load)
         tdi_line(&writer->code, "fn %s(%s) -> %s {", name, parameters, type);
@@ -116,7 +120,8 @@ static void declare_load(tdi_writer *writer, const request *form, const tdi_body
     const char *results = tdi_sweep_name(&sweep, body->result, 0);
     for (int point = 1; point < form->width; point++)
         results = tdi_format(writer, "%s, %s", results, tdi_sweep_name(&sweep, body->result, point));
-    tdi_line(&writer->code, sweep.listed ? "return array(%s);" : "return %s;", results);
+    if (sweep.listed) results = tdi_format(writer, "%s(%s)", value_type(writer, form), results);
+    tdi_line(&writer->code, "return %s;", results);
     tdi_line(&writer->code, "}");
 }
 

@@ -88,6 +88,7 @@ int64_t tdi_port_stride(const tdi_setup *setup, int port, int coordinate);
 /// for neighbours along one coordinate, which must be a multiple of N. Past the extent, a load gives any
 /// value and a store does nothing. They work with any strides. A port may have several widths, each along
 /// one coordinate. An output's stores are vectors only if the text names no narrower store of it.
+/// Spell the array's type just so, never as `array(...)`: to naga, an array of an alias is another type.
 void tdi_port_widen(tdi_setup *setup, int port, int coordinate, int width);
 
 /// Whether those would move that memory in whole, aligned vectors.

@@ -24,7 +24,7 @@ fn accumulate(a: Value_$T, b: Quad, sum: Quad) -> Quad {
 
 fn put(slice: Slice, row: u32, column: u32, sums: Quad) {
     if (row < parameters.rows && column < parameters.columns) {
-        store4_product($slice, row, column, array(sums[0], sums[1], sums[2], sums[3]));
+        store4_product($slice, row, column, array<Value_$T, 4>(sums[0], sums[1], sums[2], sums[3]));
     }
 }
 
