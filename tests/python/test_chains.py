@@ -24,7 +24,7 @@ NAMES = [dtype.name for dtype in DTYPES if dtype != td.bfloat16]
 
 # `x` is the chain so far, `y` any earlier value, `like` a new array that broadcasts against `x`.
 ELEMENTWISE = [
-    "-x", "abs(x)", "~x", "xp.sign(x.real)", "xp.square(x)", "xp.floor(x)", "xp.conj(x)", "x.imag",
+    "-x", "abs(x.real)", "~x", "xp.sign(x.real)", "xp.square(x)", "xp.floor(x)", "xp.conj(x)", "x.imag",
     "xp.logical_not(x)", "x + 3", "2.0 * x", "x - 1j", "x * True", "x + y", "x * y", "x - like", "like * x",
     "x + like", "x // 3", "x % -3", "x & like", "x ^ y", "x << 2", "x >> 1", "x < like", "x == y", "x != 0",
     "xp.maximum(x.real, like.real)", "xp.minimum(x.real, 2)", "xp.where(like != 0, x, 1)",

@@ -27,7 +27,7 @@ def check_key(key: tuple[Any, ...]) -> None:
     x, host = td.asarray(BLOCK), BLOCK.copy()
     on_device = tuple(td.asarray(item) if isinstance(item, np.ndarray) else item for item in key)
     try:
-        expected = np.asarray(host[key])
+        expected = np.array(host[key])
     except IndexError:
         with pytest.raises(td.errors.IndexingError):
             np.asarray(x[on_device])

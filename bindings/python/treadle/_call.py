@@ -229,6 +229,8 @@ def _convert(
     for role, make in _recipe(name):
         if role == "argument":
             values.append(make(frame, next(remaining)))
+            if values == [None] and make is _Frame.tensor:  # Only later tensors can be optional.
+                raise TypeError("None is not an array")
         elif role == "count":
             values.append(len(values[-1]))
         elif role == "output":
