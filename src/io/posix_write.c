@@ -15,7 +15,7 @@
 
 enum { NAME_ATTEMPTS = 100, EVERYONE = 0666, PERMISSIONS = 0777 };
 
-struct tdi_draft {
+struct tdi_replacement {
     const td_allocator *allocator;
     int descriptor;
     bool is_named;
@@ -23,7 +23,7 @@ struct tdi_draft {
 };
 
 static td_status write_at(void *user, uint64_t offset, const void *data, size_t size, td_error *error) {
-    const tdi_draft *draft = user;
+    const tdi_replacement *draft = user;
     for (size_t done = 0; done < size;) {
         ssize_t put =
             pwrite(draft->descriptor, (const char *)data + done, size - done, (off_t)(offset + done));
@@ -35,13 +35,13 @@ static td_status write_at(void *user, uint64_t offset, const void *data, size_t 
     return TD_OK;
 }
 
-static int open_folder(tdi_draft *draft, int flags) {
+static int open_folder(tdi_replacement *draft, int flags) {
     char folder[sizeof draft->name];
     snprintf(folder, sizeof folder, "%.*s.", (int)tdi_folder_length(draft->target), draft->target);
     return open(folder, flags | O_CLOEXEC, EVERYONE);
 }
 
-static void open_unnamed(tdi_draft *draft) {
+static void open_unnamed(tdi_replacement *draft) {
 #ifdef O_TMPFILE
     if ((draft->descriptor = open_folder(draft, O_TMPFILE | O_WRONLY)) < 0) return;
     snprintf(draft->link, sizeof draft->link, "/proc/self/fd/%d", draft->descriptor);
@@ -52,7 +52,7 @@ static void open_unnamed(tdi_draft *draft) {
 }
 
 // Links an unnamed draft under a name that is free, or creates the draft there.
-static td_status give_name(tdi_draft *draft, td_error *error) {
+static td_status give_name(tdi_replacement *draft, td_error *error) {
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         snprintf(draft->name, sizeof draft->name, "%.*s.treadle-%ld-%lx-%d.partial",
                  (int)tdi_folder_length(draft->target), draft->target, (long)getpid(),
@@ -67,7 +67,7 @@ static td_status give_name(tdi_draft *draft, td_error *error) {
     return draft->is_named ? TD_OK : tdi_fail_system(error, "create it", errno);
 }
 
-static td_status open_draft(tdi_draft *draft, const char *path, td_error *error) {
+static td_status open_draft(tdi_replacement *draft, const char *path, td_error *error) {
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (!exists && errno != ENOENT) return tdi_fail_system(error, "create it", errno);
@@ -86,9 +86,9 @@ static td_status open_draft(tdi_draft *draft, const char *path, td_error *error)
     return TD_OK;
 }
 
-tdi_draft *tdi_draft_create(const td_allocator *allocator, const char *path, tdi_sink *sink,
-                            td_error *error) {
-    tdi_draft *draft = tdi_alloc(allocator, sizeof *draft);
+tdi_replacement *tdi_replacement_create(const td_allocator *allocator, const char *path, tdi_sink *sink,
+                                        td_error *error) {
+    tdi_replacement *draft = tdi_alloc(allocator, sizeof *draft);
     if (!draft) {
         tdi_fail_memory(error, "save");
         return NULL;
@@ -97,16 +97,16 @@ tdi_draft *tdi_draft_create(const td_allocator *allocator, const char *path, tdi
     draft->descriptor = -1;
     *sink = (tdi_sink){write_at, draft, 0};
     if (open_draft(draft, path, error) == TD_OK) return draft;
-    tdi_draft_destroy(draft);
+    tdi_replacement_destroy(draft);
     return NULL;
 }
 
-td_status tdi_draft_finish(tdi_draft *draft, td_error *error) {
+td_status tdi_replacement_finish(tdi_replacement *draft, td_error *error) {
     return fsync(draft->descriptor) == 0 || errno == EINVAL ? TD_OK
                                                             : tdi_fail_system(error, "write it", errno);
 }
 
-td_status tdi_draft_publish(tdi_draft *draft, td_error *error) {
+td_status tdi_replacement_publish(tdi_replacement *draft, td_error *error) {
     if (!draft->is_named) TDI_TRY(give_name(draft, error));
     if (rename(draft->name, draft->target) != 0) return tdi_fail_system(error, "replace it", errno);
     draft->is_named = false;
@@ -119,7 +119,7 @@ td_status tdi_draft_publish(tdi_draft *draft, td_error *error) {
     return TD_OK;
 }
 
-void tdi_draft_destroy(tdi_draft *draft) {
+void tdi_replacement_destroy(tdi_replacement *draft) {
     if (!draft) return;
     if (draft->descriptor >= 0) close(draft->descriptor);
     if (draft->is_named) unlink(draft->name);

@@ -124,8 +124,8 @@ static size_t divide(const tdi_saving *saving, tdi_shard *shards, size_t total) 
 }
 
 // Writes shard `number`, or the index if that is past the last.
-static td_status write_draft(tdi_saving *saving, const tdi_shard *shards, size_t number, tdi_draft **draft,
-                             td_error *error) {
+static td_status write_draft(tdi_saving *saving, const tdi_shard *shards, size_t number,
+                             tdi_replacement **draft, td_error *error) {
     const td_save_desc *desc = &saving->desc;
     bool is_index = number == shards->total;
     tdi_text path = {.allocator = &desc->allocator};
@@ -137,13 +137,13 @@ static td_status write_draft(tdi_saving *saving, const tdi_shard *shards, size_t
     if (path.failed)
         tdi_fail_memory(error, "save");
     else
-        *draft = tdi_draft_create(&desc->allocator, tdi_string(&path), &sink, error);
+        *draft = tdi_replacement_create(&desc->allocator, tdi_string(&path), &sink, error);
     tdi_text_free(&path);
     if (!*draft) return error->status;
     TDI_TRY(is_index
                 ? tdi_write_index(saving, desc->path + tdi_folder_length(desc->path), shards, &sink, error)
                 : tdi_format_of(desc->format)->write(saving, &shards[number], &sink, error));
-    return tdi_draft_finish(*draft, error);
+    return tdi_replacement_finish(*draft, error);
 }
 
 // No file is replaced until all are whole, and an index comes after its shards.
@@ -154,14 +154,15 @@ static td_status save_at_path(tdi_saving *saving, td_error *error) {
     if (total > TDI_MAX_SHARDS)
         return tdi_fail(error, TD_ERROR_LIMIT, "%zu shards exceed the limit of %d", total, TDI_MAX_SHARDS);
     tdi_shard *shards = tdi_alloc(&desc->allocator, total * sizeof *shards);
-    tdi_draft **drafts = tdi_alloc(&desc->allocator, files * sizeof(tdi_draft *));
+    tdi_replacement **drafts = tdi_alloc(&desc->allocator, files * sizeof(tdi_replacement *));
     td_status status = shards && drafts ? TD_OK : tdi_fail_memory(error, "save");
     if (shards && drafts) {
         divide(saving, shards, total);
         for (size_t i = 0; i < files && status == TD_OK; i++)
             status = write_draft(saving, shards, i, &drafts[i], error);
-        for (size_t i = 0; i < files && status == TD_OK; i++) status = tdi_draft_publish(drafts[i], error);
-        for (size_t i = 0; i < files; i++) tdi_draft_destroy(drafts[i]);
+        for (size_t i = 0; i < files && status == TD_OK; i++)
+            status = tdi_replacement_publish(drafts[i], error);
+        for (size_t i = 0; i < files; i++) tdi_replacement_destroy(drafts[i]);
     }
     tdi_free(&desc->allocator, shards);
     tdi_free(&desc->allocator, drafts);

@@ -28,14 +28,15 @@ td_status tdi_list_folder(const char *path, void (*visit)(void *user, const char
 size_t tdi_folder_length(const char *path);
 
 /// A file that takes the place of a path only once it is whole.
-typedef struct tdi_draft tdi_draft;
+typedef struct tdi_replacement tdi_replacement;
 
 /// NULL on failure. `sink` writes to the draft.
-tdi_draft *tdi_draft_create(const td_allocator *allocator, const char *path, tdi_sink *sink, td_error *error);
+tdi_replacement *tdi_replacement_create(const td_allocator *allocator, const char *path, tdi_sink *sink,
+                                        td_error *error);
 
 /// Puts the bytes on the disk, so that only the renaming is left.
-td_status tdi_draft_finish(tdi_draft *draft, td_error *error);
-td_status tdi_draft_publish(tdi_draft *draft, td_error *error);
+td_status tdi_replacement_finish(tdi_replacement *draft, td_error *error);
+td_status tdi_replacement_publish(tdi_replacement *draft, td_error *error);
 
 /// Removes a draft that was not published. Takes NULL.
-void tdi_draft_destroy(tdi_draft *draft);
+void tdi_replacement_destroy(tdi_replacement *draft);
