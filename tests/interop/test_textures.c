@@ -1,7 +1,7 @@
 // Runs on: gpu baseline
 #include "interop/application.h"
 
-enum { BOTH_WAYS = WGPUTextureUsage_CopySrc | WGPUTextureUsage_CopyDst };
+#define BOTH_WAYS (WGPUTextureUsage_CopySrc | WGPUTextureUsage_CopyDst)
 
 static WGPUTexture make_texture(application *app, WGPUTextureFormat format, uint32_t usage, WGPUExtent3D size,
                                 uint32_t levels) {
