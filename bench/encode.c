@@ -43,9 +43,12 @@ static td_status pass_along(td_context *context, void *user, td_error *cause) {
     return status;
 }
 
-static int by_value(const void *a, const void *b) { return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b); }
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
 
-static void time_frame(td_context *context, const td_device_handles *gpu, chain *c, td_program *program, double times[PHASES][FRAMES], int frame) {
+static void time_frame(td_context *context, const td_device_handles *gpu, chain *c, td_program *program,
+                       double times[PHASES][FRAMES], int frame) {
     const float one = 1;
     lap();
     require(td_write(c->step, &one, sizeof one, &error) == TD_OK);
@@ -88,8 +91,9 @@ static void measure(td_context *context, const td_device_handles *gpu, int dispa
         qsort(times[phase], FRAMES, sizeof(double), by_value);
         median[phase] = times[phase][FRAMES / 2] / (phase == WRITE ? 1 : dispatches);
     }
-    printf("\"%d\": {\"encode\": %.3f, \"finish\": %.3f, \"submit\": %.3f, \"run_and_flush\": %.3f, \"one_write\": %.3f}%s\n", dispatches,
-           median[ENCODE], median[FINISH], median[SUBMIT], median[RUN], median[WRITE], end);
+    printf("\"%d\": {\"encode\": %.3f, \"finish\": %.3f, \"submit\": %.3f, \"run_and_flush\": %.3f, "
+           "\"one_write\": %.3f}%s\n",
+           dispatches, median[ENCODE], median[FINISH], median[SUBMIT], median[RUN], median[WRITE], end);
     td_program_destroy(program);
     td_scope_end(scope, NULL);
 }

@@ -3,7 +3,8 @@ if(NOT TARGET treadle::png)
   return()
 endif()
 add_executable(example_particles main.c renderer.c)
-set_target_properties(example_particles PROPERTIES OUTPUT_NAME particles)
+set_target_properties(example_particles PROPERTIES OUTPUT_NAME particles
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/examples)
 target_link_libraries(example_particles PRIVATE treadle treadle::png)
 
 # The window takes its surface from X11.

@@ -7,7 +7,7 @@ static const char shader[] =
     "    let right = dot(position, normalize(vec3(1.0, -1.0, 0.0)));\n"
     "    let up = dot(position, normalize(vec3(1.0, 1.0, -2.0)));\n"
     "    let heat = saturate(speed / 1.2);\n"
-    "    return Point(vec4(right / 5.0, up / 5.0, 0.5, 1.0), mix(vec3(0.03, 0.10, 0.25), vec3(0.30, 0.13, "
+    "    return Point(vec4(right / 4.4, up / 4.4, 0.5, 1.0), mix(vec3(0.03, 0.10, 0.25), vec3(0.30, 0.13, "
     "0.04), heat));\n"
     "}\n"
     "@fragment fn fragment(point: Point) -> @location(0) vec4<f32> { return vec4(point.colour, 0.0); }\n";

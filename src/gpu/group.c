@@ -25,6 +25,13 @@ static td_status check_copy(const tdi_gpu *gpu, const tdi_work *work, td_error *
     return check_range(&target, "copy", unit, unit, error);
 }
 
+// A buffer has one usage in a dispatch, even at separate ranges, and written ranges must not overlap.
+static bool conflict(const tdi_binding *a, bool a_is_written, const tdi_binding *b, bool b_is_written) {
+    if (a->buffer->handle != b->buffer->handle) return false;
+    bool overlap = a->offset < b->offset + b->size && b->offset < a->offset + a->size;
+    return a_is_written != b_is_written || (a_is_written && overlap);
+}
+
 static td_status check_bindings(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
     const tdi_pipeline_desc *desc = &work->pipeline->desc;
     const td_limits *limits = &gpu->info.limits;
@@ -39,8 +46,7 @@ static td_status check_bindings(const tdi_gpu *gpu, const tdi_work *work, td_err
                             "%s: a binding of %" PRIu64 " bytes is past the limit binding_bytes, %" PRIu64,
                             desc->name, binding->size, limits->binding_bytes);
         for (uint32_t j = 0; j < i; j++)
-            if (work->bindings[j].buffer->handle == binding->buffer->handle &&
-                (desc->writable >> i | desc->writable >> j) & 1)
+            if (conflict(binding, desc->writable >> i & 1, &work->bindings[j], desc->writable >> j & 1))
                 return tdi_fail(error, TD_ERROR_DEVICE,
                                 "%s: bindings %u and %u are one buffer, which is written", desc->name, j, i);
     }

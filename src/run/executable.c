@@ -37,8 +37,9 @@ static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kern
             desc.writable |= (uint32_t)kernel->operands[i].written << desc.binding_count++;
     tdi_pipeline *pipeline = tdi_pipeline_create(context->graph.gpu, text->bytes, key_size, &desc, error);
     if (!pipeline) {
-        uint32_t line = error->line - shader->user_line;
-        error->line = shader->user_line && line < shader->user_line_count ? line + 1 : 0;
+        uint32_t line = tdi_wgsl_user_line(desc.wgsl, error->line);
+        if (line) tdi_fail(error, error->status, "%s (line %u)", error->message, line);
+        error->line = line;
     }
     return pipeline;
 }

@@ -35,7 +35,7 @@ void tdi_setup_name(tdi_setup *setup, const char *name);
 void tdi_setup_include(tdi_setup *setup, const char *path);
 void tdi_setup_text(tdi_setup *setup, const char *wgsl);
 
-/// Adds a caller's own WGSL as it is, so that a compile error can name its line. At most once.
+/// Adds a caller's own WGSL as it is, so that a compile error can name its line.
 void tdi_setup_user_text(tdi_setup *setup, const char *wgsl);
 
 /// Makes `$name` stand for `text`. The functions here copy their strings, and a later meaning wins.

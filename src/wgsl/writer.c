@@ -75,18 +75,21 @@ const char *tdi_writer_literal(tdi_writer *writer, td_dtype dtype, tdi_scalar va
 
 const char *tdi_words_type(int count) { return count == 1 ? "u32" : count == 2 ? "vec2<u32>" : "vec4<u32>"; }
 
-static uint32_t count_lines(const char *text) {
-    uint32_t count = 0;
-    for (; *text; text++) count += *text == '\n';
-    return count;
-}
+static const char user_text_begins[] = "// The caller's text:\n", user_text_ends[] = "// Generated again:\n";
 
 void tdi_writer_user_text(tdi_writer *writer, const char *wgsl) {
-    if (!writer->shader->user_line) {
-        writer->shader->user_line = count_lines(tdi_string(&writer->user)) + 1;
-        writer->shader->user_line_count = count_lines(wgsl) + 1;
+    tdi_print(&writer->user, "%s%s\n%s", user_text_begins, wgsl, user_text_ends);
+}
+
+uint32_t tdi_wgsl_user_line(const char *text, uint32_t line) {
+    uint32_t user_line = 0;
+    for (; line > 1 && strchr(text, '\n'); line--, text = strchr(text, '\n') + 1) {
+        if (user_line)
+            user_line = strncmp(text, user_text_ends, strlen(user_text_ends)) == 0 ? 0 : user_line + 1;
+        else if (strncmp(text, user_text_begins, strlen(user_text_begins)) == 0)
+            user_line = 1;
     }
-    tdi_print(&writer->user, "%s\n", wgsl);
+    return user_line;
 }
 
 bool tdi_writer_subgroups(tdi_writer *writer) {
@@ -123,7 +126,6 @@ void tdi_writer_begin_main(tdi_writer *writer, int invocations, int64_t workgrou
 
 static void assemble(tdi_writer *writer, tdi_text *text) {
     if (writer->subgroups) tdi_print(text, "%s\n", writer->target->subgroup_directive);
-    if (writer->shader->user_line) writer->shader->user_line += count_lines(tdi_string(text));
     tdi_append(text, writer->user.bytes, writer->user.length);
     tdi_line(text, "struct Parameters {");
     for (size_t at = 0; at < writer->uniforms.count; at++)
