@@ -123,7 +123,9 @@ static void write_check(const tdi_sweep *sweep, int number, int point) {
         const char *exchange = tdi_buffer_atomic(writer, faults, "Exchange");
         tdi_line(&writer->helpers, "fn check_fault(ok: bool, site: vec4<u32>, %s) {",
                  "detail: vec2<u32>, bound: vec2<u32>");
-        tdi_line(&writer->helpers, "if (!ok && %s(site.x, site.y) != site.y) {", exchange);
+        // naga 27 evaluates both sides of &&.
+        tdi_line(&writer->helpers, "if (ok) { return; }");
+        tdi_line(&writer->helpers, "if (%s(site.x, site.y) != site.y) {", exchange);
         for (int word = 0; word < (int)TDI_COUNT(report); word++)
             tdi_line(&writer->helpers, "%s",
                      tdi_buffer_write(writer, faults, 1, tdi_format(writer, "site.x + %du", word + 1),
