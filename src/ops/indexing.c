@@ -1,17 +1,6 @@
 // Reading by index tensors.
 #include "ops/indexing.h"
 
-static td_tensor *checked_wide_indices(const char *op, td_tensor *indices, int64_t length) {
-    if (td_dtype_of(indices) == TD_U64) indices = td_minimum(indices, tdi_int_like(indices, INT64_MAX));
-    td_tensor *given = td_astype(indices, TD_I64);
-    td_tensor *ok =
-        td_logical_and(td_greater_equal(given, tdi_int_like(given, -length)), tdi_is_below(given, length));
-    td_tensor *index = td_where(tdi_is_below(given, 0), tdi_plus(given, length), given);
-    tdi_fault fault = {TD_ERROR_INDEX, op,
-                       "%s: index %" PRId64 " is out of range for an axis of length %" PRId64};
-    return tdi_require(tdi_index_if(ok, index), ok, given, tdi_int_like(given, length), fault);
-}
-
 static td_status check_indices(const char *op, td_tensor *x, int axis, td_tensor *indices,
                                td_tensor **checked, td_error *error) {
     if (!tdi_is_kind(td_dtype_of(indices), TDI_KIND_INTEGER))
@@ -21,7 +10,7 @@ static td_status check_indices(const char *op, td_tensor *x, int axis, td_tensor
     if (length == 0 && td_size(indices) > 0)
         return tdi_fail(error, TD_ERROR_INDEX, "%s: no index is in range for axis %d of shape %s", op, axis,
                         tdi_show(td_shape(x)).text);
-    *checked = (length <= INT32_MAX ? tdi_checked_indices : checked_wide_indices)(op, indices, length);
+    *checked = tdi_checked_indices(op, indices, length);
     return td_check(*checked, error);
 }
 

@@ -4,10 +4,10 @@
 // sort_split.wgsl found. Comparing serves keys of every width alike, and reads and writes memory in order.
 
 var<workgroup> shared_keys: array<Key, TILE>;
-var<private> keys: array<Key, ITEMS>;
+var<private> keys: array<Value_$T, ITEMS>;
 #if POSITIONS
 var<workgroup> shared_positions: array<i32, TILE>;
-var<private> positions: array<i32, ITEMS>;
+var<private> positions: array<Value_i32, ITEMS>;
 #end
 
 // Spreads slots that lie ITEMS apart over the memory's banks, without padding, for which there is no room.
