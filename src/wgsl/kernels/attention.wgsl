@@ -1,0 +1,37 @@
+// What the attention kernels share. Both walk the keys a tile at a time and keep, for each query, the greatest
+// score so far, the sum of the weights relative to it, and the weighted sum of the values, so no score is
+// stored. A job cut into parts deals the tiles out in turn, which keeps the parts even however few keys are
+// visible.
+struct Job {
+    batch: u32,
+    part: u32,
+    rows: u32,
+    columns: u32,
+}
+
+fn job_at(number: u32) -> Job {
+    let columns = number % parameters.column_groups;
+    let rest = number / parameters.column_groups;
+    let slices = rest / parameters.row_groups;
+    // Under a causal mask the last rows have the most work, so they start first.
+    let rows = parameters.row_groups - 1u - rest % parameters.row_groups;
+    return Job(slices / parameters.parts, slices % parameters.parts, rows, columns);
+}
+
+fn visible_keys(batch: u32, row: u32) -> u32 {
+    return min(u32(max(load_limits(batch, row), 0)), parameters.keys);
+}
+
+// A query that sees no key gives zeros.
+fn put(job: Job, row: u32, column: u32, sum: Value_$T, total: Value_$T, greatest: Value_$T) {
+    let result = where_$T(equal_$T(total, Value_$T()), Value_$T(), divide_$T(sum, total));
+#if IN_PARTS
+    store_result(job.part, job.batch, row, column, result);
+    if (column == 0u) {
+        store_total(job.part, job.batch, row, total);
+        store_greatest(job.part, job.batch, row, greatest);
+    }
+#else
+    store_result(job.batch, row, column, result);
+#end
+}
