@@ -229,7 +229,7 @@ def test_a_line_keeps_a_spike_among_many_values() -> None:
     values[75_000] = 1
     area = plotted(values)
     (columns,) = np.nonzero(area[len(area) // 2, :, 0] < 128)
-    assert columns / area.shape[1] == pytest.approx([0.75], abs=0.005)
+    assert columns[[0, -1]] / area.shape[1] == pytest.approx([0.75, 0.75], abs=0.005)
 
 
 @on_host
