@@ -75,32 +75,17 @@ td_status tdi_gguf_alignment(const td_metadata *metadata, size_t count, uint64_t
     return TD_OK;
 }
 
-enum { WINDOW_BYTES = 64 * 1024 };
-
-// The header is a great many small fields, so it is read through a window.
 typedef struct {
     td_file *file;
     const tdi_source *source;
     td_error *error;
-    uint64_t position, window_start, window_end;
-    char *window;
+    uint64_t position;
+    tdi_window *window;
 } cursor;
 
 static td_status read_bytes(cursor *in, void *into, size_t size) {
-    if (in->position + size > in->window_end) {
-        uint64_t left = in->source->size - in->position;
-        if (size > WINDOW_BYTES || size > left) {
-            in->position += size;
-            return tdi_source_read(in->source, in->position - size, into, size, in->error);
-        }
-        size_t filled = left < WINDOW_BYTES ? (size_t)left : WINDOW_BYTES;
-        TDI_TRY(tdi_source_read(in->source, in->position, in->window, filled, in->error));
-        in->window_start = in->position;
-        in->window_end = in->position + filled;
-    }
-    memcpy(into, in->window + (in->position - in->window_start), size);
     in->position += size;
-    return TD_OK;
+    return tdi_window_read(in->window, in->source, in->position - size, into, size, in->error);
 }
 
 // Reads a count of things that take at least `least_bytes` each, before anything is allocated for them.
@@ -249,7 +234,7 @@ static td_status read_header(cursor *in) {
 
 td_status tdi_read_gguf(td_file *file, td_error *error) {
     cursor in = {.file = file, .source = tdi_last_part(file), .error = error};
-    if (!(in.window = tdi_resize(&file->desc.allocator, NULL, WINDOW_BYTES)))
+    if (!(in.window = tdi_alloc(&file->desc.allocator, sizeof *in.window)))
         return tdi_fail_memory(error, "open");
     td_status status = read_header(&in);
     tdi_free(&file->desc.allocator, in.window);

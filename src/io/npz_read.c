@@ -9,7 +9,7 @@
 #define UNSET UINT64_MAX
 
 enum {
-    LONGEST_DIRECTORY = 16 << 20,
+    LONGEST_DIRECTORY = 8 << 20,
     BEST_DEFLATE_RATIO = 1032,
     BOMB_RATIO = 100,
     BOMB_FLOOR = 256 << 20,
@@ -17,6 +17,7 @@ enum {
 
 typedef struct {
     tdi_source source;
+    tdi_window window;
     uint64_t position;
     uint64_t allowance;  ///< Bytes that libzip may still read, which bounds what it allocates.
     uint64_t first_read; ///< libzip does not tell where a member is, but its first read does.
@@ -33,7 +34,8 @@ static zip_int64_t read_for_libzip(archive *in, void *data, uint64_t size) {
     if (size > in->allowance)
         tdi_fail(&in->cause, TD_ERROR_LIMIT, "the zip directory exceeds the limit of %d MiB",
                  LONGEST_DIRECTORY >> 20);
-    if (size > in->allowance || tdi_source_read(&in->source, in->position, data, (size_t)size, &in->cause)) {
+    if (size > in->allowance ||
+        tdi_window_read(&in->window, &in->source, in->position, data, (size_t)size, &in->cause)) {
         zip_error_set(&in->zip_error, ZIP_ER_READ, 0);
         return -1;
     }

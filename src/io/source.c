@@ -28,6 +28,21 @@ td_status tdi_source_read(const tdi_source *source, uint64_t offset, void *into,
     return status == TD_OK ? TD_OK : tdi_callback_failed(error, status, "read");
 }
 
+td_status tdi_window_read(tdi_window *window, const tdi_source *source, uint64_t offset, void *into,
+                          size_t size, td_error *error) {
+    if (size == 0 || size > sizeof window->bytes || offset > source->size || size > source->size - offset)
+        return tdi_source_read(source, offset, into, size, error);
+    if (offset < window->start || offset + size > window->end) {
+        size_t filled = source->size - offset < sizeof window->bytes ? (size_t)(source->size - offset)
+                                                                     : sizeof window->bytes;
+        window->start = window->end = offset;
+        TDI_TRY(tdi_source_read(source, offset, window->bytes, filled, error));
+        window->end += filled;
+    }
+    memcpy(into, window->bytes + (offset - window->start), size);
+    return TD_OK;
+}
+
 td_status tdi_sink_write(tdi_sink *sink, const void *data, size_t size, td_error *error) {
     td_status status = size ? sink->write(sink->user, sink->position, data, size, error) : TD_OK;
     sink->position += size;

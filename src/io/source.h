@@ -5,8 +5,6 @@
 #include "base/error.h"
 #include "treadle_io.h"
 
-#define TDI_MIB ((uint64_t)1 << 20)
-
 typedef struct {
     const char *name;
     uint64_t size;
@@ -19,6 +17,15 @@ typedef struct {
 /// Reads exactly `size` bytes; a range past the end is a truncated file.
 td_status tdi_source_read(const tdi_source *source, uint64_t offset, void *into, size_t size,
                           td_error *error);
+
+/// The bytes that were last read ahead in one source, for a parser that makes many small reads.
+typedef struct {
+    uint64_t start, end;
+    char bytes[32 * 1024];
+} tdi_window;
+
+td_status tdi_window_read(tdi_window *window, const tdi_source *source, uint64_t offset, void *into,
+                          size_t size, td_error *error);
 
 typedef struct {
     td_write_at write;
