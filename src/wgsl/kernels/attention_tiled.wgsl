@@ -14,7 +14,7 @@ var<workgroup> limits: array<u32, ROWS>;
 var<workgroup> farthest: u32;
 
 // The quad that starts at `first`, with zeros from `extent` on.
-fn quad(run: array<f32, 4>, first: u32, extent: u32) -> vec4<f32> {
+fn quad(run: array<Value_f32, 4>, first: u32, extent: u32) -> vec4<f32> {
     return select(vec4<f32>(), vec4(run[0], run[1], run[2], run[3]), first + vec4(0u, 1u, 2u, 3u) < vec4(extent));
 }
 
