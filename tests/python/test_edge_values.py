@@ -45,6 +45,7 @@ KINDS = {
         "xp.ones((2, 5, 0)) @ xp.ones((0, 3))",
         "xp.concat([count(0), count(2), count(0)])",
         "count(4)[count(4) > 9]",
+        "xp.eye(2, 3, k=2**63)",
         "xp.prod(count(0)) + xp.sum(i32(5))",
     ],
     "views_and_broadcasting": [

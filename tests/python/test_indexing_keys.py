@@ -19,7 +19,15 @@ items = st.one_of(
     st.builds(slice, ends, ends, st.sampled_from([None, 1, 2, -1, -3])),
     st.sampled_from([None, ..., True, False, np.int8(1)]),
     st.sampled_from([[0, 2], [-1], [], [[0], [1]], np.array(1), np.array([2, 0], "uint8")]),
-    st.sampled_from([[True, False, True], BLOCK[0, :, 0] > 4, BLOCK[..., 0] % 3 == 0, BLOCK[0] % 2 == 0]),
+    st.sampled_from(
+        [
+            [True, False, True],
+            np.zeros(0, bool),
+            BLOCK[0, :, 0] > 4,
+            BLOCK[..., 0] % 3 == 0,
+            BLOCK[0] % 2 == 0,
+        ]
+    ),
 )
 
 

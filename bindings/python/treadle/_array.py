@@ -79,6 +79,8 @@ class Array:
     _storage: Storage | None
     _writable: bool
 
+    __array_priority__ = 100  # Above NumPy's, for libraries that choose among chunks by it.
+
     def __new__(cls, *_: object, **__: object) -> Array:
         raise errors.DTypeError("make an array with treadle.asarray, not with Array()")
 

@@ -50,6 +50,12 @@ def as_integers(operation: str, values: SupportsIndex | Iterable[SupportsIndex])
         return _as_tuple(values)
 
 
+def saturated(position: SupportsIndex) -> int:
+    """A position as an int64: one that is further out lies just as much outside every array."""
+    with errors.translated("a position"):
+        return max(-_INT64[-1], min(operator.index(position), _INT64[-1]))
+
+
 def from_dims(dims: Any) -> tuple[int, ...]:
     return tuple(dims.values[: dims.count])
 

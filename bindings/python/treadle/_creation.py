@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _dtypes, _transfer, errors
 from ._array import Array, Operand, Shape
-from ._call import as_integers, call
+from ._call import as_integers, call, saturated
 from ._device import Device, as_device
 from ._dtypes import DTypeLike
 
@@ -170,9 +170,8 @@ def eye(
     dtype: DTypeLike | None = None,
     device: Device | None = None,
 ) -> Array:
-    return call(
-        "td_eye", _float_unless(dtype), n_rows, n_rows if n_cols is None else n_cols, k, device=device
-    )
+    columns = n_rows if n_cols is None else n_cols
+    return call("td_eye", _float_unless(dtype), n_rows, columns, saturated(k), device=device)
 
 
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
@@ -191,8 +190,8 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array
 
 
 def tril(x: Array, /, *, k: int = 0) -> Array:
-    return call("td_tril", x, k)
+    return call("td_tril", x, saturated(k))
 
 
 def triu(x: Array, /, *, k: int = 0) -> Array:
-    return call("td_triu", x, k)
+    return call("td_triu", x, saturated(k))

@@ -8,14 +8,13 @@ import numpy as np
 from . import _views, errors
 from ._array import Array, Operand
 from ._c import c, choice
-from ._call import call
+from ._call import call, saturated
 from ._creation import asarray
 from ._searching import nonzero
 
 __all__ = ["scatter", "scatter_add", "scatter_along_axis", "take", "take_along_axis"]
 
 _Mode: TypeAlias = Literal["set", "add", "multiply", "maximum", "minimum"]
-_FAR = 2**63 - 1
 
 
 class _Selection(NamedTuple):
@@ -53,11 +52,7 @@ def _axes_taken(item: Any) -> int:
 
 
 def _slice(x: Array, axis: int, item: slice) -> Array:
-    with errors.translated("slice"):
-        start, stop, step = (
-            None if end is None else max(-_FAR, min(operator.index(end), _FAR))
-            for end in (item.start, item.stop, item.step)
-        )
+    start, stop, step = (None if n is None else saturated(n) for n in (item.start, item.stop, item.step))
     if start is None and stop is None and step in (None, 1):
         return x
     ends = (c.TD_OPEN if end is None else end for end in (start, stop))
@@ -77,13 +72,14 @@ def _select(x: Array, items: list[Any]) -> _Selection:
         elif isinstance(item, slice):
             view, axis = _slice(view, axis, item), axis + 1
         elif isinstance(item, int):
-            view = _views.view("td_select", view, axis, max(-_FAR, min(item, _FAR)))
+            view = _views.view("td_select", view, axis, saturated(item))
         elif item is None:
             view, axis = _views.view("td_expand_dims", view, axis), axis + 1
         else:
             if not _axes_taken(item):  # A lone bool is a mask over a new axis.
                 view, item = _views.view("td_expand_dims", view, axis), item[None]
-            if item.dtype.kind == "b" and item.shape != view.shape[axis : axis + item.ndim]:
+            lengths = zip(item.shape, view.shape[axis:], strict=False)
+            if item.dtype.kind == "b" and not all(ours in (0, theirs) for ours, theirs in lengths):
                 raise errors.IndexingError(f"a mask of shape {item.shape} does not fit the shape {x.shape}")
             arrays[axis] = item
             axis += _axes_taken(item)
@@ -121,7 +117,9 @@ def set_item(x: Array, key: Any, value: Any) -> None:
 def _only_mask(selection: _Selection) -> Array | None:
     """The key's one array, if it is a mask over the leading axes: that needs no coordinates."""
     mask = selection.arrays.get(0)
-    return mask if len(selection.arrays) == 1 and mask is not None and mask.dtype.kind == "b" else None
+    if len(selection.arrays) > 1 or mask is None or mask.dtype.kind != "b":
+        return None
+    return mask if mask.shape == selection.view.shape[: mask.ndim] else None
 
 
 def _coordinates(selection: _Selection) -> tuple[Array, list[Array], list[int]]:
