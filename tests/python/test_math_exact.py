@@ -176,11 +176,11 @@ def test_casts_between_float32_and_float64_keep_subnormals(random: np.random.Gen
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_the_optimiser_does_not_cancel_an_operand_against_itself(dtype: str) -> None:
+def test_the_optimiser_neither_cancels_nor_fuses_operations(dtype: str) -> None:
     def formulas(x: Any, y: Any) -> list[Any]:
-        return [x - x, x + -x, x / x, x * 0, x == x, x != x, x <= x, ~(x < y), (x + y) - y]
+        return [x - x, x + -x, x / x, x * 0, x == x, x != x, x <= x, ~(x < y), (x + y) - y, x * x + -y]
 
-    x, y = np.array([np.nan, np.inf, 0, -2, 1e-20], dtype), np.ones(5, dtype)
+    x, y = np.array([np.nan, np.inf, 0, -2, 1e-15, 1.0001], dtype), np.ones(6, dtype)
     results = evaluated(formulas(td.asarray(x), td.asarray(y)))
     for index, (got, expected) in enumerate(zip(results, formulas(x, y), strict=True)):
         assert_bits(f"formula {index} of ", got, expected, x)

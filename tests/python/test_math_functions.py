@@ -1,6 +1,7 @@
 """The math functions against long double, over the whole range and at the special values."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,28 +12,26 @@ import treadle as td
 from support import ULPS, assert_same
 
 COMPLEX_ULPS = 6
-# Between them, these use every part of the complex code. The others compile slowly in complex128.
+# complex128 shares its text with complex64, and compiles slowly.
 QUICK_COMPLEX128 = {"divide", "sqrt", "exp", "log"}
 
 
-def cases() -> list[Any]:
-    real = [(name, dtype) for dtype in ("float32", "float64") for name in ulp_table.REAL]
-    return [
-        *real,
-        *((name, "complex64") for name in ulp_table.COMPLEX),
-        *(
-            pytest.param(name, "complex128", marks=() if name in QUICK_COMPLEX128 else pytest.mark.slow)
-            for name in ulp_table.COMPLEX
-        ),
-    ]
+def cases() -> Iterator[Any]:
+    for single, double, names in [("f4", "f8", ulp_table.REAL), ("c8", "c16", ulp_table.COMPLEX)]:
+        for name in names:
+            # Baseline limits change only the code for float64.
+            yield pytest.param(name, single, marks=pytest.mark.runs_on("gpu", "cpu"))
+            is_quick = double == "f8" or name in QUICK_COMPLEX128
+            yield pytest.param(name, double, marks=() if is_quick else pytest.mark.slow)
 
 
-@pytest.mark.parametrize(("name", "dtype"), cases())
+@pytest.mark.parametrize(("name", "dtype"), list(cases()))
 def test_error_is_bounded_and_special_values_are_right(name: str, dtype: str) -> None:
     error, call = ulp_table.measure(name, np.dtype(dtype), 4000)
-    assert error <= (COMPLEX_ULPS if dtype.startswith("complex") else ULPS), call
+    assert error <= (COMPLEX_ULPS if dtype.startswith("c") else ULPS), call
 
 
+@pytest.mark.runs_on("gpu", "baseline")  # The CPU backend has the C library's functions.
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_arguments_next_to_a_multiple_of_half_pi_keep_their_digits(dtype: str) -> None:
     closest = {"float32": math.ldexp(16367173, 72), "float64": math.ldexp(6381956970095103, 797)}[dtype]

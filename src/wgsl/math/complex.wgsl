@@ -39,10 +39,9 @@ fn minimum_C(a: Value_C, b: Value_C) -> Value_C { return where_C(isnan_C(a) | le
 fn scale_C(z: Value_C, power: i32) -> Value_C { return Value_C(scale_R(z.x, power), scale_R(z.y, power)); }
 fn exponent_C(z: Value_C) -> i32 { return max(exponent_R(z.x), exponent_R(z.y)); }
 
-// Opaque products are not fused into the sum, so z * conj(z) is real.
 fn multiply_C(a: Value_C, b: Value_C) -> Value_C {
-    let x = subtract_R(opaque_R(multiply_R(a.x, b.x)), multiply_R(a.y, b.y));
-    return Value_C(x, add_R(opaque_R(multiply_R(a.x, b.y)), opaque_R(multiply_R(a.y, b.x))));
+    let x = subtract_R(multiply_R(a.x, b.x), multiply_R(a.y, b.y));
+    return Value_C(x, add_R(multiply_R(a.x, b.y), multiply_R(a.y, b.x)));
 }
 
 fn multiply_add_C(a: Value_C, b: Value_C, sum: Value_C) -> Value_C {

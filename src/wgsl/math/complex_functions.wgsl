@@ -139,7 +139,8 @@ fn arc_C(z: Value_C) -> Value_C {
     let a = sqrt_C(Value_C(difference_R(one_R(), x), negative_R(y)));
     let b = sqrt_C(Value_C(plus_R(x, 1.0), y));
     let run = select(subtract_R(multiply_R(a.x, b.x), multiply_R(a.y, b.y)), abs_R(z.y), huge);
-    let v = asinh_scaled_R(subtract_R(multiply_R(a.x, b.y), multiply_R(a.y, b.x)), 2 * i32(huge));
+    let rise = subtract_R(multiply_R(a.x, b.y), multiply_R(a.y, b.x));
+    let v = asinh_scaled_R(select(rise, y, is_tiny_R(x) & is_tiny_R(y)), 2 * i32(huge));
     return Value_C(select(run, one_R(), is_zero_R(z.x)),
                    copysign_R(select(v, infinity_R(), isinf_C(z)), z.y));
 }

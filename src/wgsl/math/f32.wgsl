@@ -25,9 +25,13 @@ fn copysign_f32(a: f32, b: f32) -> f32 {
     return decode_f32(magnitude_bits_f32(a) | (encode_f32(b) & SIGN_BIT));
 }
 
+// These round where NumPy does: no product is fused into a sum, and x + -x is not folded.
+fn negative_f32(a: f32) -> f32 { return decode_f32(encode_f32(a) ^ (SIGN_BIT | parameters.zero)); }
 fn add_f32(a: f32, b: f32) -> f32 { return a + b; }
 fn subtract_f32(a: f32, b: f32) -> f32 { return a - opaque_f32(b); }
-fn multiply_f32(a: f32, b: f32) -> f32 { return a * b; }
+fn multiply_f32(a: f32, b: f32) -> f32 { return opaque_f32(a * b); }
+
+fn product_f32(a: f32, b: f32) -> f32 { return a * b; }
 fn multiply_add_f32(a: f32, b: f32, sum: f32) -> f32 { return fma(a, b, sum); }
 fn equal_f32(a: f32, b: f32) -> bool { return a == opaque_f32(b); }
 fn less_f32(a: f32, b: f32) -> bool { return a < b; }

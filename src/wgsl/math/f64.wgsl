@@ -13,6 +13,7 @@ fn isnan_f64(a: Value_f64) -> bool { return top_f64(a) > INFINITE_TOP; }
 fn isinf_f64(a: Value_f64) -> bool { return top_f64(a) == INFINITE_TOP; }
 fn isfinite_f64(a: Value_f64) -> bool { return (encode_f64(a).y & INFINITE_TOP) != INFINITE_TOP; }
 fn signbit_f64(a: Value_f64) -> bool { return encode_f64(a).y >= SIGN_BIT; }
+fn negative_f64(a: Value_f64) -> Value_f64 { return opaque_f64(negate_if_f64(true, a)); }
 fn abs_f64(a: Value_f64) -> Value_f64 { return decode_f64(encode_f64(a) & vec2(0xffffffffu, 0x7fffffffu)); }
 fn copysign_f64(a: Value_f64, b: Value_f64) -> Value_f64 { return negate_if_f64(signbit_f64(b), abs_f64(a)); }
 

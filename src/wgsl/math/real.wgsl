@@ -1,7 +1,6 @@
 // Arithmetic that f32 and f64 build in the same way from their own.
 
 //! for R in f32 f64
-fn negative_R(a: Value_R) -> Value_R { return negate_if_R(true, a); }
 fn maximum_R(a: Value_R, b: Value_R) -> Value_R { return select(b, a, less_R(b, a) | isnan_R(a)); }
 fn minimum_R(a: Value_R, b: Value_R) -> Value_R { return select(b, a, less_R(a, b) | isnan_R(a)); }
 fn rsqrt_R(a: Value_R) -> Value_R { return quotient_R(one_R(), sqrt_R(a)); }
