@@ -1,0 +1,141 @@
+// Fails each host allocation of each op in turn. The outcome must be TD_ERROR_MEMORY or the usual result:
+// never a crash, and never a complaint about an argument, which is what looking at a failed step gives.
+// On a GPU the ops take other routes, and are only built.
+// Runs on: gpu cpu
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+#include <treadle.h>
+
+static long countdown = -1, allocations;
+
+static void *faulty_resize(void *user, void *memory, size_t size) {
+    (void)user;
+    if (size && countdown >= 0 && countdown-- == 0) return NULL;
+    allocations += (size > 0) - (memory != NULL);
+    return size ? realloc(memory, size) : (free(memory), NULL);
+}
+
+static td_context *c;
+static td_tensor *x, *row, *image, *indices, *mask, *one, *other;
+static const td_pool_desc pool = {.struct_size = sizeof pool, .kernel = {2, {2, 2}}, .padding = {2, {1, 1}}};
+
+#define LIST(...) (td_tensor *[]){__VA_ARGS__}, sizeof((td_tensor *[]){__VA_ARGS__}) / sizeof(td_tensor *)
+#define OPS                                                                                                  \
+    OP(full, td_full(TD_F16, TD_DIMS(3), one))                                                               \
+    OP(arange, td_arange(c, TD_F32, 0, 3, 0.5))                                                              \
+    OP(linspace, td_linspace(TD_F32, one, row, 3, true))                                                     \
+    OP(eye, td_eye(c, TD_I32, 3, 4, 1))                                                                      \
+    OP(pow, td_pow(indices, one))                                                                            \
+    OP(clip, td_clip(x, one, row))                                                                           \
+    OP(where, td_where(mask, x, indices))                                                                    \
+    OP(reshape, td_reshape(td_transpose(x), TD_DIMS(-1)))                                                    \
+    OP(bitcast, td_bitcast(td_transpose(x), TD_U8))                                                          \
+    OP(argmax, td_argmax(x, TD_DIMS(0), false))                                                              \
+    OP(std, td_std(x, TD_ALL_AXES, 1, true))                                                                 \
+    OP(logsumexp, td_logsumexp(x, TD_DIMS(1), false))                                                        \
+    OP(take, td_take(x, indices, 1))                                                                         \
+    OP(take_along_axis, td_take_along_axis(row, indices, 0))                                                 \
+    OP(index, td_index(x, LIST(indices, indices), TD_DIMS(0, 1)))                                            \
+    OP(scatter, td_scatter(x, LIST(indices), TD_DIMS(0), x, TD_SCATTER_ADD))                                 \
+    OP(scatter_along_axis, td_scatter_along_axis(row, indices, 0, one, TD_SCATTER_SET))                      \
+    OP(scatter_mask, td_scatter_mask(x, mask, row))                                                          \
+    OP(stack, td_stack(LIST(row, indices), 1))                                                               \
+    OP(tile, td_tile(x, TD_DIMS(2, 1, 2)))                                                                   \
+    OP(repeat, td_repeat(x, 2, 0))                                                                           \
+    OP(roll, td_roll(x, TD_DIMS(1), TD_ALL_AXES))                                                            \
+    OP(pad, td_pad(x, TD_DIMS(1, 2), TD_DIMS(2, 1), TD_PAD_REFLECT, NULL))                                   \
+    OP(tril, td_tril(x, 0))                                                                                  \
+    OP(diff, td_diff(x, 2, 0, one, x))                                                                       \
+    OP(matmul, td_matmul(image, row))                                                                        \
+    OP(log_softmax, td_log_softmax(x, 0))                                                                    \
+    OP(layer_norm, td_layer_norm(x, TD_DIMS(1), row, row, 1e-5))                                             \
+    OP(linear, td_gelu(td_linear(x, x, row)))                                                                \
+    OP(rope, td_rope(x, indices, td_slice(row, 0, 0, 2, 1), TD_ROPE_HALVES))                                 \
+    OP(attention,                                                                                            \
+       td_attention(image, image, image,                                                                     \
+                    &(td_attention_desc){.struct_size = sizeof(td_attention_desc), .causal = true}))         \
+    OP(nonzero, td_nonzero_padded(x, 9, &other))                                                             \
+    OP(compress, td_compress_padded(x, mask, 3, &other))                                                     \
+    OP(repeat_by, td_repeat_by_padded(x, indices, 0, 8, &other))                                             \
+    OP(unique, td_unique_padded(indices, 4, &other, &other, &other, &other))                                 \
+    OP(argsort, td_argsort(x, 0, true))                                                                      \
+    OP(top_k, td_top_k(x, 2, 1, true, &other))                                                               \
+    OP(searchsorted, td_searchsorted(td_sort(row, 0, false), x, true))                                       \
+    OP(cumulative_sum, td_cumulative_sum(x, 0, TD_DTYPE_DEFAULT, true))                                      \
+    OP(random_normal, td_random_normal(1, td_scalar_int(c, 0), TD_F32, TD_DIMS(5)))                          \
+    OP(conv2d, td_conv2d(image, image, NULL, NULL))                                                          \
+    OP(max_pool2d, td_max_pool2d(image, &pool, &other))                                                      \
+    OP(avg_pool2d, td_avg_pool2d(image, &pool))                                                              \
+    OP(resize_bilinear, td_resize_bilinear(image, 3, 5, false))                                              \
+    OP(quantize, td_quantize(td_tile(row, TD_DIMS(8)), TD_Q8_0))                                             \
+    OP(from_host_strided, td_from_host_strided(c, TD_U8, TD_DIMS(2, 2), TD_DIMS(1, 2), 0, "abcd", 4))
+
+#define OP(name, call)                                                                                       \
+    static td_tensor *make_##name(void) { return call; }
+OPS
+#undef OP
+
+    typedef struct {
+    td_tensor *(*make)(void);
+} op;
+
+static td_status attempt(const op *tried, char *bytes, size_t capacity, td_error *error) {
+    td_device_info info = {.struct_size = sizeof info};
+    td_context_info(c, &info);
+    td_scope scope = td_scope_begin(c);
+    td_tensor *result = tried->make();
+    size_t size = (size_t)td_size(result) *
+                  (td_dtype_block(td_dtype_of(result)) > 1 ? 4 : td_dtype_size(td_dtype_of(result)));
+    assert_true(size <= capacity);
+    td_status status =
+        info.backend == TD_BACKEND_CPU ? td_read(result, bytes, size, error) : td_check(result, error);
+    td_scope_end(scope, NULL);
+    return status;
+}
+
+static void sweep(void **state) {
+    char usual[1024] = {0}, got[sizeof usual];
+    td_error error;
+    countdown = -1;
+    if (attempt(*state, usual, sizeof usual, &error) != TD_OK) fail_msg("%s", error.message);
+    for (long n = 0; countdown < 0; n++) {
+        memset(got, 0, sizeof got);
+        countdown = n;
+        td_status status = attempt(*state, got, sizeof got, &error);
+        if (status == TD_OK) assert_memory_equal(got, usual, sizeof got);
+        if (status != TD_OK && status != TD_ERROR_MEMORY) fail_msg("allocation %ld: %s", n, error.message);
+    }
+}
+
+static int start(void **state) {
+    (void)state;
+    c = td_context_create(
+        &(td_context_desc){.struct_size = sizeof(td_context_desc), .allocator.resize = faulty_resize}, NULL);
+    const float values[] = {9, 1, 0, 2, 1, 8, 3, 0, 0, 3, 7, 1, 2, 0, 1, 6};
+    x = td_from_host(c, TD_F32, TD_DIMS(4, 4), values, sizeof values);
+    row = td_select(x, 0, 1);
+    image = td_reshape(x, TD_DIMS(1, 1, 4, 4));
+    indices = td_from_host(c, TD_I32, TD_DIMS(4), (int32_t[]){2, 0, 2, 1}, 16);
+    mask = td_from_host(c, TD_BOOL, TD_DIMS(4), (bool[]){true, false, true, true}, 4);
+    one = td_scalar(c, 1);
+    return c ? 0 : -1;
+}
+
+static void nothing_has_leaked(void **state) {
+    (void)state;
+    td_context_destroy(c);
+    assert_int_equal(allocations, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+#define OP(name, call) {#name "_reports_a_failed_allocation", sweep, NULL, NULL, &(op){make_##name}},
+        OPS cmocka_unit_test(nothing_has_leaked),
+    };
+    return cmocka_run_group_tests(tests, start, NULL);
+}
