@@ -3,6 +3,7 @@
 
 static td_status check_indices(const char *op, td_tensor *x, int axis, td_tensor *indices,
                                td_tensor **checked, td_error *error) {
+    TDI_TRY(td_check(indices, error));
     if (!tdi_is_kind(td_dtype_of(indices), TDI_KIND_INTEGER))
         return tdi_fail(error, TD_ERROR_DTYPE, "%s: indices must be integers, but are %s", op,
                         td_dtype_name(td_dtype_of(indices)));

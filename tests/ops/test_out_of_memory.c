@@ -28,7 +28,7 @@ static const td_pool_desc pool = {.struct_size = sizeof pool, .kernel = {2, {2, 
 #define OPS                                                                                                  \
     OP(full, td_full(TD_F16, TD_DIMS(3), one))                                                               \
     OP(arange, td_arange(c, TD_F32, 0, 3, 0.5))                                                              \
-    OP(linspace, td_linspace(TD_F32, one, row, 3, true))                                                     \
+    OP(linspace, td_linspace(TD_F32, one, one, 3, true))                                                     \
     OP(eye, td_eye(c, TD_I32, 3, 4, 1))                                                                      \
     OP(pow, td_pow(indices, one))                                                                            \
     OP(clip, td_clip(x, one, row))                                                                           \

@@ -52,7 +52,7 @@ def test_printing_follows_its_options_and_reads_only_the_edges() -> None:
 def test_dot_groups_fused_work_and_runs_nothing() -> None:
     x = td.asarray(sample((8, 8)))
     with counting() as growth:
-        dot = td.debug.dot(td.exp(x @ x) + td.sum(x * x))
+        dot = td.debug.dot(td.exp(x @ x), td.sum(x * x))
     assert growth["dispatches"] == growth["kernels_compiled"] == 0
     names = dict(re.findall(r'(n\d+) \[label="([a-z ]+)\\n', dot))
     kernel_of = {names[node]: kernel for kernel, node in re.findall(r"cluster_(\d+) .* (n\d+);", dot)}

@@ -214,8 +214,8 @@ static bool run_once(fault_kind kind, long n, bool lasting) {
 }
 
 static void sweep(fault_kind kind) {
-    // The CPU backend has none of these, and so nothing strikes.
-    bool applies = kind <= BUFFER || !tdi_on_host(lender);
+    // The CPU backend has no pipelines, bind groups or mappings.
+    bool applies = kind <= BUFFER || kind == LOSS || !tdi_on_host(lender);
     for (int lasting = 0; lasting < (kind == LOSS ? 1 : 2); lasting++) {
         long n = 0;
         while (run_once(kind, n, lasting)) n++;
