@@ -94,6 +94,7 @@ static td_tensor *scatter(const char *op, td_tensor *x, const tdi_picks *picks, 
     if (td_size(values) == 0) return result;
 
     scatter_layout layout = lay_out(x, picks);
+    TDI_ACCEPT(op, layout.keys);
     td_dims listed = tdi_view_shape(&layout.region);
     td_tensor *keys, *sources;
     tdi_sort_rows(layout.keys, false, &keys, &sources);
