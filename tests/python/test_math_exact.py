@@ -56,8 +56,7 @@ def values(dtype: Any, random: np.random.Generator) -> Values:
         ]
     shares = np.stack([share.astype(dtype) for share in (any_bits, random.choice(ends, COUNT), *others)])
     chosen = shares[random.integers(0, len(shares), COUNT), np.arange(COUNT)]
-    # Here even a difference or a remainder may be subnormal, and flush.
-    return np.where(abs(chosen) < 2.0**-100, dtype.type(0), chosen) if may_flush(dtype) else chosen
+    return np.where(abs(chosen) < 2.0**-126, dtype.type(0), chosen) if may_flush(dtype) else chosen
 
 
 def may_flush(dtype: Any) -> bool:
@@ -74,7 +73,7 @@ def assert_bits(name: str, got: Values, expected: Values, *operands: Values) -> 
     right |= (got != got) & (expected != expected)
     if name in ("maximum", "minimum", "nextafter", "sign"):  # Which zero NumPy gives varies with the dtype.
         right |= got == expected
-    if may_flush(got.dtype) and name in ("multiply", "astype"):
+    if may_flush(got.dtype) and name in ("add", "subtract", "multiply", "remainder", "astype"):
         right |= (got == 0) & (abs(expected) <= 2.0**-126) & (np.signbit(got) == np.signbit(expected))
     at = np.argmin(right)
     assert right[at], f"{name}{tuple(x[at] for x in operands)} gives {got[at]!r}, not {expected[at]!r}"
@@ -184,3 +183,14 @@ def test_the_optimiser_neither_cancels_nor_fuses_operations(dtype: str) -> None:
     results = evaluated(formulas(td.asarray(x), td.asarray(y)))
     for index, (got, expected) in enumerate(zip(results, formulas(x, y), strict=True)):
         assert_bits(f"formula {index} of ", got, expected, x)
+
+
+@pytest.mark.runs_on("baseline")
+def test_emulated_multiply_add_rounds_once_and_has_the_special_cases(random: np.random.Generator) -> None:
+    a, b, c = (values(td.float64, random) for _ in range(3))
+    c[::3] = -a[::3] * b[::3] * random.uniform(0.99, 1.01, len(c[::3]))
+    got = np.asarray(td.expression("multiply_add_f64(x0, x1, x2)", *map(td.asarray, (a, b, c))))
+    product = a.astype(np.longdouble) * b
+    exact = product + c
+    close = abs(got - exact) <= np.spacing(abs(got)).astype(np.longdouble) * 0.501 + abs(product) * 2.0**-60
+    assert_bits("multiply_add", got, np.where(close & np.isfinite(product), got, exact.astype("f8")), a, b, c)

@@ -63,6 +63,17 @@ def test_float32_divide_and_sqrt_are_exact_where_they_can_be(random: np.random.G
     assert_same(td.asarray(ends) / td.asarray(ends), np.ones(4, "f4"), ulps=0)
 
 
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize("brief", ["f32", "f64"])
+def test_half_turns_are_exact_at_the_axes_and_accurate_between(brief: str) -> None:
+    dtype = {"f32": td.float32, "f64": td.float64}[brief]
+    x = np.append(np.arange(-512, 512) / 64, [2.0**22 + 0.5, 2.0**60]).astype(dtype)
+    angle = np.fmod(x, 2) * np.arccos(np.longdouble(-1))
+    for name, exact in [("sinpi", np.sin(angle)), ("cospi", np.cos(angle))]:
+        expected = np.where(abs(exact) < 1e-15, 0, exact).astype(dtype)
+        assert_same(td.expression(f"{name}_{brief}(x0)", td.asarray(x)), expected)
+
+
 def test_small_whole_powers_of_gaussian_integers_are_exact() -> None:
     z, count = np.array([1 + 1j, 2 - 3j, -1j, 0, 0, 1 + 1j], "c8"), np.array([9, 5, 99, 0, 2, -4], "c8")
     expected = np.array([16 + 16j, 122 + 597j, 1j, 1, 0, -0.25], "c8")

@@ -58,7 +58,7 @@ fn quotient_f32(a: f32, b: f32) -> f32 {
 }
 
 fn divide_f32(a: f32, b: f32) -> f32 {
-    let scale = select(select(1.0, 0x1p32f, abs(a) < 0x1p-90f), 0x1p-32f, abs(b) > 0x1p90f);
+    let scale = select(select(1.0, 0x1p32f, min(abs(a), abs(b)) < 0x1p-90f), 0x1p-32f, abs(b) > 0x1p90f);
     return quotient_f32(opaque_f32(a * scale), b * scale);
 }
 
@@ -72,7 +72,11 @@ fn sqrt_f32(a: f32) -> f32 {
 
 fn rsqrt_f32(a: f32) -> f32 { return inverseSqrt(a); }
 
-// The exact remainder of two positive, finite, normal numbers with a >= b, eight bits a turn.
+// The remainder of a small divisor could flush, so remainders are worked out this many bits higher.
+fn lift_f32(divisor: f32) -> i32 { return select(0, 32, abs(divisor) < 0x1p-100f); }
+fn lifted_f32(a: f32, lift: i32) -> f32 { return opaque_f32(a * two_to_f32(lift)); }
+
+// The exact, lifted remainder of two positive, finite, normal numbers with a >= b, eight bits a turn.
 fn modulo_f32(a: f32, b: f32) -> f32 {
     let divisor = (encode_f32(b) & 0x7fffffu) | 0x800000u;
     var rest = (encode_f32(a) & 0x7fffffu) | 0x800000u;
@@ -82,7 +86,7 @@ fn modulo_f32(a: f32, b: f32) -> f32 {
         gap -= 8;
         if gap <= 0 { break; }
     }
-    return scale_f32(f32(rest), exponent_f32(b) - 23);
+    return scale_f32(f32(rest), exponent_f32(b) - 23 + lift_f32(b));
 }
 
 // What the code that serves both f32 and f64 is built from; f64.wgsl says what each means.

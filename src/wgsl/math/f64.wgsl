@@ -96,6 +96,10 @@ fn fraction_f64(a: Value_f64) -> Value_f64 {
     return decode_f64(shift_right_u64(normal_parts_f64(a).mantissa, 10u) | vec2(0u, 0x3ff00000u));
 }
 
+// An f64 remainder never flushes.
+fn lift_f64(divisor: Value_f64) -> i32 { return 0; }
+fn lifted_f64(a: Value_f64, lift: i32) -> Value_f64 { return a; }
+
 // For a power whose result is normal.
 fn two_to_f64(power: i32) -> Value_f64 { return decode_f64(vec2(0u, u32(power + 1023) << 20u)); }
 

@@ -39,24 +39,26 @@ fn hypot_R(a: Value_R, b: Value_R) -> Value_R {
     return select(length, infinity_R(), isinf_R(a) | isinf_R(b));
 }
 
-// C's fmod: exact, and with the sign of `a`.
+// C's fmod, lifted: exact, and with the sign of `a`.
 fn fmod_R(a: Value_R, b: Value_R) -> Value_R {
     if !isfinite_R(a) || isnan_R(b) || is_zero_R(b) { return nan_R(); }
-    if less_R(abs_R(a), abs_R(b)) { return a; }
+    if less_R(abs_R(a), abs_R(b)) { return lifted_R(a, lift_R(b)); }
     return copysign_R(modulo_R(abs_R(a), abs_R(b)), a);
 }
 
 fn remainder_R(a: Value_R, b: Value_R) -> Value_R {
     let rest = fmod_R(a, b);
-    return copysign_R(select(add_R(rest, b), rest, is_zero_R(rest) | (signbit_R(a) == signbit_R(b))), b);
+    let wrapped = add_R(rest, lifted_R(b, lift_R(b)));
+    let size = select(wrapped, rest, is_zero_R(rest) | (signbit_R(a) == signbit_R(b)));
+    return copysign_R(lifted_R(size, -lift_R(b)), b);
 }
 
 // As in Python, the quotient agrees with the remainder, even where a / b rounds up to a whole number.
 fn floor_divide_R(a: Value_R, b: Value_R) -> Value_R {
     let rest = fmod_R(a, b);
     let negative = signbit_R(a) != signbit_R(b);
-    let multiple = select(subtract_R(a, rest), a, is_zero_R(b));
-    let near = plus_R(divide_R(multiple, b), -f32(negative & !is_zero_R(rest)));
+    let multiple = select(subtract_R(lifted_R(a, lift_R(b)), rest), a, is_zero_R(b));
+    let near = plus_R(divide_R(multiple, lifted_R(b, lift_R(b))), -f32(negative & !is_zero_R(rest)));
     let below = floor_R(near);
     return negate_if_R(negative, abs_R(plus_R(below, f32(rough_R(difference_R(near, below)) > 0.5))));
 }
