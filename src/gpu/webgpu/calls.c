@@ -10,12 +10,26 @@ typedef WGPUComputePassTimestampWrites WGPUPassTimestampWrites;
 #endif
 
 typedef struct {
+    WGPUBindGroupLayout group;
+    WGPUPipelineLayout pipeline;
+} layout;
+
+typedef struct {
     WGPUComputePipeline pipeline;
-    WGPUBindGroupLayout layout;
+    WGPUBindGroupLayout group_layout; ///< Borrowed from the device's layouts.
 } kernel;
+
+static void destroy_layout(tdi_native *native, layout *old) {
+    wgpuPipelineLayoutRelease(old->pipeline);
+    wgpuBindGroupLayoutRelease(old->group);
+    tdi_free(native->base.allocator, old);
+}
 
 static void native_close(tdi_device *device) {
     tdi_native *native = tdi_native_of(device);
+    for (tdi_entry *entry = native->layouts.oldest; entry; entry = entry->newer)
+        destroy_layout(native, entry->value);
+    tdi_map_free(&native->layouts);
     if (native->timestamps) wgpuQuerySetRelease(native->timestamps);
     if (native->queue) wgpuQueueRelease(native->queue);
     if (native->device) wgpuDeviceRelease(native->device);
@@ -34,7 +48,7 @@ static void native_release(tdi_device *device, tdi_object_kind kind, void *objec
     } else {
         kernel *old = object;
         if (old->pipeline) wgpuComputePipelineRelease(old->pipeline);
-        if (old->layout) wgpuBindGroupLayoutRelease(old->layout);
+
         tdi_free(device->allocator, old);
     }
 }
@@ -62,7 +76,7 @@ static td_status native_write(tdi_device *device, void *buffer, uint64_t offset,
 }
 
 // An automatic layout would drop unused bindings, and then refuse the bind group.
-static WGPUBindGroupLayout create_layout(tdi_native *native, const tdi_pipeline_desc *desc) {
+static WGPUBindGroupLayout create_group_layout(tdi_native *native, const tdi_pipeline_desc *desc) {
     WGPUBindGroupLayoutEntry entries[1 + TDI_MAX_BINDINGS] = {
         {.visibility = WGPUShaderStage_Compute,
          .buffer = {.type = WGPUBufferBindingType_Uniform,
@@ -79,6 +93,26 @@ static WGPUBindGroupLayout create_layout(tdi_native *native, const tdi_pipeline_
         &(WGPUBindGroupLayoutDescriptor){.entryCount = desc->binding_count + 1, .entries = entries});
 }
 
+// Pipelines share their layout objects, since wgpu binds the group anew whenever that object changes.
+static const layout *layout_for(tdi_native *native, const tdi_pipeline_desc *desc, td_error *error) {
+    uint32_t key[] = {desc->binding_count, desc->writable};
+    tdi_entry *entry = tdi_map_find(&native->layouts, key, sizeof key);
+    if (entry) return entry->value;
+    layout *made = tdi_alloc(native->base.allocator, sizeof *made);
+    if (!made) return tdi_fail_memory(error, desc->name), NULL;
+    tdi_scope_open(native);
+    made->group = create_group_layout(native, desc);
+    made->pipeline = wgpuDeviceCreatePipelineLayout(
+        native->device,
+        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &made->group});
+    if (tdi_scope_close(native, desc->name, NULL, error) == TD_OK) {
+        if (tdi_map_add(&native->layouts, key, sizeof key, made)) return made;
+        tdi_fail_memory(error, desc->name);
+    }
+    destroy_layout(native, made);
+    return NULL;
+}
+
 static td_status check_text(const tdi_pipeline_desc *desc, td_error *error) {
     size_t valid = tdi_utf8_prefix(desc->wgsl);
     if (!desc->wgsl[valid]) return TD_OK;
@@ -89,7 +123,8 @@ static td_status check_text(const tdi_pipeline_desc *desc, td_error *error) {
 
 static void *native_create_pipeline(tdi_device *device, const tdi_pipeline_desc *desc, td_error *error) {
     tdi_native *native = tdi_native_of(device);
-    if (check_text(desc, error) != TD_OK) return NULL;
+    const layout *shared = check_text(desc, error) == TD_OK ? layout_for(native, desc, error) : NULL;
+    if (!shared) return NULL;
     kernel *made = tdi_alloc(device->allocator, sizeof *made);
     if (!made) return tdi_fail_memory(error, desc->name), NULL;
     WGPUStringView label = tdi_label(desc->name);
@@ -99,16 +134,12 @@ static void *native_create_pipeline(tdi_device *device, const tdi_pipeline_desc 
     tdi_scope_open(native);
     WGPUShaderModule module = wgpuDeviceCreateShaderModule(
         native->device, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain, .label = label});
-    made->layout = create_layout(native, desc);
-    WGPUPipelineLayout layout = wgpuDeviceCreatePipelineLayout(
-        native->device,
-        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &made->layout});
+    made->group_layout = shared->group;
     made->pipeline = wgpuDeviceCreateComputePipeline(
         native->device,
         &(WGPUComputePipelineDescriptor){.label = label,
-                                         .layout = layout,
+                                         .layout = shared->pipeline,
                                          .compute = {.module = module, .entryPoint = tdi_label("main")}});
-    wgpuPipelineLayoutRelease(layout);
     wgpuShaderModuleRelease(module);
     if (tdi_scope_close(native, desc->name, desc->wgsl, error) == TD_OK) return made;
     native_release(device, TDI_OBJECT_PIPELINE, made);
@@ -124,8 +155,9 @@ static void *native_create_group(tdi_device *device, void *pipeline, const tdi_g
             .binding = i, .buffer = entries[i].buffer, .offset = entries[i].offset, .size = entries[i].size};
     tdi_scope_open(native);
     WGPUBindGroup group = wgpuDeviceCreateBindGroup(
-        native->device, &(WGPUBindGroupDescriptor){
-                            .layout = ((kernel *)pipeline)->layout, .entryCount = count, .entries = bound});
+        native->device, &(WGPUBindGroupDescriptor){.layout = ((kernel *)pipeline)->group_layout,
+                                                   .entryCount = count,
+                                                   .entries = bound});
     if (tdi_scope_close(native, "bind", NULL, error) == TD_OK) return group;
     native_release(device, TDI_OBJECT_GROUP, group);
     return NULL;

@@ -5,7 +5,7 @@
 #include <webgpu.h>
 #include <wgpu.h>
 
-#include "base/alloc.h"
+#include "base/map.h"
 #include "gpu/device.h"
 
 typedef struct {
@@ -15,6 +15,7 @@ typedef struct {
     WGPUDevice device;
     WGPUQueue queue;
     WGPUQuerySet timestamps;
+    tdi_map layouts; ///< By binding count and writable bits.
     WGPUSubmissionIndex last_submission;
     void (*lock)(void *lock_user, bool acquire);
     void *lock_user;

@@ -233,7 +233,7 @@ tdi_device *tdi_device_open(const td_context_desc *desc, const td_allocator *all
     tdi_native *native = tdi_alloc(allocator, sizeof *native);
     if (!native) return tdi_fail_memory(error, "context_create"), NULL;
     native->base.calls = &tdi_native_calls;
-    native->base.allocator = allocator;
+    native->base.allocator = native->layouts.allocator = allocator;
     native->base.subgroup_directive = "";
     native->base.adopted = desc->device != NULL;
     native->base.info = (td_device_info){.backend = TD_BACKEND_WEBGPU, .name = "the application's device"};
