@@ -10,6 +10,7 @@ SHELL := scripts/shell.sh
 export SETUP
 export TREADLE_BUILD := $(BUILD)
 export PYTHONPATH := $(CURDIR)/bindings/python
+export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 
 CONFIGURE = cmake -S . $(if $(filter none,$(SETUP)),-DTREADLE_FETCH=none) $(CMAKE_FLAGS)
 COMPILE = MAKEFLAGS=-s cmake --build
