@@ -8,7 +8,9 @@ from math import pi as pi
 from . import _array, _c, _call, _dispatch, _indexing, _transfer, _views  # noqa: F401 (Array uses them)
 from . import debug as debug
 from . import errors as errors
+from . import fft as fft
 from . import interop as interop
+from . import linalg as linalg
 from . import nn as nn
 from . import random as random
 from ._array import *
@@ -16,6 +18,7 @@ from ._creation import *
 from ._custom import *
 from ._device import *
 from ._dtypes import *
+from ._einsum import *
 from ._elementwise import *
 from ._files import *
 from ._indexing import *

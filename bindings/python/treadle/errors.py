@@ -117,6 +117,10 @@ class LinAlgError(Error, np.linalg.LinAlgError):
     """A singular or indefinite matrix, or no convergence."""
 
 
+class MatrixShapeError(ShapeError, LinAlgError):
+    """A shape that a factorisation does not take, for which NumPy raises its LinAlgError."""
+
+
 class CancelledError(Error, RuntimeError):
     """A progress callback stopped the call."""
 

@@ -1,0 +1,261 @@
+// Eigenvalues and singular values. A small matrix takes Jacobi's method, in one kernel. A large one is
+// reflected into a real tridiagonal or bidiagonal one, a column at a time; that is solved by divide and
+// conquer, and its vectors are reflected back by matmul.
+#include "ops/science/qr.h"
+#include "ops/science/small.h"
+#include "ops/science/tridiagonal.h"
+
+typedef struct {
+    td_tensor *v, *tau; ///< A column, and a 1 x 1 matrix.
+} reflection;
+
+// Clears `column` below its element `skipped`. What is left of it, v and tau go to the bottom of column k of
+// `*record`, which is retained, and has a row more than it has columns.
+static reflection clear_column(td_tensor *column, int64_t skipped, td_tensor **record, int64_t k) {
+    int64_t rows = tdi_rows(column);
+    tdi_small_job job = {.kind = TDI_SMALL_REFLECTION, .height = rows + 1, .width = 1, .skipped = skipped};
+    td_tensor *work = tdi_factorise_small(column, NULL, job);
+    td_tensor *place = tdi_block(*record, -rows - 1, TD_OPEN, k, k + 1);
+    tdi_replace(record, tdi_is_poison(place) ? place : tdi_write(*record, &place->edge.view, work, NULL, 0));
+    td_tensor *tail = tdi_row_range(work, skipped, rows);
+    td_tensor *is_stored = td_iota(td_context_of(work), TD_I32, TD_DIMS(tdi_rows(tail), 1));
+    return (reflection){td_where(is_stored, tail, tdi_number(tail, 1)), tdi_row_range(work, rows, TD_OPEN)};
+}
+
+static td_tensor *empty_record(td_tensor *x) {
+    return td_retain(td_copy(tdi_zeros_like(x, tdi_rows(x) + 1, tdi_rows(x))));
+}
+
+// The reflections of a record whose first `skipped` rows none of them moves, times `x`.
+static td_tensor *reflect_back(td_tensor *record, int64_t skipped, td_tensor *x) {
+    int64_t size = tdi_columns(record), count = size - skipped;
+    tdi_reflections product = {tdi_block(record, skipped, size, 0, count),
+                               tdi_block(record, size, TD_OPEN, 0, count)};
+    x = td_astype(x, td_dtype_of(record));
+    return tdi_above(tdi_row_range(x, 0, skipped),
+                     tdi_reflect(product, tdi_row_range(x, skipped, size), false));
+}
+
+static td_tensor *band(td_tensor *record, int64_t offset) {
+    return td_expand_dims(tdi_real_part(td_diagonal(record, offset)), -2);
+}
+
+// tau x v. As a sum of products it is one kernel for every size, where matmul would be tuned to each.
+static td_tensor *image_of(td_tensor *x, reflection h) {
+    return tdi_stored(td_multiply(h.tau, td_sum(td_multiply(x, td_transpose(h.v)), TD_DIMS(-1), true)));
+}
+
+// Returns the record, with the bands on its diagonal and below it.
+static td_tensor *tridiagonalise(td_tensor *x) {
+    td_tensor *record = empty_record(x), *rest = td_retain(x);
+    for (int64_t k = 0; k < tdi_rows(x) && !tdi_is_poison(record); k++) {
+        td_scope scope = td_scope_begin(x->context);
+        reflection h = clear_column(tdi_column_range(rest, 0, 1), 1, &record, k);
+        td_tensor *inner = tdi_block(rest, 1, TD_OPEN, 1, TD_OPEN), *image = image_of(inner, h);
+        td_tensor *overlap = td_multiply(image_of(tdi_adjoint(image), h), tdi_number(x, 0.5));
+        td_tensor *w = tdi_stored(td_subtract(image, td_multiply(overlap, h.v)));
+        td_tensor *change = td_add(td_multiply(h.v, tdi_adjoint(w)), td_multiply(w, tdi_adjoint(h.v)));
+        tdi_replace(&rest, tdi_stored(td_subtract(inner, change)));
+        td_scope_end(scope, NULL);
+    }
+    td_release(rest);
+    return tdi_hand_over(record);
+}
+
+// Reflects the columns of `x` so as to clear its first row after the first element, and returns the other
+// rows.
+static td_tensor *clear_row(td_tensor *x, td_tensor **record, int64_t k) {
+    reflection h = clear_column(tdi_adjoint(tdi_row_range(x, 0, 1)), 0, record, k);
+    td_tensor *others = tdi_row_range(x, 1, TD_OPEN);
+    return tdi_stored(td_subtract(others, td_multiply(image_of(others, h), tdi_adjoint(h.v))));
+}
+
+// Fills the records of the left reflections, with the diagonal, and of the right ones, with the band above
+// it.
+static void bidiagonalise(td_tensor *x, td_tensor *records[2]) {
+    records[0] = empty_record(x);
+    records[1] = empty_record(x);
+    // The two sides take turns at the same step, on the adjoint of what the other has left.
+    td_tensor *rest = td_retain(x);
+    for (int64_t step = 0; step < 2 * tdi_rows(x) - 1 && !tdi_is_poison(rest); step++) {
+        td_scope scope = td_scope_begin(x->context);
+        tdi_replace(&rest, clear_row(tdi_adjoint(rest), &records[step % 2], step / 2));
+        td_scope_end(scope, NULL);
+    }
+    if (tdi_is_poison(rest)) tdi_replace(&records[0], rest);
+    td_release(rest);
+    for (int side = 0; side < 2; side++) records[side] = tdi_hand_over(records[side]);
+}
+
+// `x`, failing where the matrix of that tdi_magnitude is not finite.
+static td_tensor *require_finite(const char *op, td_tensor *x, td_tensor *magnitude) {
+    return tdi_require_matrices(op, x, td_isfinite(magnitude), TDI_UNCONVERGED);
+}
+
+static td_tensor *run_jacobi(const char *op, td_tensor *x, tdi_small_job job) {
+    td_tensor *work = tdi_factorise_small(x, NULL, job);
+    return tdi_require_matrices(op, work, tdi_small_succeeded(work), TDI_UNCONVERGED);
+}
+
+static td_tensor *last_row(td_tensor *work, int64_t length) {
+    return td_select(tdi_column_range(work, 0, length), -2, -1);
+}
+
+static td_tensor *no_values(td_tensor *x) {
+    int64_t count = tdi_min(tdi_rows(x), tdi_columns(x));
+    return tdi_is_poison(x)
+               ? x
+               : td_zeros(x->context, tdi_real_dtype(td_dtype_of(x)), tdi_vectors_shape(x, count));
+}
+
+static td_tensor *hermitian_from_lower(td_tensor *x) {
+    td_tensor *numbers = tdi_diagonal_numbers(x),
+              *mirrored = td_where(tdi_is_below(numbers, 0), x, tdi_adjoint(x));
+    return tdi_is_complex(x) ? td_where(numbers, mirrored, td_real(x)) : mirrored;
+}
+
+// Here and below, vectors are computed only where they have a place to go.
+static td_tensor *eigh(const char *op, td_tensor *x, bool upper, td_tensor **vectors) {
+    x = tdi_as_matrices(op, x, true);
+    if (vectors) *vectors = x;
+    if (td_size(x) == 0) return no_values(x);
+    x = hermitian_from_lower(upper ? tdi_adjoint(x) : x);
+    int64_t size = tdi_rows(x), height = size + (vectors ? size : 0) + 2;
+    if (size <= TDI_LARGEST_JACOBI) {
+        td_tensor *work = run_jacobi(op, x,
+                                     (tdi_small_job){.kind = TDI_SMALL_EIGH,
+                                                     .height = height,
+                                                     .width = size,
+                                                     .kept = {size + 1, height, 0, size}});
+        if (vectors) *vectors = tdi_row_range(work, 0, size);
+        return tdi_real_part(last_row(work, size));
+    }
+    td_tensor *magnitude = tdi_magnitude(x),
+              *record = tridiagonalise(tdi_stored(tdi_normalised(x, magnitude)));
+    td_tensor *values = tdi_tridiagonal_eigenvalues(tdi_above(band(record, 0), band(record, -1)), 0, vectors);
+    if (vectors) *vectors = require_finite(op, reflect_back(record, 1, *vectors), magnitude);
+    return last_row(require_finite(op, td_multiply(values, magnitude), magnitude), size);
+}
+
+td_tensor *td_eigh(td_tensor *x, bool upper, td_tensor **eigenvectors) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    td_tensor *results[2];
+    results[0] = eigh("eigh", x, upper, &results[1]);
+    return tdi_deliver(scope, results, &eigenvectors, TDI_COUNT(results));
+}
+
+td_tensor *td_eigvalsh(td_tensor *x, bool upper) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    return td_scope_end(scope, eigh("eigvalsh", x, upper, NULL));
+}
+
+typedef struct {
+    td_tensor *left, *right; ///< U and V.
+} bases;
+
+// The orthonormal columns that are nearest to those of `x`, taken in their order.
+static td_tensor *orthonormalised(td_tensor *x) {
+    td_tensor *q, *r = tdi_qr(tdi_stored(x), tdi_columns(x), &q);
+    return td_where(td_signbit(band(r, 0)), td_negative(q), q);
+}
+
+// The tridiagonal matrix with both bands in turn beside a diagonal of zeros has the eigenvalues s and -s, and
+// eigenvectors with v and u in turn. Those of s and -s mix as s nears zero, so u and v are made orthonormal
+// again from the largest s down, which changes each by no more than its s makes harmless.
+static td_tensor *large_svd(const char *op, td_tensor *x, bases *vectors) {
+    int64_t size = tdi_rows(x);
+    td_tensor *magnitude = tdi_magnitude(x), *records[2], *mixed;
+    bidiagonalise(tdi_stored(tdi_normalised(x, magnitude)), records);
+    td_tensor *beside = td_transpose(tdi_above(band(records[0], 0), band(records[1], -1)));
+    beside = td_reshape(beside, tdi_batch_shape(x, 1, 2 * size));
+    td_tensor *values = tdi_tridiagonal_eigenvalues(tdi_above(tdi_zeros_like(beside, 1, 2 * size), beside),
+                                                    size, vectors ? &mixed : NULL);
+    if (vectors) {
+        td_tensor *sides[2];
+        for (int side = 0; side < 2; side++) {
+            td_tensor *own = orthonormalised(td_flip(td_slice(mixed, -2, 1 - side, TD_OPEN, 2), TD_DIMS(-1)));
+            sides[side] = require_finite(op, reflect_back(records[side], side, own), magnitude);
+        }
+        *vectors = (bases){sides[0], sides[1]};
+    }
+    values = td_multiply(td_maximum(td_flip(values, TD_DIMS(-1)), tdi_number(x, 0)), magnitude);
+    return last_row(require_finite(op, values, magnitude), size);
+}
+
+static td_tensor *small_svd(const char *op, td_tensor *x, bool full, bases *vectors) {
+    int64_t rows = tdi_rows(x), columns = tdi_columns(x);
+    tdi_small_job job = {.kind = TDI_SMALL_SVD,
+                         .height = rows + 2,
+                         .width = columns,
+                         .kept = {rows + 1, rows + 2, 0, columns}};
+    if (vectors)
+        job = (tdi_small_job){
+            .kind = TDI_SMALL_SVD, .height = rows + columns + 2, .width = columns + (full ? rows : columns)};
+    td_tensor *work = run_jacobi(op, x, job);
+    if (vectors)
+        *vectors =
+            (bases){tdi_block(work, 0, rows, columns, TD_OPEN), tdi_block(work, rows + 1, -1, 0, columns)};
+    return tdi_real_part(last_row(work, columns));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a wide matrix becomes a tall one, and that a square one.
+static td_tensor *svd(const char *op, td_tensor *x, bool full, bases *vectors) {
+    int64_t rows = tdi_rows(x), columns = tdi_columns(x), count = tdi_min(rows, columns);
+    if (td_size(x) == 0) {
+        if (vectors)
+            *vectors = (bases){tdi_identity_like(x, rows, full ? rows : count),
+                               tdi_identity_like(x, columns, full ? columns : count)};
+        return no_values(x);
+    }
+    if (rows < columns) {
+        td_tensor *values = svd(op, tdi_adjoint(x), full, vectors);
+        if (vectors) *vectors = (bases){vectors->right, vectors->left};
+        return values;
+    }
+    if (rows <= TDI_LARGEST_JACOBI) return small_svd(op, x, full, vectors);
+    if (rows == columns) return large_svd(op, x, vectors);
+    td_tensor *q = NULL, *r = tdi_qr(x, !vectors ? 0 : full ? rows : columns, &q);
+    td_tensor *values = svd(op, tdi_row_range(r, 0, columns), false, vectors);
+    if (!vectors) return values;
+    vectors->left = td_matmul(tdi_column_range(q, 0, columns), vectors->left);
+    if (full) vectors->left = tdi_beside(vectors->left, tdi_column_range(q, columns, rows));
+    return values;
+}
+
+td_tensor *td_svd(td_tensor *x, bool full_matrices, td_tensor **s, td_tensor **vh) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    bases vectors;
+    td_tensor *values = svd("svd", tdi_as_matrices("svd", x, false), full_matrices, &vectors);
+    td_tensor *results[] = {vectors.left, values, tdi_adjoint(vectors.right)};
+    return tdi_deliver(scope, results, (td_tensor * *const[]){s, vh}, TDI_COUNT(results));
+}
+
+td_tensor *td_svdvals(td_tensor *x) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    return td_scope_end(scope, svd("svdvals", tdi_as_matrices("svdvals", x, false), false, NULL));
+}
+
+// Which of the singular values of `x` count.
+static td_tensor *significant(td_tensor *x, td_tensor *values, td_tensor *rtol) {
+    double longer = (double)tdi_max(tdi_rows(x), tdi_columns(x));
+    if (!rtol) rtol = tdi_number(x, longer * tdi_epsilon(td_dtype_of(x)));
+    if (td_rank(rtol)) rtol = td_expand_dims(rtol, -1);
+    return td_greater(values, td_multiply(tdi_column_range(values, 0, 1), rtol));
+}
+
+td_tensor *td_pinv(td_tensor *x, td_tensor *rtol) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    x = tdi_as_matrices("pinv", x, false);
+    bases vectors;
+    td_tensor *values = svd("pinv", x, false, &vectors);
+    td_tensor *inverses = td_where(significant(x, values, rtol), td_reciprocal(values), tdi_number(x, 0));
+    return td_scope_end(
+        scope, td_matmul(tdi_scaled(vectors.right, td_expand_dims(inverses, -2)), tdi_adjoint(vectors.left)));
+}
+
+td_tensor *td_matrix_rank(td_tensor *x, td_tensor *rtol) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    x = tdi_as_matrices("matrix_rank", x, false);
+    return td_scope_end(scope, td_count_nonzero(significant(x, svd("matrix_rank", x, false, NULL), rtol),
+                                                TD_DIMS(-1), false));
+}

@@ -1,0 +1,103 @@
+"""The fft extension against NumPy's, which is computed in double precision."""
+
+import hypothesis
+import hypothesis.strategies as st
+import numpy as np
+import pytest
+from support import assert_same, check, counting, sample
+
+import treadle as td
+
+# Of the norm of the error over that of the result, in epsilons. Bluestein's three transforms reach about 3.
+TOLERANCE = 4
+
+
+def check_transform(name, x, **options):
+    wide = x.astype(np.promote_types(x.dtype, np.float64))
+    got = np.asarray(getattr(td.fft, name)(td.asarray(x), **options))
+    expected = getattr(np.fft, name)(wide, **options)
+    assert (got.shape, got.dtype) == (expected.shape, getattr(np.fft, name)(x, **options).dtype)
+    assert np.linalg.norm(got - expected) <= TOLERANCE * np.finfo(got.dtype).eps * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("length", [1, 2, 12, 61, 67, 128, 1000, 1155, 4096])
+def test_each_kind_of_length_matches_numpy(length):
+    check_transform("fft", sample((3, length), "complex64"))
+
+
+def test_double_precision_goes_there_and_back():
+    check_transform("fft", sample((5, 60), "complex128"))
+    check_transform("ifft", sample((5, 60), "complex128"), norm="forward")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("length", [64, 256, 512, 1024, 2048, 3599, 10007, 1 << 16, 100_000])
+def test_long_transforms_match_numpy(length, dtype):
+    check_transform("ifft", sample((2, length), dtype), norm="forward")
+
+
+@pytest.mark.parametrize("shape", [(2, 64, 5), (2, 30, 37)])
+def test_a_middle_axis_is_transformed_in_place(shape):
+    check_transform("ifft", sample(shape, "complex64"), axis=1)
+
+
+def test_a_batch_takes_one_dispatch_beside_its_table_of_roots():
+    x = td.asarray(sample((100, 128), "complex64"))
+    with counting() as growth:
+        td.eval(td.fft.fft(x))
+    assert growth["dispatches"] == 2
+
+
+def test_real_transforms_match_numpy():
+    check_transform("rfftn", sample((6, 10)))
+    check_transform("irfftn", sample((6, 6), "complex64"), s=(6, 11), axes=(0, 1))
+
+
+@pytest.mark.runs_on("cpu")
+@hypothesis.settings(max_examples=300)
+@hypothesis.given(st.data())
+def test_every_transform_takes_numpys_options(data):
+    name = data.draw(st.sampled_from(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "fftn", "ifftn", "rfftn", "irfftn"]))
+    dtypes = ["float32", "float64"] if name in ("rfft", "ihfft", "rfftn") else ["complex64", "complex128"]
+    shape = data.draw(st.lists(st.sampled_from([2, 3, 4, 9, 67]), min_size=1, max_size=2))
+    x = sample((2, *shape), data.draw(st.sampled_from(dtypes))).T
+    axes = data.draw(st.permutations(range(-x.ndim, 0)))[: data.draw(st.integers(1, 3))]
+    lengths = data.draw(st.none() | st.lists(st.integers(2, 12), min_size=len(axes), max_size=len(axes)))
+    options = {"s": lengths, "axes": axes} if name[-1] == "n" else {"n": lengths and lengths[0], "axis": axes[0]}
+    check_transform(name, x, norm=data.draw(st.sampled_from(["backward", "ortho", "forward"])), **options)
+
+
+@pytest.mark.runs_on("cpu")
+def test_other_dtypes_and_empty_batches_follow_numpy():
+    check_transform("fft", sample(7, "int8"))
+    check_transform("rfft", sample(7, "float16"))
+    check(lambda xp, x: xp.fft.fft(x), np.zeros((0, 5), "float32"))
+    check(lambda xp, x: xp.fft.fft(x, n=4), np.zeros((2, 0), "float32"))
+
+
+@pytest.mark.parametrize("length", [1, 6, 7])
+def test_frequencies_and_shifts_match_numpy(length):
+    assert_same(td.fft.fftfreq(length, d=0.3), np.fft.fftfreq(length, 0.3), ulps=0)
+    assert_same(td.fft.rfftfreq(length, d=0.3), np.fft.rfftfreq(length, 0.3), ulps=0)
+    check(lambda xp, x: (xp.fft.fftshift(x), xp.fft.ifftshift(x, axes=-1)), sample((3, length)))
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize(
+    ("call", "kind", "message"),
+    [
+        (lambda: td.fft.fft(td.ones(4), n=0), ValueError, "at least 1"),
+        (lambda: td.fft.irfft(td.ones(1)), ValueError, "at least 1, not 0"),
+        (lambda: td.fft.fft(td.ones(4), n=1 << 40), ValueError, "is more than"),
+        (lambda: td.fft.fft(td.ones(4), axis=1), IndexError, "axis 1"),
+        (lambda: td.fft.fft(td.ones(4), norm="unit"), ValueError, "norm must be"),
+        (lambda: td.fft.rfft(td.ones(4) * 1j), TypeError, "takes real numbers"),
+        (lambda: td.fft.fftn(td.ones((2, 2)), s=(2,), axes=(0, 1)), ValueError, "do not match"),
+        (lambda: td.fft.fftfreq(4, dtype=td.int32), TypeError, "real floats"),
+    ],
+)
+def test_bad_arguments_are_refused_with_the_cause(call, kind, message):
+    with pytest.raises(kind, match=message) as caught:
+        call()
+    assert isinstance(caught.value, td.Error)

@@ -1,0 +1,285 @@
+"""The linalg extension, by residuals and orthogonality, which NumPy computes in double precision."""
+
+import numpy as np
+import pytest
+from support import assert_same, check, counting, sample
+
+import treadle as td
+
+WORKING = ["float32", "float64", "complex64", "complex128"]
+
+
+def adjoint(x):
+    return np.conj(np.swapaxes(x, -1, -2))
+
+
+def widened(*arrays):
+    return [np.asarray(x).astype(np.promote_types(x.dtype, np.float64)) for x in arrays]
+
+
+def size_of(x):
+    return np.linalg.matrix_norm(x, ord=2)
+
+
+def assert_small(error, scale, like):
+    """In the spectral norm, within the rounding of a stable algorithm, which grows as the root of the size."""
+    limit = 4 * (2 + np.sqrt(max(like.shape[-2:]))) * float(np.finfo(like.dtype).eps)
+    assert np.all(size_of(error) <= limit * scale), np.max(size_of(error) / (limit * scale))
+
+
+def assert_orthonormal(columns, like):
+    assert_small(adjoint(columns) @ columns - np.eye(columns.shape[-1]), 1, like)
+
+
+def with_spectrum(shape, dtype, values, hermitian=False):
+    """Random matrices with these singular values, or eigenvalues."""
+    wide = np.promote_types(dtype, np.float64)
+    left = np.linalg.qr(sample((*shape[:-1], len(values)), wide)).Q
+    right = left if hermitian else np.linalg.qr(sample((*shape[:-2], shape[-1], len(values)), wide, 1)).Q
+    return ((left * values) @ adjoint(right)).astype(dtype)
+
+
+def awkward_matrices(rows, columns, dtype, hermitian=False):
+    """One batch of the kinds that break careless algorithms."""
+    count, limits = min(rows, columns), np.finfo(dtype)
+    spectra = [
+        np.geomspace(1, float(limits.eps) ** 2, count),
+        np.arange(count) < count // 3,
+        np.ones(count),
+        1 + float(limits.eps) * np.arange(count) - 2 * (np.arange(count) % 2),
+        np.linspace(1, 2, count) * float(limits.max) ** 0.9,
+        np.linspace(1, 2, count) * float(limits.tiny) ** 0.7,
+    ]
+    matrices = [with_spectrum((rows, columns), dtype, values, hermitian) for values in spectra]
+    wilkinson = np.eye(rows, columns) * abs(np.arange(columns) - count // 2) + np.eye(rows, columns, 1)
+    exact = [np.zeros((rows, columns)), np.ones((rows, columns)), np.eye(rows, columns), wilkinson + np.eye(rows, columns, -1)]
+    return np.stack(matrices + exact).astype(dtype)
+
+
+def check_solve(a, columns=3):
+    b = sample((a.shape[-1], columns), a.dtype, 2)
+    got = td.linalg.solve(td.asarray(a), td.asarray(b))
+    assert got.dtype == a.dtype
+    matrices, x = widened(a, got)
+    assert_small(matrices @ x - b, size_of(matrices) * size_of(x), a)
+
+
+def check_determinant(a):
+    (wide,) = widened(a)
+    (sign, logarithm), expected = widened(*td.linalg.slogdet(td.asarray(a))), np.linalg.slogdet(wide)
+    limit = 4 * a.shape[-1] * np.finfo(a.dtype).eps * np.linalg.cond(wide).max()
+    np.testing.assert_allclose(sign, expected.sign, atol=limit, rtol=0)
+    np.testing.assert_allclose(logarithm, expected.logabsdet, atol=limit, rtol=0)
+    np.testing.assert_allclose(np.asarray(td.linalg.det(td.asarray(a))), np.linalg.det(wide), rtol=limit)
+
+
+def check_cholesky(a):
+    (lower,) = widened(td.linalg.cholesky(td.asarray(np.tril(a))))
+    assert np.array_equal(lower, np.tril(lower))
+    assert_small(lower @ adjoint(lower) - a, size_of(a), a)
+
+
+def check_qr(a, mode="reduced"):
+    matrices, q, r = widened(a, *td.linalg.qr(td.asarray(a), mode=mode))
+    assert q.shape[-1] == (min(a.shape[-2:]) if mode == "reduced" else a.shape[-2])
+    assert np.array_equal(r, np.triu(r))
+    assert_orthonormal(q, a)
+    assert_small(q @ r - matrices, size_of(matrices), a)
+
+
+def check_values(got, expected, a):
+    assert got.dtype == np.finfo(a.dtype).dtype
+    assert_small(np.abs(np.asarray(got) - expected).max(-1)[..., None, None], np.abs(expected).max(-1), a)
+
+
+def check_eigh(a):
+    (lower,) = widened(np.tril(a))
+    matrices = lower + adjoint(lower) - np.eye(a.shape[-1]) * np.real(lower)
+    result = td.linalg.eigh(td.asarray(a))
+    values, vectors = widened(*result)
+    assert np.all(np.diff(values) >= 0)
+    check_values(result.eigenvalues, np.linalg.eigvalsh(matrices), a)
+    assert_orthonormal(vectors, a)
+    assert_small(matrices @ vectors - vectors * values[..., None, :], size_of(matrices), a)
+
+
+def check_svd(a, full_matrices=False):
+    result = td.linalg.svd(td.asarray(a), full_matrices=full_matrices)
+    (matrices, u, s, vh), count = widened(a, *result), min(a.shape[-2:])
+    assert (u.shape[-1], vh.shape[-2]) == (a.shape[-2:] if full_matrices else (count, count))
+    assert np.all(np.diff(s) <= 0) and np.all(s >= 0)
+    check_values(result.S, np.linalg.svdvals(matrices), a)
+    assert_orthonormal(u, a)
+    assert_orthonormal(adjoint(vh), a)
+    assert_small(u[..., :count] * s[..., None, :] @ vh[..., :count, :] - matrices, size_of(matrices), a)
+
+
+def check_factorisations(size, dtype, batch=()):
+    graded = np.geomspace(1, 100 * size * float(np.finfo(dtype).eps), size)
+    check_solve(with_spectrum((*batch, size, size), dtype, graded))
+    check_determinant(with_spectrum((*batch, size, size), dtype, np.geomspace(0.5, 2, size)))
+    check_cholesky(with_spectrum((*batch, size, size), dtype, graded, hermitian=True))
+
+
+def check_awkward(size, dtype):
+    check_factorisations(size, dtype, (2,))
+    check_qr(awkward_matrices(size, size, dtype))
+    check_eigh(awkward_matrices(size, size, dtype, hermitian=True))
+    check_svd(awkward_matrices(size, size, dtype))
+
+
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(("size", "dtype"), [(5, "complex64"), (19, "float32")])
+def test_small_kernels_factorise_awkward_matrices(size, dtype):
+    check_awkward(size, dtype)
+
+
+@pytest.mark.runs_on("baseline")
+def test_emulated_double_precision_factorises():
+    check_solve(sample((2, 4, 4), "float64"))
+    check_eigh(awkward_matrices(4, 4, "float64", hermitian=True))
+
+
+@pytest.mark.runs_on("baseline")
+def test_blocked_factorisations_hold_on_the_device():
+    check_solve(sample((70, 70)))
+    check_qr(sample((70, 66)))
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("dtype", WORKING)
+@pytest.mark.parametrize("size", [1, 2, 9, 32, 33, 67])
+def test_every_route_factorises_awkward_matrices(size, dtype):
+    check_awkward(size, dtype)
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("gpu", "baseline")
+@pytest.mark.parametrize(("size", "dtype"), [(4, "complex128"), (32, "float64"), (67, "complex64")])
+def test_every_kernel_factorises_awkward_matrices(size, dtype):
+    check_awkward(size, dtype)
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("dtype", ["float32"])
+def test_matrices_of_1024_rows_factorise(dtype):
+    check_factorisations(1024, dtype)
+    deficient = with_spectrum((1024, 1024), dtype, np.geomspace(1, 1e-10, 700), hermitian=True)
+    for check_one in (check_qr, check_eigh, check_svd):
+        check_one(deficient)
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("shape", [(7, 3), (3, 7), (50, 4), (40, 90), (300, 140), (1, 200)])
+@pytest.mark.parametrize("complete", [False, True])
+def test_tall_and_wide_matrices_factorise(shape, complete):
+    a = sample(shape, "complex128")
+    check_qr(a, "complete" if complete else "reduced")
+    check_svd(a, complete)
+    check_values(td.linalg.svdvals(td.asarray(a)), np.linalg.svdvals(a), a)
+
+
+@pytest.mark.slow
+def test_a_very_tall_matrix_factorises():
+    check_qr(sample((100_000, 3)))
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("size", [5, 70])
+def test_results_that_are_unique_equal_numpys(size):
+    a = np.asfortranarray(with_spectrum((2, size, size), "complex128", np.linspace(1, 2, size)))
+    positive = a @ adjoint(a)
+    close = {"ulps": 8 * size, "of_largest": True}
+    check(lambda xp, a: xp.linalg.qr(a.mT), a, **close)
+    check(lambda xp, a: [xp.linalg.inv(a), xp.linalg.pinv(a[:, 2:]), xp.linalg.matrix_power(a, -3)], a, **close)
+    check(lambda xp, a: xp.linalg.cholesky(xp.triu(a), upper=True), positive, **close)
+    check(lambda xp, a: [xp.linalg.eigvalsh(a), xp.linalg.eigvalsh(a, UPLO="U")], a, **close)
+    check(lambda xp, a, b: [xp.linalg.solve(a, b), xp.linalg.solve(a, b[0, 0, :, 0])], a, sample((3, 1, size, 2)), **close)
+
+
+@pytest.mark.parametrize("function", [td.linalg.inv, td.linalg.det, td.linalg.cholesky, td.linalg.qr, td.linalg.eigh, td.linalg.svd])
+@pytest.mark.runs_on("gpu")
+def test_many_small_matrices_take_one_dispatch(function):
+    x = td.asarray(with_spectrum((300, 3, 3), "float32", [1, 2, 3], hermitian=True))
+    with counting() as growth:
+        result = function(x)
+        td.eval(*(result if isinstance(result, tuple) else [result]))
+    assert growth["dispatches"] == 1
+
+
+def assert_second_matrix_fails(function, size, element, message):
+    a = np.stack([np.eye(size, dtype="float32")] * 3)
+    a[1, -2, -2] = element
+    result = function(td.asarray(a))
+    with pytest.raises(np.linalg.LinAlgError, match=f"matrix 1 of a batch of 3 {message}") as caught:
+        np.asarray(result)
+    assert isinstance(caught.value, td.Error)
+
+
+FAULTS = [
+    (td.linalg.inv, 0, "is singular"),
+    (td.linalg.cholesky, -1, "is not positive definite"),
+    (td.linalg.eigvalsh, np.nan, "did not converge"),
+    (td.linalg.svdvals, np.inf, "did not converge"),
+]
+
+
+@pytest.mark.runs_on("gpu", "cpu")
+@pytest.mark.parametrize(("function", "element", "message"), FAULTS)
+def test_a_bad_matrix_fails_the_read_and_is_named(function, element, message):
+    assert_second_matrix_fails(function, 3, element, message)
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize(("function", "element", "message"), FAULTS)
+def test_a_large_bad_matrix_fails_the_read_too(function, element, message):
+    assert_second_matrix_fails(function, 70, element, message)
+
+
+@pytest.mark.runs_on("gpu", "cpu")
+def test_determinants_take_singular_nan_and_far_apart_values():
+    a = np.array([np.diag(d) for d in ([1, 0, 2], [1e30, 1e30, 1e-30], [1, np.nan, 1], [-1, 2, 4])], "float32")
+    check(lambda xp, a: [xp.linalg.det(a), xp.linalg.slogdet(a[[0, 1, 3]]).logabsdet], a)
+    assert_same(td.linalg.slogdet(td.asarray(a[[0, 1, 3]])).sign, np.float32([0, 1, -1]))
+    assert np.isnan(np.asarray(td.linalg.inv(td.asarray(a[2:])))[0]).any()
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("shape", [(0, 0), (2, 0, 0), (0, 3, 3), (0, 70, 70)])
+def test_empty_matrices_and_batches_give_numpys_results(shape):
+    for name in ["inv", "det", "slogdet", "cholesky", "qr", "eigh", "eigvalsh", "svd", "svdvals", "pinv"]:
+        check(lambda xp, a, name=name: getattr(xp.linalg, name)(a), np.zeros(shape, "complex64"))
+    check(lambda xp, a: [*xp.linalg.svd(a), *xp.linalg.qr(a, mode="complete")], np.zeros((3, 0)))
+
+
+@pytest.mark.runs_on("cpu")
+def test_rank_and_pseudoinverse_ignore_small_singular_values():
+    a = with_spectrum((2, 50, 40), "float64", [1, 0.5, 1e-3])
+    check(lambda xp, a: [xp.linalg.matrix_rank(a), xp.linalg.matrix_rank(a, rtol=xp.asarray([0.01, 0.6]))], a)
+    check(lambda xp, a: xp.linalg.pinv(a, rtol=0.01), a, ulps=40, of_largest=True)
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("dtype", ["int16", "complex64"])
+def test_norms_traces_and_products_match_numpy(dtype):
+    a, close = sample((2, 3, 4), dtype), {"ulps": 8, "of_largest": True}
+    for order in [0, 1, 2, 3, -1.5, np.inf, -np.inf]:
+        check(lambda xp, a, o=order: xp.linalg.vector_norm(a, axis=(0, 2), ord=o, keepdims=True), a, **close)
+    for order in [None, "fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]:
+        check(lambda xp, a, o=order: xp.linalg.norm(a, axis=(2, 1), ord=o, keepdims=True), a, **close)
+    check(lambda xp, a: [xp.linalg.trace(a, offset=1), xp.linalg.trace(a, dtype=a.dtype)], a, **close)
+    check(lambda xp, a: [xp.linalg.cross(a, a[0, :, :1], axis=-2), xp.linalg.outer(a[0, 0], a[1, :, 1])], a, **close)
+    check(lambda xp, a: [xp.linalg.matrix_power(a[..., :3], n) for n in (0, 1, 6)], a, **close)
+
+
+@pytest.mark.runs_on("cpu")
+def test_shapes_that_do_not_fit_are_refused_with_the_cause():
+    with pytest.raises(np.linalg.LinAlgError, match=r"inv: takes square matrices, not shape \(2, 3\)"):
+        td.linalg.inv(td.ones((2, 3)))
+    with pytest.raises(np.linalg.LinAlgError, match=r"svd: takes matrices, not shape \(3,\)"):
+        td.linalg.svd(td.ones(3))
+    with pytest.raises(ValueError, match=r"solve: a right side of shape \(4,\)"):
+        td.linalg.solve(td.ones((3, 3)), td.ones(4))
+    with pytest.raises(ValueError, match="must have length 3"):
+        td.linalg.cross(td.ones(2), td.ones(2))
