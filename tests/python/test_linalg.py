@@ -24,7 +24,7 @@ def size_of(x):
 def assert_small(error, scale, like):
     """In the spectral norm, within the rounding of a stable algorithm, which grows as the root of the size."""
     limit = 4 * (2 + np.sqrt(max(like.shape[-2:]))) * float(np.finfo(like.dtype).eps)
-    assert np.all(size_of(error) <= limit * scale), np.max(size_of(error) / (limit * scale))
+    np.testing.assert_array_less(size_of(error) / np.where(scale, scale, np.finfo(np.float64).tiny), limit)
 
 
 def assert_orthonormal(columns, like):

@@ -53,7 +53,7 @@ fn block_of(p: u32, q: u32) -> Block {
 fn negligible_square(block: Block) -> f32 {
     let a = rough_$R(block.first);
     let b = rough_$R(block.second);
-    return f32(parameters.rows) * a * b + 0x1p-8f * max(a, b) + 0x1p-40f;
+    return f32(parameters.rows) * a * b + 0x1p-8f * max(max(a, b), two_to_f32(2 - 2 * PRECISION_$R));
 }
 #end
 
