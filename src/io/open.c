@@ -141,7 +141,7 @@ typedef struct {
 
 static void consider(void *user, const char *name) {
     static const char *const rising[] = {".npy", ".npz", ".gguf", ".safetensors",
-                                         ".safetensors" TDI_INDEX_ENDING};
+                                         (".safetensors" TDI_INDEX_ENDING)};
     folder_search *search = user;
     size_t standing = TDI_COUNT(rising);
     while (standing > 0 && !tdi_ends_with(name, rising[standing - 1])) standing--;

@@ -220,6 +220,9 @@ def test_errors_are_also_the_built_ins_that_numpy_raises(tmp_path: Path) -> None
         (IsADirectoryError, lambda: td.save(tmp_path / "folder.npy", 1.0)),
         (OSError, lambda: td.load(tmp_path / "pipe.npy")),
         (OSError, lambda: td.save(tmp_path / "pipe.npy", 1.0)),
+        (FileNotFoundError, lambda: td.load("")),
+        (OSError, lambda: td.save(io.BufferedReader(io.BytesIO()), 1.0, format="npy")),
+        (TypeError, lambda: td.load(NPY, progress=3)),  # type: ignore[arg-type]
         (EOFError, lambda: td.load(b"")),
         (KeyError, lambda: td.load(stream.getvalue(), "y")),
         (TypeError, lambda: td.load(3)),  # type: ignore[arg-type]

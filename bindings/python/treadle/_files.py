@@ -49,6 +49,8 @@ class _Callbacks:
     """The Python side of a call's progress, reads and writes. No exception may cross the C code."""
 
     def __init__(self, progress: Progress | None) -> None:
+        if progress is not None and not callable(progress):
+            raise errors.DTypeError(f"progress must be a function, not {progress!r}")
         self._progress = progress
         self._raised: BaseException | None = None
         self.progress = c.td_progress(
@@ -110,6 +112,8 @@ def _file_error(error: Any, path: bytes | None, *, writing: bool = False) -> err
     if isinstance(general, errors.FormatError) and str(general).endswith("the file is empty"):
         return errors.EmptyFileError(*general.args)
     if isinstance(general, errors.FileError) and path is not None:
+        if not path:
+            return errors.MissingFileError(*general.args)
         place = Path(os.fsdecode(path))
         if os.path.isdir(place):
             return errors.FolderError(*general.args)
@@ -126,11 +130,13 @@ def _path_of(place: object) -> bytes | None:
     return _encode(os.fsdecode(place), "a path") if isinstance(place, str | os.PathLike) else None
 
 
-def _check_stream(stream: Any, method: str) -> None:
+def _check_stream(stream: Any, method: str, ability: str) -> None:
     if not hasattr(stream, method) or hasattr(stream, "encoding"):
         raise errors.DTypeError(f"expected a path or a binary file, not {type(stream).__name__}")
     if getattr(stream, "closed", False) or not stream.seekable():
         raise errors.ArgumentError(f"{stream!r} is closed or cannot seek; go through io.BytesIO")
+    if hasattr(stream, ability) and not getattr(stream, ability)():
+        raise errors.FileError(f"{stream!r} is not {ability}")
 
 
 def _from_metadata(item: Any) -> Any:
@@ -234,7 +240,7 @@ class File(Mapping[str, Array]):
         elif (path := _path_of(source)) is not None:
             descriptor.path = path
         else:
-            _check_stream(source, "readinto")
+            _check_stream(source, "readinto", "readable")
             start = source.tell()
             descriptor.size = max(source.seek(0, os.SEEK_END) - start, 0)
             descriptor.read = self._callbacks.transfer(c.td_read_at, source, start, source.readinto)
@@ -325,7 +331,7 @@ def _describe_target(descriptor: Any, target: Any, callbacks: _Callbacks) -> Non
     if (path := _path_of(target)) is not None:
         descriptor.path = path
         return
-    _check_stream(target, "write")
+    _check_stream(target, "write", "writable")
     descriptor.write = callbacks.transfer(c.td_write_at, target, target.tell(), target.write)
     descriptor.path = _path_of(getattr(target, "name", None))
 
