@@ -63,6 +63,24 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
     return parts > 1 ? td_reshape(tdi_reduce(TDI_OP_ADD, product, 1, false), shape) : product;
 }
 
+// Halves the depth until a kernel can bind all that one sum reads.
+// NOLINTNEXTLINE(misc-no-recursion)
+static td_tensor *multiply_halves(td_tensor *a, td_tensor *b, tdi_contraction axes, td_dtype dtype,
+                                  td_dims shape) {
+    TDI_ACCEPT("matmul", a, b);
+    int in_a = axes.batch + axes.row, in_b = axes.batch, widest_of_a = in_a, widest_of_b = in_b;
+    uint32_t depth = (1U << axes.depth) - 1;
+    double of_a = tdi_segments_reached(a, depth << in_a, &widest_of_a);
+    double of_b = tdi_segments_reached(b, depth << in_b, &widest_of_b);
+    if (of_a + of_b <= TDI_MOST_SEGMENTS_REACHED - 1) return multiply(a, b, axes, dtype, shape);
+    int axis = of_a > of_b ? widest_of_a - in_a : widest_of_b - in_b;
+    int64_t half = td_dim(a, in_a + axis) / 2;
+    td_tensor *first = multiply_halves(td_slice(a, in_a + axis, 0, half, 1),
+                                       td_slice(b, in_b + axis, 0, half, 1), axes, dtype, shape);
+    return td_add(first, multiply_halves(td_slice(a, in_a + axis, half, TD_OPEN, 1),
+                                         td_slice(b, in_b + axis, half, TD_OPEN, 1), axes, dtype, shape));
+}
+
 td_tensor *tdi_contract(td_tensor *a, td_tensor *b, tdi_contraction axes) {
     TDI_ACCEPT("matmul", a, b);
     td_context *context = a->context;
@@ -78,7 +96,7 @@ td_tensor *tdi_contract(td_tensor *a, td_tensor *b, tdi_contraction axes) {
     td_dtype dtype = tdi_value_dtype(td_dtype_of(a));
     if (td_size(a) == 0 || td_size(b) == 0) return td_zeros(context, dtype, shape);
     td_scope scope = td_scope_begin(context);
-    return td_scope_end(scope, widened(multiply(a, b, axes, tdi_dtypes[dtype].compute, shape), dtype));
+    return td_scope_end(scope, widened(multiply_halves(a, b, axes, tdi_dtypes[dtype].compute, shape), dtype));
 }
 
 // The length of the batch axis that is `from_end` before the matrix axes; 1 if `x` has none such.

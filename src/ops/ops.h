@@ -115,6 +115,13 @@ td_tensor *tdi_write(td_tensor *base, const tdi_view *region, td_tensor *value, 
 tdi_node *tdi_write_node(td_context *context, const tdi_edge *region, td_tensor *value, td_tensor *offsets,
                          int64_t span);
 
+/// A kernel that walks some axes of a tensor cannot be cut along them, so it needs all the bindings that they
+/// reach over. Returns that reach for the axes in `mask`, in segments, and the axis that adds most to it.
+double tdi_segments_reached(const td_tensor *x, uint32_t mask, int *widest);
+
+/// The reach that one kernel can afford, in all its operands together.
+enum { TDI_MOST_SEGMENTS_REACHED = 4 };
+
 /// Add, multiply, maximum or minimum over the axes in `mask`, in the dtype of `x`.
 td_tensor *tdi_reduce(tdi_op op, td_tensor *x, uint32_t mask, bool keepdims);
 

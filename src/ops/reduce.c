@@ -11,7 +11,7 @@ enum {
     FEWEST_WORTH_A_STAGE = 1 << 21,
 };
 
-static td_tensor *reduce_at_once(tdi_op op, td_tensor *x, uint32_t mask, int64_t length) {
+static td_tensor *reduce_node(tdi_op op, td_tensor *x, uint32_t mask, int64_t length) {
     const tdi_view *from = &x->edge.view;
     tdi_edge edge = tdi_edge_of(x);
     td_dims shape = td_shape(x);
@@ -35,6 +35,20 @@ static td_tensor *reduce_at_once(tdi_op op, td_tensor *x, uint32_t mask, int64_t
         tdi_node_connect(node, &edge);
     }
     return tdi_tensor_of_node(x->context, node, shape.count, shape.values);
+}
+
+// Each call halves an axis.
+// NOLINTNEXTLINE(misc-no-recursion)
+static td_tensor *reduce_at_once(tdi_op op, td_tensor *x, uint32_t mask, int64_t length) {
+    TDI_ACCEPT("reduce", x);
+    int axis = 0;
+    if (!td_size(x) || tdi_segments_reached(x, mask, &axis) <= TDI_MOST_SEGMENTS_REACHED)
+        return reduce_node(op, x, mask, length);
+    int64_t half = td_dim(x, axis) / 2, first = length / td_dim(x, axis) * half;
+    td_tensor *halves[] = {reduce_at_once(op, td_slice(x, axis, 0, half, 1), mask, first),
+                           reduce_at_once(op, td_slice(x, axis, half, TD_OPEN, 1), mask, length - first)};
+    for (int i = 0; i < 2; i++) tdi_stored(halves[i]);
+    return tdi_elementwise(op, tdi_value_dtype(x->edge.dtype), halves, 2);
 }
 
 // The length that the first stage should reduce; `length` itself if one stage is enough.

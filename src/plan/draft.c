@@ -134,6 +134,8 @@ bool tdi_draft_has_room(tdi_planner *planner, const tdi_draft *draft, int32_t me
 
     bool checks = node->kind == TDI_NODE_MAP && node->op == TDI_OP_REQUIRE;
     int bindings = draft->has_checks || checks, words = 0, deepest = 0;
+    int written = bindings;
+    uint64_t sources = 0;
     planner->stamp++;
     for (const tdi_term *term = draft->terms; term; term = term->next) {
         const tdi_value *value = &term->value;
@@ -141,6 +143,8 @@ bool tdi_draft_has_room(tdi_planner *planner, const tdi_draft *draft, int32_t me
             deepest = (int)tdi_max(deepest, term->where.count);
             continue;
         }
+        if (value->kind == TDI_VALUE_LOAD) sources |= planner->notes[term->member].sources;
+        if (value->kind == TDI_VALUE_STORE) written++;
         if (tdi_term_has_index(term)) words += uniform_words(term->where.count);
         if (value->kind == TDI_VALUE_CONSTANT) words += (tdi_dtypes[value->dtype].size + 3) / 4;
         if (value->kind == TDI_VALUE_OP && value->op == TDI_OP_REQUIRE) words += 4;
@@ -153,9 +157,10 @@ bool tdi_draft_has_room(tdi_planner *planner, const tdi_draft *draft, int32_t me
         tdi_index view;
         tdi_index_of_view(&view, &input->view);
         words += count * uniform_words(view.count ? view.count + deepest : 0);
+        sources |= planner->notes[tdi_member_of(input)].sources;
         if (moved || !tdi_is_generated(input))
             bindings += count_bindings(planner, tdi_member_of(input), input->dtype, moved ? node->span : 0);
     }
-    return words <= MOST_UNIFORM_WORDS &&
-           bindings <= tdi_min(planner->options->limits.storage_buffers, TDI_MAX_BINDINGS);
+    if (!planner->is_cautious) bindings = (int)tdi_min(bindings, written + __builtin_popcountll(sources));
+    return words <= MOST_UNIFORM_WORDS && bindings <= tdi_most_bindings(planner);
 }

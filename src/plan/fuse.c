@@ -21,22 +21,30 @@ static bool is_map(const tdi_node *node) {
     return node->kind == TDI_NODE_MAP || node->kind == TDI_NODE_GATHER;
 }
 
-static void survey(tdi_planner *planner, int32_t member) {
+static void survey(tdi_planner *planner, int32_t member, int *source_count) {
     const tdi_node *node = tdi_member_node(planner, member);
     tdi_note *note = &planner->notes[member];
     note->writer = note->slot = note->copy_slot = TDI_NONE;
     note->cost = node->kind == TDI_NODE_CONSTANT ? 0 : node->kind == TDI_NODE_IOTA ? 1 : LOAD_COST;
-    if (planner->pending->items[member].target) return;
-    note->heavy = node->kind == TDI_NODE_REDUCE || takes_epilogue(node);
-    if (node->kind == TDI_NODE_REDUCE) note->row = node->span;
-    if (!is_map(node)) return;
+    bool is_target = planner->pending->items[member].target;
+    bool is_generated = node->kind == TDI_NODE_CONSTANT || node->kind == TDI_NODE_IOTA;
+    if (!is_target) note->heavy = node->kind == TDI_NODE_REDUCE || takes_epilogue(node);
+    if (!is_target && node->kind == TDI_NODE_REDUCE) note->row = node->span;
+    if (is_target || !is_map(node)) {
+        if (!is_generated) note->sources = 1ull << (*source_count)++ % 64;
+        return;
+    }
 
     bool gathers = node->kind == TDI_NODE_GATHER;
     int64_t cost = gathers ? LOAD_COST : tdi_node_cost(node);
+    if (gathers) note->sources = 1ull << (*source_count)++ % 64;
     for (uint32_t i = gathers; i < node->input_count; i++) {
         const tdi_note *input = &planner->notes[tdi_member_of(&node->inputs[i])];
         cost += input->cost;
+        note->sources |= input->sources;
+        note->spreads |= input->row && node->inputs[i].node->size * input->row == node->size;
         if (node->inputs[i].node->size != node->size) continue;
+        note->spreads |= input->spreads;
         note->heavy |= input->heavy;
         if (input->row) note->row = input->row;
     }
@@ -107,7 +115,9 @@ static bool is_worth_fusing(const tdi_node *node, const tdi_note *note) {
         total += evaluations(term);
         in_template |= term->body->draft->kind == TDI_KERNEL_TEMPLATE;
     }
-    if (widens(node) || (total <= size && !note->requests->next_request)) return true;
+    if (widens(node)) return true;
+    if (note->spreads && (in_template || note->requests->next_request)) return false;
+    if (total <= size && !note->requests->next_request) return true;
     if (note->heavy || note->cost > MOST_REPEATED_COST) return false;
     int32_t extra = note->cost - LOAD_COST;
     if (extra <= HIDDEN_COST && !in_template) return true;
@@ -191,7 +201,7 @@ static bool fuse(tdi_planner *planner, int32_t member) {
     const tdi_node *node = tdi_member_node(planner, member);
     if (node->kind == TDI_NODE_WRITE || must_be_stored(planner, member)) return false;
     if (node->kind == TDI_NODE_CONSTANT || node->kind == TDI_NODE_IOTA) return true;
-    if (!planner->options->fuse) return false;
+    if (!planner->options->fuse || planner->barred[member]) return false;
     return is_map(node)                    ? fuse_map(planner, member)
            : node->kind == TDI_NODE_REDUCE ? fuse_reduction(planner, member)
                                            : fuse_template(planner, member);
@@ -199,7 +209,8 @@ static bool fuse(tdi_planner *planner, int32_t member) {
 
 td_status tdi_fuse(tdi_planner *planner, td_error *error) {
     int32_t count = (int32_t)planner->pending->count;
-    for (int32_t member = 0; member < count; member++) survey(planner, member);
+    int source_count = 0;
+    for (int32_t member = 0; member < count; member++) survey(planner, member, &source_count);
     for (int32_t member = count - 1; member >= 0 && !planner->arena.failed; member--) {
         const tdi_member *entry = &planner->pending->items[member];
         const tdi_node *node = entry->node;

@@ -124,17 +124,39 @@ static td_status write_kernel(tdi_planner *planner, const tdi_draft *draft, td_e
     return tdi_add_launches(planner, &kernel, error);
 }
 
-static td_status run_steps(tdi_planner *planner, td_error *error) {
+// Returns whether that leaves anything new to try.
+static bool bar_fused_members(tdi_planner *planner, const tdi_draft *draft) {
+    bool barred_any = false;
+    for (const tdi_term *term = draft->terms; term; term = term->next) {
+        if (term->order >= draft->root || planner->barred[term->order] || planner->notes[term->order].store ||
+            !tdi_member_node(planner, term->order)->input_count)
+            continue;
+        barred_any = planner->barred[term->order] = true;
+    }
+    return barred_any;
+}
+
+static td_status write_kernels(tdi_planner *planner, bool *try_again, td_error *error) {
+    td_status status = TD_OK;
+    for (tdi_draft *draft = planner->drafts; draft; draft = draft->next) {
+        draft->first_kernel = (int32_t)planner->kernels.count;
+        td_status own = write_kernel(planner, draft, error);
+        if (own == TD_OK) continue;
+        status = own;
+        *try_again = own == TD_ERROR_LIMIT && (!planner->is_cautious || bar_fused_members(planner, draft));
+        if (!*try_again || !planner->is_cautious) break;
+    }
+    return status;
+}
+
+static td_status run_steps(tdi_planner *planner, bool *try_again, td_error *error) {
     tdi_plan *plan = planner->plan;
     size_t count = planner->pending->count;
     planner->notes = TDI_NEW(&planner->arena, tdi_note, count);
     if (!planner->notes) return tdi_fail_memory(error, "eval");
     TDI_TRY(tdi_fuse(planner, error));
     if (!tdi_protect_old_values(planner) || !tdi_assign_slots(planner)) return tdi_fail_memory(error, "eval");
-    for (tdi_draft *draft = planner->drafts; draft; draft = draft->next) {
-        draft->first_kernel = (int32_t)planner->kernels.count;
-        TDI_TRY(write_kernel(planner, draft, error));
-    }
+    TDI_TRY(write_kernels(planner, try_again, error));
     for (size_t member = 0; member < count; member++)
         if (planner->notes[member].host)
             plan->outcomes[member].kernel = planner->notes[member].host->first_kernel;
@@ -147,10 +169,24 @@ static td_status run_steps(tdi_planner *planner, td_error *error) {
 td_status tdi_plan_build(tdi_plan *plan, const tdi_pending *pending, const tdi_plan_options *options,
                          const td_allocator *allocator, td_error *error) {
     *plan = (tdi_plan){.arena = {.allocator = allocator}};
-    tdi_planner planner = {
-        .pending = pending, .options = options, .arena = {.allocator = allocator}, .plan = plan};
-    td_status status = run_steps(&planner, error);
-    tdi_free(allocator, planner.kernels.items);
-    tdi_arena_free(&planner.arena);
-    return status;
+    bool *barred = tdi_alloc(allocator, pending->count + 1), try_again = true;
+    if (!barred) return tdi_fail_memory(error, "eval");
+    td_status status = TD_OK;
+    td_error cause;
+    for (bool is_cautious = false; try_again; is_cautious = true) {
+        tdi_arena_free(&plan->arena);
+        *plan = (tdi_plan){.arena = {.allocator = allocator}};
+        tdi_planner planner = {.pending = pending,
+                               .options = options,
+                               .arena = {.allocator = allocator},
+                               .is_cautious = is_cautious,
+                               .barred = barred,
+                               .plan = plan};
+        try_again = false;
+        status = run_steps(&planner, &try_again, &cause);
+        tdi_free(allocator, planner.kernels.items);
+        tdi_arena_free(&planner.arena);
+    }
+    tdi_free(allocator, barred);
+    return status == TD_OK ? TD_OK : tdi_pass(error, &cause);
 }

@@ -6,6 +6,7 @@
 // is loaded by them.
 #pragma once
 
+#include "base/arith.h"
 #include "plan/plan.h"
 
 typedef struct tdi_draft tdi_draft;
@@ -46,15 +47,17 @@ struct tdi_draft {
 /// What the planner knows about a member.
 typedef struct {
     tdi_term *requests;
-    tdi_term *store; ///< Set if it has a kernel of its own.
-    tdi_draft *host; ///< The earliest kernel that computes it.
-    int32_t writer;  ///< The write that takes over its storage, or TDI_NONE.
-    int32_t cost;    ///< Of one element, with all that could fuse into it.
-    int64_t row;     ///< The length of the reduction that it is a function of, or 0.
-    bool heavy;      ///< Storing it lets a reduction or a template do so in passing.
-    bool survives;   ///< Something still refers to it after the plan.
-    bool extended;   ///< New work that stays pending is built on it.
-    bool copied;     ///< Its value is saved before its writer runs.
+    tdi_term *store;  ///< Set if it has a kernel of its own.
+    tdi_draft *host;  ///< The earliest kernel that computes it.
+    int32_t writer;   ///< The write that takes over its storage, or TDI_NONE.
+    int32_t cost;     ///< Of one element, with all that could fuse into it.
+    int64_t row;      ///< The length of the reduction that it is a function of, or 0.
+    bool heavy;       ///< Storing it lets a reduction or a template do so in passing.
+    bool spreads;     ///< It spreads reductions back over their rows, which takes a rows kernel.
+    uint64_t sources; ///< A bit, not always its own, for each stored result that it could be computed from.
+    bool survives;    ///< Something still refers to it after the plan.
+    bool extended;    ///< New work that stays pending is built on it.
+    bool copied;      ///< Its value is saved before its writer runs.
     int32_t slot, copy_slot;
     uint32_t stamp, weight;
 } tdi_note;
@@ -63,6 +66,10 @@ typedef struct {
     const tdi_pending *pending;
     const tdi_plan_options *options;
     tdi_arena arena;
+    /// A first attempt trusts that pending work will fuse down to its sources. If a kernel then does not fit
+    /// the device, the next keeps a binding free for each pending input, and later ones bar what did not fit.
+    bool is_cautious;
+    bool *barred; ///< By member: it gets a kernel of its own.
     tdi_note *notes;
     tdi_draft *drafts; ///< In the order in which they run.
     uint32_t stamp;
@@ -72,6 +79,9 @@ typedef struct {
 
 static inline const tdi_node *tdi_member_node(const tdi_planner *planner, int32_t member) {
     return planner->pending->items[member].node;
+}
+static inline int tdi_most_bindings(const tdi_planner *planner) {
+    return (int)tdi_min(planner->options->limits.storage_buffers, TDI_MAX_BINDINGS);
 }
 static inline int32_t tdi_member_of(const tdi_edge *edge) { return (int32_t)edge->node->position - 1; }
 static inline bool tdi_term_has_index(const tdi_term *term) {

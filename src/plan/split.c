@@ -30,39 +30,72 @@ static bool copy_kernel(tdi_arena *arena, const tdi_kernel *from, tdi_kernel *to
     return !arena->failed;
 }
 
-// Chooses each operand's segments, and says whether the launch is within the limits.
-static bool choose_segments(const tdi_planner *planner, const tdi_kernel *kernel, int *bindings) {
-    bool fits = true;
-    *bindings = 0;
-    for (int32_t i = 0; i < kernel->operand_count; i++) {
-        tdi_operand *operand = &kernel->operands[i];
-        int64_t least = INT64_MAX, greatest = 0, first, last;
+// Binds the first run of the operand's segments, from `from` on, that accesses touch without a gap; false if
+// there is none. Accesses far apart in a large storage then need no bindings for what lies between them.
+static bool bind_run(const tdi_planner *planner, const tdi_kernel *kernel, int32_t original, int64_t from,
+                     tdi_kernel *bound) {
+    tdi_operand run = kernel->operands[original];
+    int64_t first = INT64_MAX, last = -1, end = planner->plan->slots[run.slot].bytes - 1;
+    for (bool grew = true; grew;) {
+        grew = false;
         EACH_VALUE(kernel, value) {
-            if (value->operand != i) continue;
-            byte_reach(value, value->index, &first, &last);
-            least = tdi_min(least, first);
-            greatest = tdi_max(greatest, last);
+            if (value->operand != original) continue;
+            int64_t least, greatest;
+            byte_reach(value, value->index, &least, &greatest);
+            least /= run.segment_bytes;
+            greatest = tdi_min(greatest, end) / run.segment_bytes;
+            if (least < from) continue;
+            if (least < first || (least <= last && greatest > last)) {
+                first = tdi_min(first, least);
+                last = greatest;
+                grew = true;
+            }
+            // Those of later runs are bound again.
+            bound->bodies[body - kernel->bodies].values[value - body->values].operand = bound->operand_count;
         }
-        if (i == kernel->fault_operand) least = 0;
-        greatest = tdi_min(greatest, planner->plan->slots[operand->slot].bytes - 1);
-        operand->first_segment = (int32_t)(least / operand->segment_bytes);
-        operand->segment_count = (int32_t)(greatest / operand->segment_bytes) - operand->first_segment + 1;
-        *bindings += operand->segment_count;
     }
+    if (last < 0) return false;
+    run.first_segment = (int32_t)first;
+    run.segment_count = (int32_t)(last - first + 1);
+    bound->operands[bound->operand_count++] = run;
+    return true;
+}
+
+// Returns the number of bindings, or TDI_NONE when memory runs out.
+static int bind_segments(tdi_planner *planner, const tdi_kernel *kernel, tdi_kernel *bound) {
+    int32_t most = 1, bindings = 0;
+    for (int32_t i = 0; i < kernel->body_count; i++) most += kernel->bodies[i].count;
+    if (!copy_kernel(&planner->arena, kernel, bound)) return TDI_NONE;
+    bound->operands = TDI_NEW(&planner->arena, tdi_operand, most);
+    bound->operand_count = 0;
+    for (int32_t i = 0; i < kernel->operand_count && bound->operands; i++) {
+        if (i == kernel->fault_operand)
+            bound->operands[bound->fault_operand = bound->operand_count++] = kernel->operands[i];
+        for (int64_t from = 0; bind_run(planner, kernel, i, from, bound);) {
+            const tdi_operand *run = &bound->operands[bound->operand_count - 1];
+            from = run->first_segment + run->segment_count;
+        }
+    }
+    for (int32_t i = 0; i < bound->operand_count; i++) bindings += bound->operands[i].segment_count;
+    return bound->operands ? bindings : TDI_NONE;
+}
+
+static bool fits_32_bits(const tdi_kernel *kernel) {
     EACH_VALUE(kernel, value) {
         if (!value->index) continue;
         int64_t first, last;
         tdi_index_reach(value->index, &first, &last);
-        if (last + value->span - first > INT32_MAX - 256) fits = false;
+        if (last + value->span - first > INT32_MAX - 256) return false;
         if (value->operand == TDI_NONE) continue;
         const tdi_operand *operand = &kernel->operands[value->operand];
         byte_reach(value, value->index, &first, &last);
         last -= operand->first_segment * operand->segment_bytes;
         bool in_bytes = tdi_is_quantized(value->stored_dtype) || tdi_dtypes[value->stored_dtype].size == 1;
-        if (last > (in_bytes ? INT32_MAX : UINT32_MAX)) fits = false;
+        if (last > (in_bytes ? INT32_MAX : UINT32_MAX)) return false;
     }
-    for (int group = 0; group < TDI_MAX_GROUPS; group++) fits &= kernel->extents[group] <= INT32_MAX;
-    return fits && *bindings <= tdi_min(planner->options->limits.storage_buffers, TDI_MAX_BINDINGS);
+    for (int group = 0; group < TDI_MAX_GROUPS; group++)
+        if (kernel->extents[group] > INT32_MAX) return false;
+    return true;
 }
 
 // Makes positions count from the operand's first binding.
@@ -158,7 +191,7 @@ static bool choose_cut(const tdi_kernel *kernel, cut *best) {
 static td_status refuse(const tdi_planner *planner, const tdi_kernel *kernel, int bindings, td_error *error) {
     const td_limits *limits = &planner->options->limits;
     const char *name = kernel->signature ? kernel->signature->template->name : "eval";
-    int64_t most = tdi_min(limits->storage_buffers, TDI_MAX_BINDINGS);
+    int64_t most = tdi_most_bindings(planner);
     if (bindings <= most)
         return tdi_fail(error, TD_ERROR_LIMIT, "%s: one step reaches over more than 2^31 elements or 4 GiB",
                         name);
@@ -173,12 +206,17 @@ static td_status refuse(const tdi_planner *planner, const tdi_kernel *kernel, in
 // NOLINTNEXTLINE(misc-no-recursion)
 td_status tdi_add_launches(tdi_planner *planner, const tdi_kernel *kernel, td_error *error) {
     if (planner->options->on_host) return emit(planner, kernel, error);
-    int bindings;
-    bool fits = choose_segments(planner, kernel, &bindings);
+    tdi_kernel bound;
+    int bindings = bind_segments(planner, kernel, &bound);
+    if (bindings == TDI_NONE) return tdi_fail_memory(error, "eval");
+    bool fits = bindings <= tdi_most_bindings(planner) && fits_32_bits(&bound);
+    // An operand of one segment takes one binding, however small the launch.
+    bool may_help =
+        kernel->operand_count <= tdi_most_bindings(planner) && planner->kernels.count < MOST_LAUNCHES;
     cut along = {0};
-    if (fits && kernel->work <= TDI_MOST_WORK) return emit(planner, kernel, error);
-    if (planner->kernels.count >= MOST_LAUNCHES || !choose_cut(kernel, &along))
-        return fits ? emit(planner, kernel, error) : refuse(planner, kernel, bindings, error);
+    if (fits && kernel->work <= TDI_MOST_WORK) return emit(planner, &bound, error);
+    if (!may_help || !choose_cut(kernel, &along))
+        return fits ? emit(planner, &bound, error) : refuse(planner, kernel, bindings, error);
 
     for (int half = 0; half < 2; half++) {
         tdi_kernel part;

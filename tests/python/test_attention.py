@@ -33,14 +33,15 @@ ROUTES = {
     "row": ("attention_tiled_rows=1024", {}),
     "wide row": ("nvidia,attention_tiled_rows=1024", {}),
     "row in parts": ("attention_tiled_rows=1024,attention_workgroups=4096,attention_part_keys=32", {}),
-    "tiled": ("attention_tiled_rows=1", {}),
-    "unrolled tiles in parts": ("nvidia,attention_tiled_rows=1,attention_part_keys=32", {}),
+    "tiles in parts": ("attention_tiled_rows=1,attention_workgroups=16,attention_part_keys=32", {}),
     "decomposed": ("", {"fast_kernels": False}),
 }
 
 
 @pytest.mark.runs_on("gpu", "baseline")
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "route", [pytest.param(r, marks=[pytest.mark.slow] * ("tiles" in r)) for r in ROUTES]
+)
 def test_each_route_handles_ragged_sizes_masks_and_grouped_heads(route):
     tuning, options = ROUTES[route]
     q, k, v = operands(4, 2, 19, 301, 22, 71)
@@ -49,6 +50,17 @@ def test_each_route_handles_ragged_sizes_masks_and_grouped_heads(route):
     with tuned(tuning, **options):
         got = attend(q, k, v, attn_mask=td.asarray(mask), is_causal=True, position=250)
         assert_same(got, expect(q, k, v, mask, 250), ulps=16, of_largest=True)
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("gpu")
+def test_unrolled_tiles_skip_the_end_of_a_cache_and_pass_nan_on():
+    q, k, v = operands(3, 1, 40, 130, 64, 64)
+    q[0, 0, 1, 2] = np.nan
+    expected = expect(q, k, v, position=70)
+    k[..., 110:, :] = v[..., 110:, :] = np.nan
+    with tuned("nvidia"):
+        assert_same(attend(q, k, v, is_causal=True, position=70), expected, ulps=16, of_largest=True)
 
 
 @pytest.mark.parametrize("rows", [1, 40])
@@ -94,5 +106,7 @@ def test_shapes_that_do_not_fit_are_named():
     q, k, v = operands(3, 2, 4, 5, 6, 7)
     with pytest.raises(ValueError, match=r"not a multiple of the key heads: queries \(2, 3, 4, 6\)"):
         attend(q, k, v)
-    with pytest.raises(ValueError, match=r"the mask \(4, 4\) does not broadcast to the scores' \(2, 2, 4, 5\)"):
+    with pytest.raises(
+        ValueError, match=r"the mask \(4, 4\) does not broadcast to the scores' \(2, 2, 4, 5\)"
+    ):
         attend(q[:, :2], k, v, attn_mask=td.ones((4, 4)))

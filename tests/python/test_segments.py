@@ -26,7 +26,7 @@ CASES = {
     "concat": lambda xp, x: xp.concat([x, x[:, :7]], axis=1),
     "matmul by rows": lambda xp, x: x @ x[:3].T,
     "matmul by depth": lambda xp, x: x[:, :3].T @ x,
-    "matmul of both": lambda xp, x: x @ x.T,
+    "matmul of both": lambda xp, x: x[::20] @ x[::-20].T,
 }
 
 

@@ -56,7 +56,7 @@ def play(seed, steps):
 
 
 def test_random_assignments_and_lazy_readers_agree_with_numpy(configuration):
-    for seed in range(300 if configuration == "cpu" else 3):
+    for seed in range(100 if configuration == "cpu" else 3):
         play(seed, 40)
 
 

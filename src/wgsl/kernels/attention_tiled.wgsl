@@ -86,9 +86,11 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
         queries[local] = own_greatest;
         workgroupBarrier();
         let before = greatest;
-#unroll i 16
-        greatest = max(greatest, queries[down * 16u + $i]);
+        for (var other = 0u; other < 16u; other += KEY_STEPS) {
+#unroll s KEY_STEPS
+            greatest = max(greatest, queries[down * 16u + other + $s]);
 #end
+        }
         let fade = exp4(before - greatest);
         total *= fade;
 #unroll j 4
@@ -128,9 +130,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     queries[local] = total;
     workgroupBarrier();
     total = vec4<f32>();
-#unroll i 16
-    total += queries[down * 16u + $i];
-#end
+    for (var other = 0u; other < 16u; other++) { total += queries[down * 16u + other]; }
 #unroll b BLOCKS
     {
         var sums = sums_$b;
