@@ -1,8 +1,10 @@
 // The costly scalar ops, in double precision: the C library's function, or NumPy's where the two differ.
 #include <complex.h>
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "cpu/lanes.h"
 
 static const double PI = 0x1.921fb54442d18p+1, LN2 = 0x1.62e42fefa39efp-1, LN10 = 0x1.26bb1bbb55516p+1;
@@ -31,7 +33,10 @@ static double modulo(double x, double y) {
 
 static double log_add_exp(double x, double y) {
     if (x == y) return x + LN2;
-    return (x > y ? x : y) + log1p(exp(-fabs(x - y)));
+    // exp would magnify the rounding of the gap, so what that loses is put back.
+    double large = x > y ? x : y, small = x > y ? y : x, gap = small - large, seen = gap + large;
+    double lost = (small - seen) - (large - (seen - gap)), ratio = exp(gap);
+    return large + log1p(ratio > 0 ? ratio + ratio * lost : ratio);
 }
 
 void tdi_cpu_real_function(tdi_op op, void *result, const void *a, const void *b, int count) {
@@ -74,16 +79,24 @@ static number times(number x, number y) {
     return from_parts(creal(x) * creal(y) - cimag(x) * cimag(y), creal(x) * cimag(y) + cimag(x) * creal(y));
 }
 
-// Smith's method, which overflows only where the quotient does.
+static int exponent_of(double x, double y) {
+    return ilogb(fmin(fmax(fmax(fabs(x), fabs(y)), DBL_MIN), DBL_MAX));
+}
+
+// Smith's method, on parts scaled away from both ends of the range.
 static number over(number x, number y) {
-    double a = creal(x), b = cimag(x), c = creal(y), d = cimag(y);
-    if (c == 0 && d == 0) return from_parts(a / fabs(c), b / fabs(d));
+    enum { MOST_RAISED = 60 };
+    if (y == 0) return from_parts(creal(x) / fabs(creal(y)), cimag(x) / fabs(cimag(y)));
+    int room =
+        DBL_MAX_EXP - 2 - (int)tdi_max(exponent_of(creal(x), cimag(x)), exponent_of(creal(y), cimag(y)));
+    double scale = ldexp(1, (int)tdi_min(room, MOST_RAISED));
+    double a = creal(x) * scale, b = cimag(x) * scale, c = creal(y) * scale, d = cimag(y) * scale;
     if (fabs(c) >= fabs(d)) {
-        double ratio = d / c, scale = 1 / (c + d * ratio);
-        return from_parts((a + b * ratio) * scale, (b - a * ratio) * scale);
+        double ratio = d / c, size = c + d * ratio;
+        return from_parts((a + b * ratio) / size, (b - a * ratio) / size);
     }
-    double ratio = c / d, scale = 1 / (d + c * ratio);
-    return from_parts((a * ratio + b) * scale, (b * ratio - a) * scale);
+    double ratio = c / d, size = d + c * ratio;
+    return from_parts((a * ratio + b) / size, (b * ratio - a) / size);
 }
 
 static number complex_power(number x, number y) {
@@ -104,7 +117,8 @@ static number complex_power(number x, number y) {
 }
 
 static number complex_sign(number z) {
-    double x = creal(z), y = cimag(z), size = hypot(x, y);
+    int exponent = exponent_of(creal(z), cimag(z));
+    double x = ldexp(creal(z), -exponent), y = ldexp(cimag(z), -exponent), size = hypot(x, y);
     if (isnan(size) || (isinf(x) && isinf(y))) return from_parts(NAN, NAN);
     if (isinf(x)) return from_parts(sign(x), 0);
     if (isinf(size)) return from_parts(0, sign(y));

@@ -115,7 +115,11 @@ def test_bad_subscripts_are_refused_with_the_cause(subscripts, shapes, message):
 @pytest.mark.runs_on("cpu")
 @pytest.mark.parametrize("axes", [0, 1, ([0, -1], [1, 0]), (1, -1)])
 def test_tensordot_gives_numpys_result(axes):
-    check(lambda xp, a, b: xp.tensordot(a, b, axes=axes), whole_numbers((2, 3, 4)), whole_numbers((4, 2, 3), "int8"))
+    check(
+        lambda xp, a, b: xp.tensordot(a, b, axes=axes),
+        whole_numbers((2, 3, 4)),
+        whole_numbers((4, 2, 3), "int8"),
+    )
 
 
 @pytest.mark.runs_on("cpu")

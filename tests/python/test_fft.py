@@ -58,13 +58,17 @@ def test_real_transforms_match_numpy():
 @hypothesis.settings(max_examples=300)
 @hypothesis.given(st.data())
 def test_every_transform_takes_numpys_options(data):
-    name = data.draw(st.sampled_from(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "fftn", "ifftn", "rfftn", "irfftn"]))
+    name = data.draw(
+        st.sampled_from(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "fftn", "ifftn", "rfftn", "irfftn"])
+    )
     dtypes = ["float32", "float64"] if name in ("rfft", "ihfft", "rfftn") else ["complex64", "complex128"]
     shape = data.draw(st.lists(st.sampled_from([2, 3, 4, 9, 67]), min_size=1, max_size=2))
     x = sample((2, *shape), data.draw(st.sampled_from(dtypes))).T
     axes = data.draw(st.permutations(range(-x.ndim, 0)))[: data.draw(st.integers(1, 3))]
     lengths = data.draw(st.none() | st.lists(st.integers(2, 12), min_size=len(axes), max_size=len(axes)))
-    options = {"s": lengths, "axes": axes} if name[-1] == "n" else {"n": lengths and lengths[0], "axis": axes[0]}
+    options = (
+        {"s": lengths, "axes": axes} if name[-1] == "n" else {"n": lengths and lengths[0], "axis": axes[0]}
+    )
     check_transform(name, x, norm=data.draw(st.sampled_from(["backward", "ortho", "forward"])), **options)
 
 

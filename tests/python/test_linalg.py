@@ -52,7 +52,12 @@ def awkward_matrices(rows, columns, dtype, hermitian=False):
     ]
     matrices = [with_spectrum((rows, columns), dtype, values, hermitian) for values in spectra]
     wilkinson = np.eye(rows, columns) * abs(np.arange(columns) - count // 2) + np.eye(rows, columns, 1)
-    exact = [np.zeros((rows, columns)), np.ones((rows, columns)), np.eye(rows, columns), wilkinson + np.eye(rows, columns, -1)]
+    exact = [
+        np.zeros((rows, columns)),
+        np.ones((rows, columns)),
+        np.eye(rows, columns),
+        wilkinson + np.eye(rows, columns, -1),
+    ]
     return np.stack(matrices + exact).astype(dtype)
 
 
@@ -192,13 +197,23 @@ def test_results_that_are_unique_equal_numpys(size):
     positive = a @ adjoint(a)
     close = {"ulps": 8 * size, "of_largest": True}
     check(lambda xp, a: xp.linalg.qr(a.mT), a, **close)
-    check(lambda xp, a: [xp.linalg.inv(a), xp.linalg.pinv(a[:, 2:]), xp.linalg.matrix_power(a, -3)], a, **close)
+    check(
+        lambda xp, a: [xp.linalg.inv(a), xp.linalg.pinv(a[:, 2:]), xp.linalg.matrix_power(a, -3)], a, **close
+    )
     check(lambda xp, a: xp.linalg.cholesky(xp.triu(a), upper=True), positive, **close)
     check(lambda xp, a: [xp.linalg.eigvalsh(a), xp.linalg.eigvalsh(a, UPLO="U")], a, **close)
-    check(lambda xp, a, b: [xp.linalg.solve(a, b), xp.linalg.solve(a, b[0, 0, :, 0])], a, sample((3, 1, size, 2)), **close)
+    check(
+        lambda xp, a, b: [xp.linalg.solve(a, b), xp.linalg.solve(a, b[0, 0, :, 0])],
+        a,
+        sample((3, 1, size, 2)),
+        **close,
+    )
 
 
-@pytest.mark.parametrize("function", [td.linalg.inv, td.linalg.det, td.linalg.cholesky, td.linalg.qr, td.linalg.eigh, td.linalg.svd])
+@pytest.mark.parametrize(
+    "function",
+    [td.linalg.inv, td.linalg.det, td.linalg.cholesky, td.linalg.qr, td.linalg.eigh, td.linalg.svd],
+)
 @pytest.mark.runs_on("gpu")
 def test_many_small_matrices_take_one_dispatch(function):
     x = td.asarray(with_spectrum((300, 3, 3), "float32", [1, 2, 3], hermitian=True))
@@ -239,7 +254,9 @@ def test_a_large_bad_matrix_fails_the_read_too(function, element, message):
 
 @pytest.mark.runs_on("gpu", "cpu")
 def test_determinants_take_singular_nan_and_far_apart_values():
-    a = np.array([np.diag(d) for d in ([1, 0, 2], [1e30, 1e30, 1e-30], [1, np.nan, 1], [-1, 2, 4])], "float32")
+    a = np.array(
+        [np.diag(d) for d in ([1, 0, 2], [1e30, 1e30, 1e-30], [1, np.nan, 1], [-1, 2, 4])], "float32"
+    )
     check(lambda xp, a: [xp.linalg.det(a), xp.linalg.slogdet(a[[0, 1, 3]]).logabsdet], a)
     assert_same(td.linalg.slogdet(td.asarray(a[[0, 1, 3]])).sign, np.float32([0, 1, -1]))
     assert np.isnan(np.asarray(td.linalg.inv(td.asarray(a[2:])))[0]).any()
@@ -269,7 +286,11 @@ def test_norms_traces_and_products_match_numpy(dtype):
     for order in [None, "fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]:
         check(lambda xp, a, o=order: xp.linalg.norm(a, axis=(2, 1), ord=o, keepdims=True), a, **close)
     check(lambda xp, a: [xp.linalg.trace(a, offset=1), xp.linalg.trace(a, dtype=a.dtype)], a, **close)
-    check(lambda xp, a: [xp.linalg.cross(a, a[0, :, :1], axis=-2), xp.linalg.outer(a[0, 0], a[1, :, 1])], a, **close)
+    check(
+        lambda xp, a: [xp.linalg.cross(a, a[0, :, :1], axis=-2), xp.linalg.outer(a[0, 0], a[1, :, 1])],
+        a,
+        **close,
+    )
     check(lambda xp, a: [xp.linalg.matrix_power(a[..., :3], n) for n in (0, 1, 6)], a, **close)
 
 

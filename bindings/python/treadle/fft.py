@@ -93,11 +93,15 @@ def irfft2(x: Array, /, *, s: _Sizes = None, axes: _Sizes = (-2, -1), norm: _Nor
     return _along_axes("irfftn", x, s, axes, norm)
 
 
-def fftfreq(n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Device | None = None
+) -> Array:
     return call("td_fftfreq", dtype, n, d, device=device)
 
 
-def rfftfreq(n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+def rfftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Device | None = None
+) -> Array:
     return call("td_rfftfreq", dtype, n, d, device=device)
 
 

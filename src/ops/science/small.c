@@ -1,5 +1,6 @@
 #include "ops/science/small.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "cpu/cpu.h"
@@ -71,6 +72,7 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_dtype(setup, "T", dtype);
     tdi_setup_dtype(setup, "R", real);
     tdi_setup_constant(setup, "COMPLEX", dtype != real);
+    tdi_setup_constant(setup, "FRACTION_BITS", (real == TD_F32 ? FLT_MANT_DIG : DBL_MANT_DIG) - 1);
     tdi_setup_define(setup, "weight", real == TD_F32 ? "magnitude_bits_f32" : "top_f64");
     tdi_setup_scalar(setup, "failure_mark", real, (tdi_scalar){.integer = failure_bits(real)});
     tdi_setup_uniform(setup, "count", setup->extents[BATCH]);

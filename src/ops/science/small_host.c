@@ -170,7 +170,9 @@ static bool rotate(matrix work, int64_t p, int64_t q) {
     bool is_hermitian = work->job->kind == TDI_SMALL_EIGH;
     double a = creal(coupling_of(work, p, p)), b = creal(coupling_of(work, q, q)), half_gap = (b - a) / 2;
     number coupling = coupling_of(work, p, q);
-    double negligible = is_hermitian ? 0x1p-4 : (double)work->rows * a * b + 0x1p-8 * fmax(fmax(a, b), DBL_EPSILON * DBL_EPSILON);
+    double negligible =
+        is_hermitian ? 0x1p-4
+                     : (double)work->rows * a * b + 0x1p-8 * fmax(fmax(a, b), DBL_EPSILON * DBL_EPSILON);
     if (squared(coupling) <= negligible * DBL_EPSILON * DBL_EPSILON) return false;
     number tangent =
         coupling / (half_gap + copysign(sqrt(half_gap * half_gap + squared(coupling)), half_gap));

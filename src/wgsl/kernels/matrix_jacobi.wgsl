@@ -53,7 +53,7 @@ fn block_of(p: u32, q: u32) -> Block {
 fn negligible_square(block: Block) -> f32 {
     let a = rough_$R(block.first);
     let b = rough_$R(block.second);
-    return f32(parameters.rows) * a * b + 0x1p-8f * max(max(a, b), two_to_f32(2 - 2 * PRECISION_$R));
+    return f32(parameters.rows) * a * b + 0x1p-8f * max(max(a, b), two_to_f32(-2 * i32(FRACTION_BITS)));
 }
 #end
 
@@ -64,7 +64,7 @@ fn rotation_of(pair: u32, round_number: u32, rounds: u32) -> Rotation {
     if rotation.second >= parameters.columns { return rotation; }
     let block = block_of(rotation.first, rotation.second);
     let coupling = squared(block.coupling);
-    let in_last_places = rough_$R(scale_$R(coupling, 2 * (PRECISION_$R - 1)));
+    let in_last_places = rough_$R(scale_$R(coupling, 2 * i32(FRACTION_BITS)));
     if failed || in_last_places <= negligible_square(block) { return rotation; }
 
     let half_gap = times_$R(subtract_$R(block.second, block.first), 0.5);
