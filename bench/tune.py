@@ -107,11 +107,20 @@ GROUPS = {
         [
             sets(
                 "large_rows large_columns large_row_quads large_column_quads large_depth large_buffers",
-                *(
-                    (*tile, depth, buffers)
-                    for tile in [(128, 64, 2, 2), (128, 128, 2, 2), (64, 128, 2, 2), (128, 128, 4, 2)]
-                    for depth, buffers in [(8, 2), (16, 1), (16, 2)]
-                ),
+                (128, 64, 2, 2, 16, 1),
+                (64, 128, 2, 2, 16, 2),
+                (64, 128, 2, 2, 32, 1),
+                (64, 128, 2, 2, 8, 2),
+                (128, 128, 2, 2, 16, 1),
+                (128, 128, 2, 2, 16, 2),
+                (128, 128, 2, 2, 8, 2),
+                (128, 128, 4, 2, 16, 1),
+                (128, 128, 2, 4, 16, 1),
+                (128, 128, 2, 4, 8, 2),
+                (128, 128, 2, 4, 16, 2),
+                (128, 256, 2, 4, 16, 1),
+                (128, 256, 2, 4, 8, 2),
+                (64, 64, 2, 2, 16, 1),
             ),
             grid(patch_columns=[4, 8, 16]),
         ],
@@ -148,7 +157,10 @@ GROUPS = {
     ),
     "quantized": Group(
         {"small": layers(4, 2048, 8192, "q4_0"), "large": layers(2, 4096, 14336, "q4_0")},
-        [grid(quantized_width=[8, 32], quantized_lines=[2, 4, 8])],
+        [
+            grid(quantized_teams=[1, 4, 8], quantized_lines=[1, 2, 4]),
+            grid(line_lanes=[16, 32], line_invocations=[128, 256]),
+        ],
     ),
     "across": Group(
         {"small": layers(6, 768, 1536, "float32", False), "large": layers(1, 4096, 4096, "float16", False)},

@@ -8,6 +8,9 @@ enum { MOST_GROUPS = 4096 };
 // A desktop's watchdog resets the GPU when one submit runs for about two seconds.
 #define MOST_OPERATIONS ((uint64_t)1 << 38)
 
+// This much takes the device longer than a submit takes the host, so it starts while more is being built.
+#define OPERATIONS_WORTH_A_SUBMIT ((uint64_t)1 << 25)
+
 _Static_assert((int)TDI_BATCH_COMMANDS <= (int)TDI_MAX_TIMED, "a whole batch can be timed");
 
 td_status tdi_batch_start(tdi_gpu *gpu, td_error *error) {
@@ -153,6 +156,6 @@ td_status tdi_gpu_enqueue(tdi_gpu *gpu, const tdi_work *work, size_t count, td_e
     for (size_t i = 0; i < count && status == TD_OK; i++)
         if (!tdi_work_is_empty(&work[i])) add_step(gpu, &work[i], groups[i]);
     tdi_groups_shrink(gpu, MOST_GROUPS);
-    if (tdi_gpu_is_host(gpu)) tdi_batch_submit(gpu);
+    if (tdi_gpu_is_host(gpu) || gpu->batch.operations >= OPERATIONS_WORTH_A_SUBMIT) tdi_batch_submit(gpu);
     return status == TD_OK ? tdi_gpu_check(gpu, error) : tdi_pass(error, &cause);
 }

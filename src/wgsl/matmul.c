@@ -52,7 +52,7 @@ static int64_t count_invocations(tiling tiles) {
 
 // Turns and shrinks a tiling until it suits the product's shape and the device.
 static tiling fit_tiling(tiling tiles, const td_limits *limits, const int64_t *extents, td_dtype dtype) {
-    if (extents[ROW] <= tiles.rows / 2 && tiles.rows > tiles.columns)
+    if (tiles.rows > tiles.columns ? extents[ROW] <= tiles.rows / 2 : extents[COLUMN] <= tiles.columns / 2)
         tiles = (tiling){tiles.columns,      tiles.rows,      tiles.depth,
                          tiles.column_quads, tiles.row_quads, tiles.buffers};
     tiles.rows = clamp(tdi_power_above(extents[ROW]), SMALLEST_TILE, tiles.rows);
@@ -62,7 +62,7 @@ static tiling fit_tiling(tiling tiles, const td_limits *limits, const int64_t *e
     while (count_invocations(tiles) > limits->workgroup_invocations)
         *(tiles.rows / tiles.row_quads > tiles.columns / tiles.column_quads ? &tiles.rows : &tiles.columns) /=
             2;
-    int64_t size = tdi_max(4, tdi_dtypes[dtype].size), most_skew = 64;
+    int64_t size = tdi_max(4, tdi_dtypes[dtype].size), most_skew = 16 * 4;
     while (tiles.depth > 4 &&
            tiles.buffers * ((tiles.rows + tiles.columns) * tiles.depth + most_skew) * size >
                limits->workgroup_bytes)
@@ -170,6 +170,8 @@ static void configure_lines(tdi_setup *setup, int64_t parts) {
     tdi_setup_constant(setup, "ALONG_DEPTH", along_depth);
     tdi_setup_constant(setup, "INVOCATIONS", invocations);
     tdi_setup_constant(setup, "LANES", lanes);
+    int64_t adjacent = !along_depth ? invocations : width >= 16 ? tuning->quantized_teams : 1;
+    tdi_setup_constant(setup, "ADJACENT_TEAMS", tdi_min(adjacent, invocations / lanes));
     tdi_setup_constant(setup, "LANE_RUN", tdi_min(lanes, tuning->lane_run));
     tdi_setup_constant(setup, "LINES", lines);
     tdi_setup_constant(setup, "VECTORS", vectors);
@@ -191,6 +193,7 @@ static void configure_side(tdi_setup *setup, int port, tiling tiles) {
                        tdi_ceil_divide(blocks, count_invocations(tiles)));
     tdi_setup_define(setup, "side", port == A ? "a" : "b");
     tdi_setup_define(setup, "lines", port == A ? "TILE_ROWS" : "TILE_COLUMNS");
+    tdi_setup_define(setup, "quads", port == A ? "ROW_QUADS" : "COLUMN_QUADS");
     tdi_setup_define(setup, "count", port == A ? "rows" : "columns");
     tdi_setup_define(setup, "coordinates", port == A ? "line, k" : "k, line");
     tdi_setup_define(setup, "alongDepth", along_depth ? "1" : "0");
@@ -208,6 +211,9 @@ static void configure_tiled(tdi_setup *setup, int64_t parts) {
     tdi_setup_constant(setup, "BUFFERS", tiles.buffers);
     tdi_setup_constant(setup, "PATCH_COLUMNS", setup->tuning->patch_columns);
     tdi_setup_constant(setup, "INVOCATIONS", count_invocations(tiles));
+    bool fetches_both = (tiles.rows + tiles.columns) * tiles.depth / 16 > count_invocations(tiles);
+    tdi_setup_constant(setup, "BOTH", fetches_both);
+    tdi_setup_define(setup, "bNext", fetches_both ? "b_next" : "a_next");
     tdi_setup_constant(setup, "IS_F32", dtype == TD_F32);
     tdi_setup_text(setup, tdi_dtypes[dtype].size <= 4 ? "alias Quad = vec4<Value_$T>;"
                                                       : "alias Quad = array<Value_$T, 4>;");

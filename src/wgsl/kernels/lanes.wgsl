@@ -1,7 +1,7 @@
 // Combines the values of a row's lanes in a fixed order; wgsl/lanes.h has the contract.
 //
-// With subgroups, a butterfly of shuffles combines as many lanes as a subgroup has, whatever its size, and
-// workgroup memory joins the subgroups. Without, the lanes are halved until one is left.
+// With subgroups, a butterfly of shuffles combines as many lanes as a subgroup has, whatever its size, and a
+// second one combines the subgroups' results. Without, the lanes are halved until one is left.
 fn $name(start: Value_$T, local: u32, subgroup_size: u32) -> Value_$T {
     var value = start;
 #if shuffles
@@ -17,13 +17,20 @@ fn $name(start: Value_$T, local: u32, subgroup_size: u32) -> Value_$T {
             $exchange[local >> size_bits] = encode_$T(value);
         }
         workgroupBarrier();
-        let first = (local - local % $lanes) >> size_bits;
+        let parts = u32($lanes) >> size_bits;
+        let first = ((local - local % $lanes) >> size_bits) + (local & (min(parts, subgroup_size) - 1u));
         value = decode_$T($exchange[first]);
-        for (var part = 1u; part < (u32($lanes) >> size_bits); part++) {
+        for (var part = subgroup_size; part < parts; part += subgroup_size) {
             let other = decode_$T($exchange[first + part]);
             value = $combined;
         }
         workgroupBarrier();
+#unroll level partLevels
+        if ((1u << $level) < min(parts, subgroup_size)) {
+            let other = decode_$T(subgroupShuffleXor(encode_$T(value), 1u << $level));
+            value = $combined;
+        }
+#end
     }
 #else
     let lane = local / $spacing % $lanes;

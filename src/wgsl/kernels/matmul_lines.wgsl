@@ -2,8 +2,9 @@
 // each vector, and every element is read once, so the aim is to keep wide loads in flight.
 //
 // A team of LANES invocations takes LINES lines, and deals their depth out among its lanes. Neighbouring
-// invocations read neighbouring memory: they are one team's lanes if the matrix is contiguous ALONG_DEPTH, and
-// different teams if not. The lanes' sums meet in workgroup memory, behind one barrier.
+// invocations belong to ADJACENT_TEAMS teams: to one if the matrix is contiguous ALONG_DEPTH, to all if it is
+// not, and to a few if it is quantized, where sharing the loads of the vector matters most. The lanes' sums meet
+// in workgroup memory, behind one barrier.
 const TEAMS = INVOCATIONS / LANES;
 const SUMS = LINES * VECTORS;
 // The spare element moves each sum's run to other memory banks.
@@ -38,13 +39,8 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     let number = workgroup_number(id);
     if (number >= parameters.workgroups) { return; }
     let slice = slice_at(number / parameters.line_groups);
-#if ALONG_DEPTH
-    let team = local / LANES;
-    let lane = local % LANES;
-#else
-    let team = local % TEAMS;
-    let lane = local / TEAMS;
-#end
+    let team = local / (ADJACENT_TEAMS * LANES) * ADJACENT_TEAMS + local % ADJACENT_TEAMS;
+    let lane = local / ADJACENT_TEAMS % LANES;
     let group_line = number % parameters.line_groups * TEAMS * LINES;
     let first_line = select(0u, group_line + team * LINES, group_line + team * LINES < parameters.lines);
 

@@ -5,13 +5,17 @@
 // registers. So every load and every access to the tile is a whole vector.
 const $side_LINE_QUADS = $lines / 4u;
 const $side_BLOCKS = $side_LINE_QUADS * DEPTH_QUADS;
-// Shifts each four depths to other memory banks, which spreads the stores of transposed blocks.
-const $side_SKEW = $alongDepth * max(8u / DEPTH_QUADS, 1u);
-const $side_SIZE = TILE_DEPTH * $side_LINE_QUADS + (DEPTH_QUADS - 1u) * $side_SKEW;
 
-var<workgroup> $side_tile: array<Quad, BUFFERS * $side_SIZE>;
+// Nested so that, of an invocation's reads, all but one index are constants and need no bounds check.
+struct $side_Depths {
+    quads: array<array<array<Quad, $side_LINE_QUADS / $quads>, $quads>, 4>,
+#if alongDepth
+    // Shifts the next four depths to other memory banks, which spreads the stores of transposed blocks.
+    skew: array<Quad, max(8u / DEPTH_QUADS, 1u)>,
+#end
+}
 
-fn $side_at(k: u32, quad: u32) -> u32 { return k * $side_LINE_QUADS + k / 4u * $side_SKEW + quad; }
+var<workgroup> $side_tile: array<array<$side_Depths, DEPTH_QUADS>, BUFFERS>;
 
 // A block's first line and depth within the tile.
 fn $side_place(block: u32) -> vec2<u32> {
@@ -45,7 +49,8 @@ fn $side_fetch(slice: Slice, tile_line: u32, tile_k: u32, block: u32) -> Block {
 
 fn $side_stash(buffer: u32, depth_left: u32, block: u32, fetched: Block) {
     let place = $side_place(block);
-    let first = buffer * $side_SIZE + $side_at(place.y, place.x / 4u);
+    let quad = place.x / 4u;
+    let spread = $side_LINE_QUADS / $quads;
 #unroll i 4
 #if alongDepth
     var quad_$i = Quad(fetched[0][$i], fetched[1][$i], fetched[2][$i], fetched[3][$i]);
@@ -59,6 +64,6 @@ fn $side_stash(buffer: u32, depth_left: u32, block: u32, fetched: Block) {
 #end
     }
 #unroll i 4
-    $side_tile[first + $i * $side_LINE_QUADS] = quad_$i;
+    $side_tile[buffer][place.y / 4u].quads[$i][quad / spread][quad % spread] = quad_$i;
 #end
 }

@@ -35,10 +35,13 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     let tile_column = number % parameters.column_tiles * TILE_COLUMNS;
     let tile_row = number / parameters.column_tiles % parameters.row_tiles * TILE_ROWS;
     let slice = slice_at(number / parameters.column_tiles / parameters.row_tiles);
-    let down = local / PATCH % DOWN;
-    let across = local / (PATCH * DOWN) * PATCH + local % PATCH;
+    // Each four invocations form a square, so that two of them read every quad, which halves a read's cost.
+    let square = local / 4u;
+    let down = square / (PATCH / 2u) % (DOWN / 2u) * 2u + local / 2u % 2u;
+    let across = local / (PATCH * DOWN) * PATCH + square % (PATCH / 2u) * 2u + local % 2u;
 
-    // If there are more invocations than blocks, the first ones fetch from `a` and the last ones from `b`.
+    // If there are more invocations than blocks, the first ones fetch from `a` and the last ones from `b`. If
+    // none does BOTH, one variable serves.
 #unroll f A_FETCHES
     let a_block_$f = local + $f * INVOCATIONS;
     let has_a_$f = a_BLOCKS >= INVOCATIONS || a_block_$f < a_BLOCKS;
@@ -48,8 +51,10 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #unroll f B_FETCHES
     let b_block_$f = (local + b_BLOCKS) % INVOCATIONS + $f * INVOCATIONS;
     let has_b_$f = b_BLOCKS >= INVOCATIONS || b_block_$f < b_BLOCKS;
+#if BOTH
     var b_next_$f: Block;
-    if (has_b_$f) { b_next_$f = b_fetch(slice, tile_column, slice.depth_start, b_block_$f); }
+#end
+    if (has_b_$f) { $bNext_$f = b_fetch(slice, tile_column, slice.depth_start, b_block_$f); }
 #end
 #unroll r ROW_QUADS
 #unroll i 4
@@ -66,7 +71,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
         if (has_a_$f) { a_stash(buffer, depth_left, a_block_$f, a_next_$f); }
 #end
 #unroll f B_FETCHES
-        if (has_b_$f) { b_stash(buffer, depth_left, b_block_$f, b_next_$f); }
+        if (has_b_$f) { b_stash(buffer, depth_left, b_block_$f, $bNext_$f); }
 #end
         workgroupBarrier();
         if (depth_left > TILE_DEPTH) {
@@ -74,16 +79,16 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
             if (has_a_$f) { a_next_$f = a_fetch(slice, tile_row, tile_k + TILE_DEPTH, a_block_$f); }
 #end
 #unroll f B_FETCHES
-            if (has_b_$f) { b_next_$f = b_fetch(slice, tile_column, tile_k + TILE_DEPTH, b_block_$f); }
+            if (has_b_$f) { $bNext_$f = b_fetch(slice, tile_column, tile_k + TILE_DEPTH, b_block_$f); }
 #end
         }
 #unroll k TILE_DEPTH
         {
 #unroll c COLUMN_QUADS
-            let b_$c = b_tile[buffer * b_SIZE + across + b_at($k, $c * ACROSS)];
+            let b_$c = b_tile[buffer][$k / 4].quads[$k % 4][$c][across];
 #end
 #unroll r ROW_QUADS
-            let a_$r = a_tile[buffer * a_SIZE + down + a_at($k, $r * DOWN)];
+            let a_$r = a_tile[buffer][$k / 4].quads[$k % 4][$r][down];
 #unroll i 4
 #unroll c COLUMN_QUADS
             sums_$r_$i_$c = accumulate(a_$r[$i], b_$c, sums_$r_$i_$c);
