@@ -113,6 +113,8 @@ static td_status write_kernel(tdi_planner *planner, const tdi_draft *draft, td_e
         kernel.settings = kernel.signature + 1;
         kernel.settings_size = draft->template->settings_size - sizeof(tdi_signature);
         kernel.work = kernel.signature->work;
+        for (int32_t i = 0; kernel.signature->work == 0 && i < draft->body_count; i++)
+            kernel.work += draft->bodies[i].volume;
     }
     for (int32_t i = 0; i < draft->body_count; i++)
         if (!write_body(planner, &kernel, &draft->bodies[i], terms, &kernel.bodies[i]))
