@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+import tokenizers
 
 import llm_reference
 from llm_files import (
@@ -123,13 +124,12 @@ def test_greedy_text_is_that_of_transformers_in_little_memory(name: str, prompt:
 
 @pytest.mark.runs_on("cpu")
 @pytest.mark.parametrize("name", [DISTILGPT2, SMOLLM])
-def test_tokens_are_those_of_transformers(name: str, converted: Any) -> None:
-    import transformers
-
+def test_tokens_are_those_of_the_models_tokenizer(name: str, converted: Any) -> None:
+    """Not AutoTokenizer's: transformers 5 leaves out the split at digits in SmolLM2's tokenizer.json."""
     text = "<|endoftext|>".join(
         [*TEXTS, PASSAGE, "<|im_start|>user\n", (ROOT / "tools/llm/main.c").read_text()]
     )
-    expected = transformers.AutoTokenizer.from_pretrained(download(name))(text)["input_ids"]
+    expected = tokenizers.Tokenizer.from_file(str(download(name) / "tokenizer.json")).encode(text).ids
     assert llm_tokens(download(name), text) == expected
     assert llm_tokens(converted(name), text) == expected
 
