@@ -3,9 +3,10 @@
 #include "wgsl/template.h"
 
 enum { IMAGE, CHANNEL, Y, X, OUTPUT, GROUP_CHANNEL, TAP, PART, PIXEL };
+enum { IMAGES, WEIGHTS, SUMS };
 enum { QUADS = 4, ROW_LANES = 8 }; // As in kernels/conv.wgsl.
 
-// With fewer outputs in a group than this, most of a tile is waste.
+// An invocation stores this many outputs at once, or twice as many, and they must be of one group.
 enum { LEAST_ROWS = 4 };
 
 // Mesa 22 ends an invocation's loops after 65,535 iterations in all.
@@ -73,6 +74,7 @@ static td_status configure(tdi_setup *setup, td_error *error) {
         tdi_setup_constant(setup, constants[i].name, constants[i].value);
     for (size_t i = 0; i < TDI_COUNT(uniforms); i++)
         tdi_setup_uniform(setup, uniforms[i].name, uniforms[i].value);
+    tdi_port_widen(setup, SUMS, 2, (int)settings->rows);
     tdi_setup_workgroups(setup, row_tiles * column_tiles * extents[PART] * settings->groups);
     tdi_setup_include(setup, "kernels/conv.wgsl");
     return TD_OK;
@@ -89,7 +91,8 @@ bool tdi_conv_kernel_suits(td_tensor *x, td_tensor *weight, const tdi_windows *w
     td_context *context = x->context;
     if (tdi_on_host(context) || context->flags & TD_CONTEXT_NO_FAST_KERNELS || td_dtype_of(x) != TD_F32)
         return false;
-    if (td_size(x) == 0 || td_dim(weight, 0) / groups < LEAST_ROWS) return false;
+    if (td_size(x) == 0 || td_size(weight) == 0 || (groups > 1 && td_dim(weight, 0) / groups % LEAST_ROWS))
+        return false;
     // Only the batch can be cut, so one image and its result must be within a kernel's reach.
     int64_t results = td_dim(weight, 0) * windows->axes[0].count * windows->axes[1].count;
     return tdi_max(td_size(x) / td_dim(x, 0), results) <= tdi_span_limit(context, TD_F32);
@@ -103,10 +106,9 @@ td_tensor *tdi_conv_kernel(td_tensor *x, td_tensor *weight, const tdi_windows *w
     tiling tile = tiling_for(x->context, products);
 
     conv_settings settings = {*down, *across, groups, tile.rows, tile.invocations, 0};
-    // Each invocation must have weights to fetch.
-    while (outputs / groups <= ROW_LANES * settings.rows / 2 &&
-           ROW_LANES * settings.rows * QUADS > tile.invocations)
-        settings.rows /= 2;
+    if (outputs / groups <= (int64_t)ROW_LANES * LEAST_ROWS ||
+        (groups > 1 && outputs / groups % settings.rows))
+        settings.rows = LEAST_ROWS;
     int64_t row_tiles = tdi_ceil_divide(outputs / groups, ROW_LANES * settings.rows);
     int64_t column_tiles = tdi_ceil_divide(columns, tile.invocations);
     int64_t steps = tdi_ceil_divide(tdi_ceil_divide(td_dim(weight, 1), 4) * taps, QUADS);

@@ -11,7 +11,7 @@ td_dtype tdi_order_dtype(const td_context *context, td_dtype dtype) {
                                                  : TD_U64;
 }
 
-void tdi_setup_order(tdi_setup *setup, bool descending) {
+void tdi_setup_order(tdi_setup *setup, bool descending, bool signed_zeros) {
     td_dtype dtype = tdi_port_dtype(setup, 0), part = tdi_real_dtype(dtype);
     tdi_setup_dtype(setup, "T", dtype);
     tdi_setup_dtype(setup, "P", part);
@@ -19,6 +19,7 @@ void tdi_setup_order(tdi_setup *setup, bool descending) {
     tdi_setup_constant(setup, "INEXACT", tdi_is_kind(part, TDI_KIND_FLOAT));
     tdi_setup_constant(setup, "COMPLEX", dtype != part);
     tdi_setup_constant(setup, "DESCENDING", descending);
+    tdi_setup_constant(setup, "SIGNED_ZEROS", signed_zeros);
     tdi_setup_include(setup, "kernels/order.wgsl");
 }
 
@@ -62,9 +63,10 @@ enum { INVOCATIONS = 256 };
 
 static td_status configure(tdi_setup *setup, td_error *error) {
     (void)error;
-    tdi_setup_order(setup, false);
+    const tdi_search_side *side = setup->settings;
+    tdi_setup_order(setup, side->descending, false);
     tdi_setup_constant(setup, "INVOCATIONS", INVOCATIONS);
-    tdi_setup_constant(setup, "RIGHT", *(const bool *)setup->settings);
+    tdi_setup_constant(setup, "RIGHT", side->right);
     tdi_setup_uniform(setup, "queries", setup->extents[QUERY]);
     tdi_setup_uniform(setup, "length", setup->extents[POSITION]);
     tdi_setup_workgroups(setup, tdi_ceil_divide(setup->extents[QUERY], INVOCATIONS));
@@ -87,16 +89,16 @@ static int32_t search_ordinals(const tdi_ordinal *sorted, int64_t length, const 
 
 static td_status run(tdi_cpu_call *call, td_error *error) {
     const int64_t *extents = call->kernel->extents;
+    const tdi_search_side *side = call->kernel->settings;
     tdi_ordinal *sorted = TDI_NEW(call->arena, tdi_ordinal, extents[POSITION]), values[TDI_CPU_BLOCK];
     if (!sorted) return tdi_fail_memory(error, "searchsorted");
-    tdi_load_ordinals(call, SORTED, 0, 0, extents[POSITION], false, sorted);
+    tdi_load_ordinals(call, SORTED, 0, 0, extents[POSITION], side->descending, sorted);
     for (int64_t start = 0; start < extents[QUERY]; start += TDI_CPU_BLOCK) {
         int64_t count = tdi_min(TDI_CPU_BLOCK, extents[QUERY] - start);
         int32_t places[TDI_CPU_BLOCK];
-        tdi_load_ordinals(call, VALUES, 0, start, count, false, values);
+        tdi_load_ordinals(call, VALUES, 0, start, count, side->descending, values);
         for (int64_t i = 0; i < count; i++)
-            places[i] =
-                search_ordinals(sorted, extents[POSITION], &values[i], *(const bool *)call->kernel->settings);
+            places[i] = search_ordinals(sorted, extents[POSITION], &values[i], side->right);
         tdi_cpu_store(call, PLACES, &start, 0, count, places);
     }
     return TD_OK;
@@ -110,7 +112,7 @@ static const tdi_template search_template = {
     .run = run,
 };
 
-td_tensor *tdi_search(td_tensor *sorted, td_tensor *values, bool right) {
+td_tensor *tdi_search(td_tensor *sorted, td_tensor *values, tdi_search_side side) {
     TDI_ACCEPT("searchsorted", sorted, values);
     td_context *context = sorted->context;
     td_dtype dtype = tdi_order_dtype(context, td_dtype_of(sorted));
@@ -120,18 +122,17 @@ td_tensor *tdi_search(td_tensor *sorted, td_tensor *values, bool right) {
                           "searchsorted: %" PRId64 " elements exceed the limit of 2^31 - 1", length);
     if (length == 0 || td_size(values) == 0) return td_zeros(context, TD_I32, td_shape(values));
     if (length > tdi_span_limit(context, dtype)) {
-        return td_add(tdi_search(td_slice(sorted, 0, 0, length / 2, 1), values, right),
-                      tdi_search(td_slice(sorted, 0, length / 2, TD_OPEN, 1), values, right));
+        return td_add(tdi_search(td_slice(sorted, 0, 0, length / 2, 1), values, side),
+                      tdi_search(td_slice(sorted, 0, length / 2, TD_OPEN, 1), values, side));
     }
     uint8_t rank = (uint8_t)td_rank(values);
     uint16_t reuse = (uint16_t)tdi_min(UINT16_MAX, td_size(values) * 32 / length);
     tdi_input inputs[] = {
-        {td_astype(sorted, dtype), {2, {UNIT, POSITION}, {0, 1}, false, reuse}},
+        {td_astype(tdi_with_near_lines(sorted, 0), dtype), {2, {UNIT, POSITION}, {0, 1}, false, reuse}},
         {td_astype(values, dtype), {2, {UNIT, QUERY}, {0, rank}, false, 0}},
     };
     tdi_output output = {TD_I32, td_shape(values), {1, {QUERY}, {rank}, false, 0}};
-    tdi_template_call call = {&search_template, inputs,       &output, TDI_COUNT(inputs), 1,
-                              &right,           sizeof right, 0};
+    tdi_template_call call = {&search_template, inputs, &output, TDI_COUNT(inputs), 1, &side, sizeof side, 0};
     return tdi_apply(context, &call, NULL);
 }
 
@@ -144,6 +145,7 @@ td_tensor *td_searchsorted(td_tensor *sorted, td_tensor *values, bool right) {
     td_dtype dtype =
         td_promote_types(tdi_value_dtype(td_dtype_of(sorted)), tdi_value_dtype(td_dtype_of(values)));
     td_scope scope = td_scope_begin(sorted->context);
-    td_tensor *places = tdi_search(td_astype(sorted, dtype), td_astype(values, dtype), right);
+    td_tensor *places =
+        tdi_search(td_astype(sorted, dtype), td_astype(values, dtype), (tdi_search_side){.right = right});
     return td_scope_end(scope, td_astype(places, TD_I64));
 }

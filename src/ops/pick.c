@@ -97,6 +97,30 @@ td_tensor *tdi_pick_along(td_tensor *x, td_tensor *indices, int axis) {
     return tdi_pick(x, &picks);
 }
 
+td_tensor *tdi_pick_in_rows(td_tensor *x, td_tensor *columns) {
+    TDI_ACCEPT("take", x, columns);
+    return tdi_pick(x, &(tdi_picks){.shape = td_shape(columns), .indices = {NULL, columns}});
+}
+
+td_tensor *tdi_put(td_tensor *base, tdi_view region, td_tensor *values, td_tensor *offsets, int64_t span) {
+    if (tdi_is_poison(base)) return base;
+    int64_t limit = tdi_span_limit(base->context, td_dtype_of(base));
+    for (int64_t start = 0; start < span; start += limit, region.offset += limit) {
+        int64_t piece = tdi_min(limit, span - start);
+        td_tensor *within = tdi_plus(offsets, -start);
+        base = tdi_write(base, &region, values, tdi_index_if(tdi_is_below(within, piece), within), piece);
+    }
+    return base;
+}
+
+td_tensor *tdi_with_near_lines(td_tensor *x, int axis) {
+    if (tdi_is_poison(x)) return x;
+    int64_t reach = (x->edge.view.shape[axis] - 1) * tdi_abs(x->edge.view.strides[axis]);
+    // The widest dtype, since any may lie behind a pending cast.
+    bool near = tdi_view_is_contiguous(&x->edge.view) || reach <= tdi_span_limit(x->context, TD_C128);
+    return near ? x : tdi_stored(td_copy(x));
+}
+
 td_tensor *tdi_coordinates(td_context *context, int rank, int axis, int64_t length, int64_t reach) {
     td_dims shape = {.count = rank};
     for (int i = 0; i < rank; i++) shape.values[i] = i == axis ? length : 1;

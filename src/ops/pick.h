@@ -21,6 +21,15 @@ td_tensor *tdi_pick(td_tensor *x, const tdi_picks *picks);
 /// tdi_pick along one axis, which the shape of `indices` replaces. The result's rank must be in range.
 td_tensor *tdi_pick_along(td_tensor *x, td_tensor *indices, int axis);
 
+/// From each row of a matrix, the elements at that row of `columns`.
+td_tensor *tdi_pick_in_rows(td_tensor *x, td_tensor *columns);
+
+/// tdi_write with offsets, for a span of any size.
+td_tensor *tdi_put(td_tensor *base, tdi_view region, td_tensor *values, td_tensor *offsets, int64_t span);
+
+/// `x`, or a row-major copy if its strides take one line along `axis` out of a kernel's reach.
+td_tensor *tdi_with_near_lines(td_tensor *x, int axis);
+
 /// The greatest span that one gather or write may have in a storage of `dtype`.
 int64_t tdi_span_limit(const td_context *context, td_dtype dtype);
 

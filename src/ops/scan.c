@@ -38,12 +38,13 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_constant(setup, "INVOCATIONS", settings->invocations);
     tdi_setup_constant(setup, "ITEMS", settings->items);
     tdi_setup_constant(setup, "LATER_ITEMS", settings->items - 1);
+    tdi_setup_constant(setup, "ALONG", setup->extents[INNER] == 1);
     tdi_setup_constant(setup, "KEYED", settings->keyed);
     tdi_setup_constant(setup, "TOTALS", settings->totals);
     tdi_setup_uniform(setup, "length", setup->extents[POSITION]);
     tdi_setup_uniform(setup, "inners", setup->extents[INNER]);
     tdi_setup_uniform(setup, "lines", lines);
-    tdi_setup_uniform(setup, "lanes", settings->lanes);
+    tdi_setup_uniform(setup, "lane_bits", __builtin_ctz((unsigned)settings->lanes));
     tdi_setup_uniform(setup, "tiles", tiles);
     tdi_setup_workgroups(setup, tiles * tdi_ceil_divide(lines, settings->invocations / settings->lanes));
     tdi_setup_include(setup, "kernels/scan.wgsl");
@@ -160,10 +161,16 @@ static td_tensor *scan(tdi_op op, td_tensor *x, int axis, td_tensor *keys) {
     for (int i = axis + 1; i < td_rank(x); i++) inners *= td_dim(x, i);
     if ((length - 1) * inners > tdi_span_limit(x->context, td_dtype_of(x)))
         return scan_halves(op, x, axis, keys);
+    x = tdi_with_near_lines(x, axis);
 
+    TDI_ACCEPT("scan", x);
     tdi_tuning tuning = tdi_tuning_for(&x->context->info);
     // Wide dtypes may be emulated, and each item is another copy of that code.
     int32_t items = td_dtype_size(td_dtype_of(x)) > 4 ? 4 : tuning.scan_items;
+    // A lone line that nearly fits one tile is worth a longer one, which saves two dispatches.
+    bool stretches = td_size(x) == length && items > 4 &&
+                     length <= (int64_t)tuning.scan_invocations * tuning.scan_most_items;
+    while (stretches && (int64_t)tuning.scan_invocations * items < length) items *= 2;
     scan_settings settings = {
         .op = op, .keyed = keys != NULL, .invocations = tuning.scan_invocations, .items = items};
     int64_t most_lanes = settings.invocations / tdi_min(COALESCED_LINES, tdi_power_above(inners));
@@ -204,7 +211,7 @@ static td_tensor *cumulative(const char *name, tdi_op op, td_tensor *x, int axis
     dtype = tdi_value_dtype(dtype);
 
     td_scope scope = td_scope_begin(context);
-    x = tdi_with_unit_axes(tdi_convert(name, x, dtype), rank == 0, 0);
+    x = tdi_convert(name, rank ? tdi_with_near_lines(x, axis) : tdi_with_unit_axes(x, 1, 0), dtype);
     td_tensor *totals = td_astype(tdi_scan(op, x, axis, NULL), dtype);
     if (initial && !tdi_is_poison(totals)) {
         td_dims edge = td_shape(totals);

@@ -65,20 +65,6 @@ static scatter_layout lay_out(td_tensor *x, const tdi_picks *picks) {
     return layout;
 }
 
-// A kernel cannot reach all of a large tensor, so each piece of the span takes the offsets that fall in it.
-static td_tensor *write_pieces(td_tensor *base, const scatter_layout *layout, td_tensor *values,
-                               td_tensor *offsets) {
-    if (tdi_is_poison(base)) return base;
-    int64_t limit = tdi_span_limit(base->context, td_dtype_of(base));
-    tdi_view region = layout->region;
-    for (; region.offset < layout->span; region.offset += limit) {
-        int64_t span = tdi_min(limit, layout->span - region.offset);
-        td_tensor *within = tdi_plus(offsets, -region.offset);
-        base = tdi_write(base, &region, values, tdi_index_if(tdi_is_below(within, span), within), span);
-    }
-    return base;
-}
-
 static td_tensor *scatter(const char *op, td_tensor *x, const tdi_picks *picks, td_tensor *values,
                           td_scatter_mode mode) {
     td_context *context = x->context;
@@ -96,10 +82,9 @@ static td_tensor *scatter(const char *op, td_tensor *x, const tdi_picks *picks, 
     scatter_layout layout = lay_out(x, picks);
     TDI_ACCEPT(op, layout.keys);
     td_dims listed = tdi_view_shape(&layout.region);
-    td_tensor *keys, *sources;
-    tdi_sort_rows(layout.keys, false, &keys, &sources);
-    keys = td_select(keys, 0, 0);
-    sources = td_select(sources, 0, 0);
+
+    tdi_sorted sorted = tdi_sort_rows(layout.keys, false, TDI_SORT_BOTH);
+    td_tensor *keys = td_select(sorted.keys, 0, 0), *sources = td_select(sorted.positions, 0, 0);
     values = tdi_pick_along(td_reshape(td_permute(values, layout.order), listed), sources, 0);
     if (mode != TD_SCATTER_SET) {
         td_tensor *totals = tdi_scan(combining_ops[mode], values, 0, keys);
@@ -112,7 +97,8 @@ static td_tensor *scatter(const char *op, td_tensor *x, const tdi_picks *picks, 
     td_tensor *next = td_pad(td_slice(keys, 0, 1, TD_OPEN, 1), TD_DIMS(0), TD_DIMS(1), TD_PAD_CONSTANT,
                              td_scalar_int(context, -1));
     td_tensor *offsets = tdi_index_if(td_not_equal(keys, next), keys);
-    return write_pieces(result, &layout, values, tdi_with_unit_axes(offsets, 0, listed.count - 1));
+    return tdi_put(result, layout.region, values, tdi_with_unit_axes(offsets, 0, listed.count - 1),
+                   layout.span);
 }
 
 td_tensor *td_scatter(td_tensor *x, td_tensor *const *indices, size_t count, td_dims axes, td_tensor *values,

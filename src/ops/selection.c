@@ -37,7 +37,8 @@ static void finish(const selection *job, int64_t capacity, td_tensor **results) 
                            capacity);
     } else if (!tdi_is_poison(items)) {
         td_dtype dtype = capacity > INT32_MAX ? TD_I64 : td_dtype_of(totals);
-        items = tdi_search(td_astype(totals, dtype), td_iota(job->context, dtype, TD_DIMS(capacity)), true);
+        items = tdi_search(td_astype(totals, dtype), td_iota(job->context, dtype, TD_DIMS(capacity)),
+                           (tdi_search_side){.right = true});
         items = tdi_index_if(tdi_is_below(items, td_size(totals)), items);
     }
     for (size_t i = 0; i < job->result_count; i++) results[i] = items;
@@ -185,7 +186,7 @@ static selection prepare_repeat(td_tensor *x, td_tensor *repeats, int axis) {
 
 static void finish_unique(const selection *job, td_tensor *starts, td_tensor **results) {
     td_tensor *totals = job->held[TOTALS];
-    td_tensor *ends = tdi_search(totals, tdi_pick_along(totals, starts, 0), true);
+    td_tensor *ends = tdi_search(totals, tdi_pick_along(totals, starts, 0), (tdi_search_side){.right = true});
     results[0] = tdi_pick_along(job->held[SOURCE], starts, 0);
     results[1] = td_astype(tdi_pick_along(job->held[ORDER], starts, 0), TD_I64);
     results[2] = job->held[INVERSE];
@@ -197,11 +198,9 @@ static selection prepare_unique(td_tensor *x) {
     if (!tdi_accept(job.op, &x, 1, &job.count)) return job;
     td_context *context = job.context;
     int64_t size = td_size(x);
-    td_tensor *sorted = td_copy(td_reshape(x, TD_DIMS(1, size))),
-              *order = td_zeros(context, TD_I32, TD_DIMS(1, 0));
-    if (size > 0) tdi_sort_rows(sorted, false, &sorted, &order);
-    job.held[SOURCE] = sorted = td_select(sorted, 0, 0);
-    job.held[ORDER] = order = td_select(order, 0, 0);
+    tdi_sorted row = tdi_sort_rows(td_reshape(x, TD_DIMS(1, size)), false, TDI_SORT_BOTH);
+    td_tensor *sorted = job.held[SOURCE] = td_select(row.keys, 0, 0);
+    td_tensor *order = job.held[ORDER] = td_select(row.positions, 0, 0);
     td_tensor *is_first = tdi_is_below(tdi_coordinates(context, 1, 0, size, size), 1);
     count_entries(&job,
                   td_logical_or(is_first, td_not_equal(sorted, td_roll(sorted, TD_DIMS(1), TD_DIMS(0)))));
@@ -210,8 +209,8 @@ static selection prepare_unique(td_tensor *x) {
     td_tensor *inverse = td_zeros(context, TD_I32, TD_DIMS(0));
     tdi_view region = {.rank = 1, .shape = {size}};
     if (size > 0)
-        inverse = tdi_write(tdi_empty(context, TD_I32, TD_DIMS(size)), &region,
-                            tdi_plus(job.held[TOTALS], -1), order, size);
+        inverse = tdi_put(tdi_empty(context, TD_I32, TD_DIMS(size)), region, tdi_plus(job.held[TOTALS], -1),
+                          order, size);
     job.held[INVERSE] = td_reshape(td_astype(inverse, TD_I64), td_shape(x));
     return job;
 }

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -171,6 +172,58 @@ static void poison_and_null_pass_to_every_result(void **state) {
     }
 }
 
+typedef struct {
+    long left, live;
+} failing_allocator;
+
+static void *resize_or_fail(void *user, void *memory, size_t size) {
+    failing_allocator *counts = user;
+    if (size && counts->left-- == 0) return NULL;
+    counts->live += (size > 0) - (memory != NULL);
+    if (size) return realloc(memory, size);
+    free(memory);
+    return NULL;
+}
+
+// The parts sum to 4, 3, 10, 12 and 1.
+static td_tensor *use_each_family(td_context *context) {
+    td_tensor *x = INTEGERS(context, 3, 1, 3, 0), *counts, *places;
+    td_pool_desc pool = {.struct_size = sizeof pool, .kernel = TD_DIMS(3), .padding = TD_DIMS(1)};
+    td_tensor *image = td_reshape(td_pad(x, TD_DIMS(1), TD_DIMS(0), TD_PAD_WRAP, NULL), TD_DIMS(1, 1, 5));
+    td_unique(x, NULL, NULL, &counts);
+    td_top_k(td_roll(x, TD_DIMS(1), TD_DIMS(0)), 1, 0, false, &places);
+    td_tensor *parts[] = {
+        counts,
+        td_compress(td_cumulative_sum(x, 0, TD_I64, false),
+                    td_equal(td_iota(context, TD_I64, TD_DIMS(4)), places)),
+        td_scatter(x, &x, 1, TD_DIMS(0), x, TD_SCATTER_MAXIMUM),
+        td_reshape(td_conv1d(td_max_pool1d(image, &pool, NULL), td_ones(context, TD_I64, TD_DIMS(2, 1, 1)),
+                             NULL, NULL),
+                   TD_DIMS(-1)),
+        td_random_integers(0, places, TD_I64, TD_DIMS(1), 1, 2),
+    };
+    return td_sum(td_concat(parts, sizeof parts / sizeof(td_tensor *), 0), TD_ALL_AXES, false);
+}
+
+static void a_failed_allocation_is_an_error_or_harmless(void **state) {
+    (void)state;
+    for (long nth = 0;; nth++) {
+        failing_allocator counts = {nth, 0};
+        td_context_desc desc = {
+            .struct_size = sizeof desc, .backend = TD_BACKEND_CPU, .allocator = {resize_or_fail, &counts}};
+        td_context *context = td_context_create(&desc, NULL);
+        int64_t sum = 0;
+        td_error error;
+        if (context && td_read(use_each_family(context), &sum, sizeof sum, &error) == TD_OK)
+            assert_int_equal(sum, 30);
+        else if (context && error.status != TD_ERROR_MEMORY)
+            fail_msg("allocation %ld: %s", nth, error.message);
+        td_context_destroy(context);
+        assert_int_equal(counts.live, 0);
+        if (counts.left >= 0) break;
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(padded_forms_fill_with_zeros_or_cut_off),
@@ -180,6 +233,7 @@ int main(void) {
         cmocka_unit_test(only_the_padded_form_can_be_recorded),
         cmocka_unit_test(unstack_and_meshgrid_give_views),
         cmocka_unit_test(poison_and_null_pass_to_every_result),
+        cmocka_unit_test(a_failed_allocation_is_an_error_or_harmless),
     };
     return cmocka_run_group_tests(tests, open_context, close_context);
 }

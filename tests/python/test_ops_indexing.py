@@ -177,14 +177,15 @@ def test_every_dtype_scatters(dtype):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.runs_on("baseline")
 def test_ops_reach_across_more_segments_than_a_kernel_binds():
     with td.Device(limits={"binding_bytes": 1 << 16}) as device, td.using(device):
         x, at = sample(170_003, "int32"), indices(301, 170_003)
         check(lambda xp, x, at: (xp.take(x[::-1], at), xp.concat([x, x[::2]])), x, at)
-        check(lambda xp, x: xp.cumulative_sum(x, dtype=xp.int32), x)
+        check(lambda xp, x: (xp.cumulative_sum(x, dtype=xp.int32), xp.cumulative_sum(x[::9])), x)
         check(lambda xp, x, at: xp.searchsorted(x, at), np.sort(x), at.astype(np.int32) % 100)
         assert_same(td.scatter_add(td.asarray(x), td.asarray(at), 5), scattered(x, at, 5, "add"))
-        check(lambda xp, x: xp.argsort(x, stable=True), x[:170_000].reshape(-1, 100))
-        with pytest.raises(td.errors.LimitError, match=r"sort: .* binding size"):
-            td.sort(td.asarray(x))
+        check(lambda xp, x: xp.argsort(x, axis=0, stable=True), x[:170_000].reshape(-1, 20))
+        check(lambda xp, x: xp.unique_all(x), x[:70_001])
+        assert_same(td.argsort(td.asarray(x), descending=True), np.argsort(-x, stable=True))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support import DTYPES, assert_same, check, sample
+from tuned import tuned
 
 import treadle as td
 
@@ -153,6 +154,20 @@ def test_every_dtype_accumulates(dtype):
     exact = np.cumsum(x.astype(double), dtype=extended).astype(double)
     expected = np.cumsum(x) if x.dtype.kind in "biu" else exact.astype(dtype)
     assert_same(td.cumulative_sum(td.asarray(x)), expected, of_largest=True)
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("baseline")
+def test_the_tiles_of_hardware_sort_and_accumulate():
+    with tuned("nvidia"):
+        for x in (
+            awkward(20011, "float32"),
+            -np.arange(12289, dtype=np.float32),
+            awkward((3, 4099), "int64"),
+        ):
+            check_sorting(x)
+        for length in (4097, 8193):
+            check(lambda xp, x: xp.cumulative_sum(x, dtype=xp.int32), sample(length, "int32"))
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from support import assert_same, counting, sample
+from tuned import tuned
 
 import treadle as td
 
@@ -46,6 +47,7 @@ def integers(shape, seed=0):
             (9, 2, 2, 3),
             {"stride": (1, 3), "padding": (4, 0), "dilation": (3, 2), "groups": 3},
         ),
+        ((1, 6, 5, 4), (24, 3, 2, 3), {"stride": (1, 3), "padding": (4, 1), "dilation": (3, 2), "groups": 2}),
         ((2, 5, 9, 8), (5, 1, 3, 3), {"padding": (1, 1), "groups": 5}),
     ],
 )
@@ -55,6 +57,17 @@ def test_conv2d_is_the_sum_over_windows(shape, kernel, settings):
     assert_same(
         td.nn.conv2d(*map(td.asarray, (x, weight, bias)), **settings), expected.astype(np.float32), ulps=0
     )
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("baseline")
+@pytest.mark.parametrize("tuning", ["nvidia", "nvidia,small_conv_products=0"])
+def test_the_tiles_of_hardware_equal_the_decomposition(tuning):
+    x, weight = integers((3, 61, 9, 7)), integers((77, 61, 3, 3), 1)
+    for fast_kernels in (True, False):
+        with tuned(tuning, fast_kernels=fast_kernels):
+            got = td.nn.conv2d(td.asarray(x), td.asarray(weight), padding=1)
+            assert_same(got, convolved(x, weight, padding=(1, 1)).astype(np.float32), ulps=0)
 
 
 def test_conv2d_takes_strided_unbatched_and_empty_inputs():
@@ -176,7 +189,7 @@ def test_random_settings_match_torch(seed):
     x = sample(
         (2, 3 * groups, *random.integers(7, 14, rank)), ["float32", "float16", "float32", "float64"][seed % 4]
     )
-    weight = sample((5 * groups, 3, *kernel), x.dtype, 1)
+    weight = sample((4 * groups, 3, *kernel), x.dtype, 1)
     check_against_torch(f"conv{rank}d", x, weight, dilation=dilation, groups=groups, **steps)
     steps |= {"kernel_size": kernel, "ceil_mode": seed % 2 == 0}
     check_against_torch(f"max_pool{rank}d", x, dilation=dilation, return_indices=True, **steps)

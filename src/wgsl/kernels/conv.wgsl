@@ -2,7 +2,7 @@
 // the pixels of all images, and the depth counts quads, each four input channels at one tap. So one test
 // against the borders serves four loads, and no padded copy is needed.
 //
-// A workgroup makes TILE_ROWS x INVOCATIONS outputs, and an invocation ROWS x 8 of them, spread out so that
+// A workgroup makes TILE_ROWS x INVOCATIONS outputs, and an invocation ROWS x 8, its columns spread so that
 // neighbours read and write neighbouring memory. Each step stages QUADS quads in workgroup memory while the
 // next are fetched into registers. A job with too few tiles is split along the depth, and summed afterwards.
 
@@ -13,6 +13,9 @@ const TILE_ROWS = ROW_LANES * ROWS;
 
 var<workgroup> staged_weights: array<vec4<f32>, TILE_ROWS * QUADS>;
 var<workgroup> staged_pixels: array<vec4<f32>, QUADS * INVOCATIONS>;
+
+// The rows of neighbouring lanes are staged side by side, so that they lie in different banks.
+fn staged_row(slot: u32) -> u32 { return slot / QUADS % ROW_LANES * ROWS + slot / QUADS / ROW_LANES; }
 
 // Channel `lane` of the quad that starts at `channel`, or the last one if there is no such channel.
 fn quad_channel(channel: u32, lane: u32) -> u32 {
@@ -76,7 +79,7 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocatio
                       pixel / parameters.output_width * parameters.stride_y - parameters.padding_y);
     var quad = part * parameters.steps * QUADS;
 #unroll i WEIGHT_FETCHES
-    let output_$i = first_output + min(first_row + ($i * INVOCATIONS + local) / QUADS, parameters.rows - 1u);
+    let output_$i = first_output + min(first_row + staged_row($i * INVOCATIONS + local), parameters.rows - 1u);
     var next_weights_$i = fetch_weights(output_$i, quad + local % QUADS);
 #end
 #unroll i 4
@@ -127,19 +130,20 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocatio
 #end
     }
 
-    // The sums move down a column each turn, so that the ops fused into the store are spelled ROWS times only.
+    // The sums move down a column each turn, so that the ops fused into the store are spelled once.
+    let row = first_row + row_lane * ROWS;
+    if (row >= parameters.rows) { return; }
     let end = min(first_column + INVOCATIONS, parameters.columns);
     for (var column = first_column + column_lane; column < end; column += COLUMN_LANES) {
+        let sums = array<Value_f32, ROWS>(
 #unroll row ROWS
-        {
-            let row = first_row + $row * ROW_LANES + row_lane;
-            if (row < parameters.rows) {
-                store_sums(part, column / parameters.pixels, first_output + row, column % parameters.pixels,
-                           sum_$row_0);
-            }
-            sum_$row_0 = sum_$row_1; sum_$row_1 = sum_$row_2; sum_$row_2 = sum_$row_3; sum_$row_3 = sum_$row_4;
-            sum_$row_4 = sum_$row_5; sum_$row_5 = sum_$row_6; sum_$row_6 = sum_$row_7;
-        }
+            sum_$row_0,
+#end
+        );
+        store$ROWS_sums(part, column / parameters.pixels, first_output + row, column % parameters.pixels, sums);
+#unroll row ROWS
+        sum_$row_0 = sum_$row_1; sum_$row_1 = sum_$row_2; sum_$row_2 = sum_$row_3; sum_$row_3 = sum_$row_4;
+        sum_$row_4 = sum_$row_5; sum_$row_5 = sum_$row_6; sum_$row_6 = sum_$row_7;
 #end
     }
 }

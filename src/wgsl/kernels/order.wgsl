@@ -21,10 +21,15 @@ fn part_before(a: Value_$P, b: Value_$P) -> bool {
 #else
     let ordered = less_$P(a, b);
 #end
+#if SIGNED_ZEROS
+    // The ordinals of the two zeros are -1 and 0.
+    return ordered & ((~a | b) != 0);
+#else
 #if INEXACT
     return ordered || (isnan_$P(b) && !isnan_$P(a));
 #else
     return ordered;
+#end
 #end
 #end
 }

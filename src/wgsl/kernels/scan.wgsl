@@ -1,11 +1,11 @@
 // Running totals of one tile of each of a few lines. An invocation scans ITEMS neighbours in registers, and
-// the `lanes` invocations of a line combine their totals by doubling distances. With TOTALS it stores only
-// the tile's total; the scan of those totals comes back as `carries`, so no workgroup waits for another.
+// the `lanes` invocations of a line combine their totals four at a time, at growing distances. With TOTALS it
+// stores only the tile's total; the scan of those comes back as `carries`, so no workgroup waits for another.
 //
 // Nothing is combined with an identity, which a complex product with an infinity would notice. What is loaded
 // past the end reaches only positions past the end.
 
-var<workgroup> totals: array<Value_$T, INVOCATIONS>;
+var<workgroup> totals: array<array<Value_$T, INVOCATIONS>, 2>;
 
 // Whether the total at `later` includes the element at `earlier`. Equal keys are neighbours.
 fn joined(earlier: u32, later: u32) -> bool {
@@ -21,16 +21,24 @@ fn joined(earlier: u32, later: u32) -> bool {
 fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
     let number = workgroup_number(workgroup_id);
     if (number >= parameters.workgroups) { return; }
-    let lanes = parameters.lanes;
-    let lines = INVOCATIONS / lanes;
+    let lanes = 1u << parameters.lane_bits;
+    let line_bits = countTrailingZeros(INVOCATIONS) - parameters.lane_bits;
+    let block = number / parameters.tiles;
+    let tile = number - block * parameters.tiles;
     // Neighbouring invocations take whichever of lanes and lines are neighbours in memory.
-    let along = parameters.inners == 1u;
-    let lane = select(local / lines, local % lanes, along);
-    let lane_step = select(lines, 1u, along);
-    let line = (number / parameters.tiles) * lines + select(local % lines, local / lanes, along);
+#if ALONG
+    let lane = local & (lanes - 1u);
+    let lane_step = 1u;
+    let line = (block << line_bits) + (local >> parameters.lane_bits);
+    let outer = line;
+    let inner = 0u;
+#else
+    let lane = local >> line_bits;
+    let lane_step = 1u << line_bits;
+    let line = (block << line_bits) + (local & (lane_step - 1u));
     let outer = line / parameters.inners;
-    let inner = line % parameters.inners;
-    let tile = number % parameters.tiles;
+    let inner = line - outer * parameters.inners;
+#end
     let start = tile * lanes * ITEMS;
     let first = start + lane * ITEMS;
     let last = first + ITEMS - 1u;
@@ -43,23 +51,32 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocatio
 #end
 
     var total = items[ITEMS - 1u];
-    totals[local] = total;
-    for (var distance = 1u; distance < lanes; distance *= 2u) {
-        workgroupBarrier();
-        if (lane >= distance && joined(last - distance * ITEMS, last)) {
-            total = $op_$T(totals[local - distance * lane_step], total);
+    // Writing to each side in turn takes one barrier a step.
+    var side = 0u;
+    totals[side][local] = total;
+    workgroupBarrier();
+    for (var distance = 1u; distance < lanes; distance *= 4u) {
+#unroll i 3
+        {
+            let back = ($i + 1u) * distance;
+            if (lane >= back) {
+                if (joined(last - back * ITEMS, last)) {
+                    total = $op_$T(totals[side][local - back * lane_step], total);
+                }
+            }
         }
+#end
+        side ^= 1u;
+        totals[side][local] = total;
         workgroupBarrier();
-        totals[local] = total;
     }
 
 #if TOTALS
     if (live && lane == lanes - 1u) { store_result(outer, tile, inner, total); }
 #else
-    workgroupBarrier();
     if (!live) { return; }
     if (first > 0u) {
-        var before = totals[local - select(0u, lane_step, lane > 0u)];
+        var before = totals[side][local - select(0u, lane_step, lane > 0u)];
         if (tile > 0u && joined(start - 1u, first - 1u)) {
             let carry = load_carries(outer, tile - 1u, inner);
             if (lane > 0u) { before = $op_$T(carry, before); } else { before = carry; }

@@ -18,14 +18,23 @@ fn spread(slot: u32) -> u32 { return (slot ^ ((slot >> 5u) & 31u)) & (TILE - 1u)
 fn merge(first: u32, second: u32, end: u32, preceding: u32) {
     var low = preceding - min(preceding, end - second);
     var high = min(preceding, second - first);
+#if PROBES
+#unroll probe PROBES
+    {
+        let taken = low + (TILE >> ($probe + 1u));
+        let overtaken = before(shared_keys[spread(second + preceding - taken)],
+                               shared_keys[spread(first + taken - 1u)]);
+        low = select(low, taken, (taken <= high) & !overtaken);
+    }
+#end
+#else
     while (low < high) {
         let middle = (low + high) / 2u;
-        if (before(shared_keys[spread(second + preceding - 1u - middle)], shared_keys[spread(first + middle)])) {
-            high = middle;
-        } else {
-            low = middle + 1u;
-        }
+        let overtaken = before(shared_keys[spread(second + preceding - 1u - middle)],
+                               shared_keys[spread(first + middle)]);
+        if (overtaken) { high = middle; } else { low = middle + 1u; }
     }
+#end
     var left = first + low;
     var right = second + preceding - low;
     var left_key = shared_keys[spread(left)];

@@ -16,12 +16,15 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocatio
     var low = preceding - min(preceding, end - second);
     var high = min(preceding, second - first);
     while (low < high) {
-        let middle = (low + high) / 2u;
-        if (before(load_keys(row, second + preceding - 1u - middle), load_keys(row, first + middle))) {
-            high = middle;
-        } else {
-            low = middle + 1u;
-        }
+        // The loads of three probes wait together.
+#unroll i 3
+        let middle_$i = low + (high - low) * ($i + 1u) / 4u;
+        let overtaken_$i = before(load_keys(row, second + preceding - 1u - middle_$i),
+                                  load_keys(row, first + middle_$i));
+#end
+#unroll i 3
+        if (overtaken_$i) { high = min(high, middle_$i); } else { low = middle_$i + 1u; }
+#end
     }
     store_splits(row, tile, i32(low));
 }
