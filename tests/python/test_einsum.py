@@ -4,9 +4,9 @@ import hypothesis
 import hypothesis.strategies as st
 import numpy as np
 import pytest
-from support import assert_same, check, counting, sample
 
 import treadle as td
+from support import assert_same, check, counting, sample
 
 
 def whole_numbers(shape, dtype="float32", seed=0):

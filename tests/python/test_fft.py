@@ -4,9 +4,9 @@ import hypothesis
 import hypothesis.strategies as st
 import numpy as np
 import pytest
-from support import assert_same, check, counting, sample
 
 import treadle as td
+from support import assert_same, check, counting, sample
 
 # Of the norm of the error over that of the result, in epsilons. Bluestein's three transforms reach about 3.
 TOLERANCE = 4

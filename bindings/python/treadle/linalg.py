@@ -96,11 +96,11 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
     return QRResult(*_factorise("td_qr", x, mode == "complete"))
 
 
-def eigh(x: Array, /, *, UPLO: Literal["L", "U"] = "L") -> EighResult:  # noqa: N803
+def eigh(x: Array, /, *, UPLO: Literal["L", "U"] = "L") -> EighResult:
     return EighResult(*_factorise("td_eigh", x, _is_upper("eigh", UPLO)))
 
 
-def eigvalsh(x: Array, /, *, UPLO: Literal["L", "U"] = "L") -> Array:  # noqa: N803
+def eigvalsh(x: Array, /, *, UPLO: Literal["L", "U"] = "L") -> Array:
     return _factorise("td_eigvalsh", x, _is_upper("eigvalsh", UPLO))[0]
 
 
