@@ -35,7 +35,7 @@ class Storage:
 
 def _takes(operand: object) -> bool:
     """False for another library's object, whose own operator then gets its turn."""
-    return isinstance(operand, Array | Scalar | np.generic | np.ndarray | list | tuple)
+    return isinstance(operand, _OPERAND_TYPES)
 
 
 def _operator(name: str) -> _Operator:
@@ -377,3 +377,4 @@ class Array:
 
 
 Operand: TypeAlias = Array | Scalar | np.generic | npt.NDArray[Any]
+_OPERAND_TYPES = (Array, float, int, complex, np.generic, np.ndarray, list, tuple)

@@ -49,7 +49,8 @@ def _bind(name: str) -> Any:
             function.restype = headers.ctype(result)
             function.argtypes = [headers.ctype(parameter.type) for parameter in parameters]
             return function
-    raise errors.UnsupportedError(f"{name} is not in this build of Treadle")
+    advice = "; for files, install jansson and libzip (Debian: libjansson-dev libzip-dev) and build it again"
+    raise errors.UnsupportedError(f"{name} is not in this build of Treadle" + advice * (len(libraries) == 1))
 
 
 class _Namespace:

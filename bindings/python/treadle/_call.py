@@ -19,7 +19,7 @@ import functools
 import math
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -33,15 +33,33 @@ from ._device import Device, as_device
 from ._header import Variable
 
 _INT64 = range(-(2**63), 2**63)
+_FAR = _INT64[-1]
+_SEQUENCES = (list, tuple)
 _UINT64 = range(2**64)
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
-def _as_tuple(values: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
+def _as_tuple(values: Any) -> tuple[int, ...]:
     """A shape or a list of axes, of which a lone integer is the short form."""
-    if isinstance(values, Iterable) and getattr(values, "ndim", None) != 0:
+    if type(values) is int:
+        return (values,)
+    if type(values) is tuple or (hasattr(values, "__iter__") and getattr(values, "ndim", None) != 0):
         return tuple(map(operator.index, values))
-    return (operator.index(values),)  # type: ignore[arg-type]
+    return (operator.index(values),)
+
+
+@functools.lru_cache(maxsize=1024)
+def _dims(values: tuple[int, ...] | None) -> Any:
+    """Callers can share one, since C takes it by value."""
+    if values is None:
+        return c.td_dims(-1)
+    if len(values) > c.TD_MAX_RANK:
+        raise errors.LimitError(
+            f"{len(values)} axes are more than the {c.TD_MAX_RANK} that an array can have"
+        )
+    if not all(item in _INT64 for item in values):
+        raise ValueError(f"{values} is out of range")
+    return c.td_dims(len(values), values)
 
 
 def as_integers(operation: str, values: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
@@ -52,8 +70,10 @@ def as_integers(operation: str, values: SupportsIndex | Iterable[SupportsIndex])
 
 def saturated(position: SupportsIndex) -> int:
     """A position as an int64: one that is further out lies just as much outside every array."""
+    if type(position) is int and -_FAR <= position <= _FAR:
+        return position
     with errors.translated("a position"):
-        return max(-_INT64[-1], min(operator.index(position), _INT64[-1]))
+        return max(-_FAR, min(operator.index(position), _FAR))
 
 
 def from_dims(dims: Any) -> tuple[int, ...]:
@@ -63,16 +83,15 @@ def from_dims(dims: Any) -> tuple[int, ...]:
 class _Frame:
     """What the conversions of one call share. Its tensors belong to the call's scope."""
 
+    __slots__ = ("arrays", "context", "device", "name")
+
     def __init__(self, name: str, device: Device, context: int, arrays: list[Array]) -> None:
-        self.name = name.removeprefix("td_")
-        self.device = device
-        self.context = context
-        self.arrays = arrays
+        self.name, self.device, self.context, self.arrays = name, device, context, arrays
 
     def tensor(self, value: Any) -> Any:
         kind = type(value)
         if kind is Array:
-            return value._tensor()
+            return value._tensor() if value._storage else value._handle
         if kind is float:
             return c.td_scalar(self.context, value)
         if kind is int:
@@ -97,40 +116,38 @@ class _Frame:
             return c.td_scalar(self.context, math.inf if value > 0 else -math.inf)
         raise OverflowError(f"a Python integer of {value.bit_length()} bits fits no integer dtype")
 
-    def dims(self, value: Any) -> Any:
-        if value is None:
-            return c.td_dims(-1)
-        values = _as_tuple(value)
-        if len(values) > c.TD_MAX_RANK:
-            raise errors.LimitError(f"{self.name}: {len(values)} axes are more than {c.TD_MAX_RANK}")
-        if not all(item in _INT64 for item in values):
-            raise ValueError(f"{values} is out of range")
-        return c.td_dims(len(values), values)
-
 
 _Converter = Callable[[_Frame, Any], Any]
 
 
 def _integer_converter(variable: Variable) -> _Converter:
     ctype = headers.ctype(variable.type)
+    span = 2 ** (8 * ctypes.sizeof(ctype))
+    least = -span // 2 if ctype(-1).value < 0 else 0
+    end = least + span
     refusal = errors.AxisError if variable.name == "axis" else errors.ArgumentError
 
     def convert(frame: _Frame, value: Any) -> int:
         number = operator.index(value)
-        if ctype(number).value != number:  # ctypes would drop the high bits.
+        if not least <= number < end:  # ctypes would drop the high bits.
             raise refusal(f"{frame.name}: {variable.name} is out of range: {number}")
         return number
 
     return convert
 
 
+@functools.cache
 def _struct_converter(name: str) -> _Converter:
     fields = {field.name: _converter(field) for field in headers.structs[name]}
+    ctype = headers.ctype(name)
 
     def convert(frame: _Frame, value: Any) -> Any:
-        if not isinstance(value, Mapping):
+        if not isinstance(value, dict):
             return value
-        return headers.ctype(name)(**{key: fields[key](frame, item) for key, item in value.items()})
+        struct = ctype()
+        for key, item in value.items():
+            setattr(struct, key, fields[key](frame, item))
+        return struct
 
     return convert
 
@@ -139,17 +156,17 @@ def _array_converter(element: Variable) -> _Converter:
     convert_item, ctype = _converter(element), headers.ctype(element.type)
 
     def convert(frame: _Frame, values: Any) -> Any:
-        if isinstance(values, Mapping):
-            values = [values]
-        if not isinstance(values, list | tuple):
+        if isinstance(values, dict):
+            return ctypes.pointer(convert_item(frame, values))
+        if not isinstance(values, _SEQUENCES):
             return values
-        return (ctype * (int(element.length or 0) or len(values)))(*(convert_item(frame, v) for v in values))
+        return (ctype * (int(element.length or 0) or len(values)))(*[convert_item(frame, v) for v in values])
 
     return convert
 
 
 def _real(_: _Frame, value: Any) -> float:
-    if isinstance(value, str) or not isinstance(value, numbers.Real | Array | np.generic | np.ndarray):
+    if type(value) is not float and not isinstance(value, numbers.Real | Array | np.generic | np.ndarray):
         raise TypeError(f"expected a real number, not {type(value).__name__}")
     return float(value)
 
@@ -162,7 +179,7 @@ def _text(_: _Frame, value: Any) -> Any:
 
 _CONVERTERS: dict[str, _Converter] = {
     "td_tensor*": _Frame.tensor,
-    "td_dims": _Frame.dims,
+    "td_dims": lambda _, value: _dims(None if value is None else _as_tuple(value)),
     "td_dtype": lambda _, value: value if type(value) is int else _dtypes.to_code(value),
     "bool": lambda _, value: bool(value),
     "float": _real,
@@ -187,6 +204,19 @@ def _converter(variable: Variable) -> _Converter:
     return _integer_converter(variable)
 
 
+@functools.lru_cache(maxsize=256, typed=True)
+def _shared_descriptor(name: str, /, **fields: Any) -> Any:
+    return _struct_converter(name)(_Frame(name, None, 0, []), fields)  # type: ignore[arg-type]
+
+
+def descriptor(name: str, /, **fields: Any) -> Any:
+    """An argument for a descriptor that holds no tensor; the same fields again cost no conversion."""
+    try:
+        return _shared_descriptor(name, **fields)
+    except (TypeError, ValueError):  # A list is no key, and the call itself reports a bad value.
+        return fields
+
+
 def _tensor_fields(struct: str) -> list[str]:
     return [field.name for field in headers.structs.get(struct, ()) if field.type == "td_tensor*"]
 
@@ -200,23 +230,52 @@ def _role(variable: Variable, previous: Variable | None) -> str:
     return "output" if is_output and not variable.is_const else "argument"
 
 
-@functools.cache
-def _recipe(name: str) -> list[tuple[str, Any]]:
-    """For each parameter: its role, and its converter or the type of the output."""
-    parameters = headers.functions[name].parameters
-    roles = map(_role, parameters, [None, *parameters])
-    return [
-        (role, headers.ctype(p.type[:-1]) if role == "output" else _converter(p))
-        for role, p in zip(roles, parameters, strict=True)
-    ]
+class _Function:
+    """All that can be worked out about a C function before it is called."""
+
+    def __init__(self, name: str) -> None:
+        self.function, self.name = getattr(c, name), name.removeprefix("td_")
+        self.returns, parameters = headers.functions[name]
+        roles = list(map(_role, parameters, [None, *parameters]))
+        both = list(zip(roles, parameters, strict=True))
+        self.converters = [_converter(p) for role, p in both if role == "argument"]
+        self.supplied = [(place, role) for place, role in enumerate(roles) if role != "argument"]
+        self.outputs = [headers.ctype(p.type[:-1]) for role, p in both if role == "output"]
+        self.reports = "td_error*" in roles
+        self.starts_with_tensor = parameters[0].type == "td_tensor*"
+
+    def convert(self, frame: _Frame, arguments: Sequence[Any], outputs: list[Any], error: Any) -> list[Any]:
+        try:
+            values = [
+                convert(frame, value) for convert, value in zip(self.converters, arguments, strict=True)
+            ]
+        except errors.Error:
+            raise
+        except (TypeError, ValueError, OverflowError) as cause:
+            raise errors.translate(self.name, cause) from cause
+        if self.starts_with_tensor and arguments[0] is None:  # Only later tensors can be optional.
+            raise errors.DTypeError(f"{self.name}: None is not an array")
+        unfilled = iter(outputs)
+        for place, role in self.supplied:
+            if role == "count":
+                values.insert(place, len(values[place - 1]))
+            elif role == "output":
+                values.insert(place, next(unfilled, None))
+            else:
+                values.insert(place, error if role == "td_error*" else frame.context)
+        return values
+
+
+_function = functools.cache(_Function)
 
 
 def _find_arrays(values: Iterable[Any], found: list[Array], depth: int = 3) -> list[Array]:
     for value in values:
-        if isinstance(value, Array):
+        kind = type(value)
+        if kind is Array:
             found.append(value)
-        elif depth and isinstance(value, list | tuple | dict):
-            _find_arrays(value.values() if isinstance(value, dict) else value, found, depth - 1)
+        elif depth and (kind is dict or isinstance(value, _SEQUENCES)):
+            _find_arrays(value.values() if kind is dict else value, found, depth - 1)
     return found
 
 
@@ -225,25 +284,6 @@ def _tensors_in(value: Any) -> Iterator[int]:
         yield from (getattr(value, field) for field in _tensor_fields(type(value).__name__))
     else:
         yield from value
-
-
-def _convert(
-    frame: _Frame, name: str, arguments: Sequence[Any], outputs: Iterator[Any], error: Any
-) -> list[Any]:
-    values: list[Any] = []
-    remaining = iter(arguments)
-    for role, make in _recipe(name):
-        if role == "argument":
-            values.append(make(frame, next(remaining)))
-            if values == [None] and make is _Frame.tensor:  # Only later tensors can be optional.
-                raise TypeError("None is not an array")
-        elif role == "count":
-            values.append(len(values[-1]))
-        elif role == "output":
-            values.append(next(outputs, None))
-        else:
-            values.append(error if role == "td_error*" else frame.context)
-    return values
 
 
 def invoke(
@@ -258,38 +298,29 @@ def invoke(
 
     A result that is a view of a variable becomes a snapshot, unless it `follows` the variable.
     """
-    arrays = _find_arrays(arguments, [])
+    function, arrays = _function(name), _find_arrays(arguments, [])
     device = arrays[0]._device if arrays and device is None else as_device(device)
     for x in arrays:
         if x._device is not device:
-            raise errors.ArgumentError(f"{name[3:]}: the arrays are on different devices; use to_device")
-    function, returns = getattr(c, name), headers.functions[name].result
-    error = c.td_error()
-    kinds = [kind for role, kind in _recipe(name) if role == "output"] if places else []
-    outputs = [(kind * places)() if kind is ctypes.c_void_p else kind() for kind in kinds]
+            raise errors.ArgumentError(f"{function.name}: the arrays are on different devices; use to_device")
+    error = c.td_error() if function.reports else None
+    outputs = [(k * places)() if k is ctypes.c_void_p else k() for k in function.outputs] if places else []
     with device._context as context:
         scope = c.td_scope_begin(context)
         try:
-            frame = _Frame(name, device, context, arrays)
-            try:
-                values = _convert(frame, name, arguments, iter(outputs), error)
-            except errors.Error:
-                raise
-            except (TypeError, ValueError, OverflowError) as cause:
-                raise errors.translate(frame.name, cause) from cause
-            result = function(*values)
-            if error.status:
+            frame = _Frame(function.name, device, context, arrays)
+            result = function.function(*function.convert(frame, arguments, outputs, error))
+            if error is not None and error.status:
                 raise exception(error)
-            tensors = [result] if returns == "td_tensor*" else []
-            if outputs or returns in headers.structs:
-                structs = [result, *outputs] if returns in headers.structs else outputs
-                tensors += [tensor for value in structs for tensor in _tensors_in(value) if tensor]
-            return result, [adopt(device, tensor, follows=follows) for tensor in tensors]
+            results = [adopt(device, result, follows)] if function.returns == "td_tensor*" else []
+            for value in [result, *outputs] if function.returns in headers.structs else outputs:
+                results += [adopt(device, tensor, follows) for tensor in _tensors_in(value) if tensor]
+            return result, results
         finally:
             c.td_scope_end(scope, None)
 
 
-def adopt(device: Device, tensor: int, *, follows: bool = False) -> Array:
+def adopt(device: Device, tensor: int, follows: bool = False) -> Array:
     """An array for a tensor of the current scope. The caller holds the device's lock."""
     is_variable = c.td_is_variable(tensor)
     if is_variable and not follows:

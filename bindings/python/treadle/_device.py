@@ -37,7 +37,8 @@ class Context:
     def __enter__(self) -> int:
         self._lock.acquire()
         try:
-            self._collect()
+            if self.garbage:
+                self._collect()
             if self._end:
                 raise errors.StateError(self._end)
         except BaseException:
@@ -45,7 +46,7 @@ class Context:
             raise
         return self.handle
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
         self._lock.release()
 
     def _collect(self) -> None:

@@ -30,10 +30,10 @@ _REDUCTIONS = {
 _NAMESAKES = {"save", "load"}  # Ours go by the file's extension.
 _IDLE_OPTIONS = {"order": ("C", "K", "A"), "subok": (True, False), "casting": ("same_kind",)}
 
-_signature = functools.cache(inspect.signature)
 _Call = Callable[[], Any]
 
 
+@functools.cache
 def _counterpart(module: str, name: str) -> Any:
     name = _NAMES.get(name, name)
     if module == "numpy" and name in _numpy_forms.__all__:
@@ -49,32 +49,47 @@ def _is_idle(name: str, value: Any) -> bool:
     return value is None
 
 
-def _bind(ours: Any, arguments: Sequence[Any], options: dict[str, Any]) -> _Call | None:
-    signature = _signature(ours)
-    options = {k: v for k, v in options.items() if k in signature.parameters or not _is_idle(k, v)}
+@functools.cache
+def _unknown_options(ours: Any, positions: int, names: tuple[str, ...]) -> list[str] | None:
+    """Those of `names` that our function lacks; None if it cannot take the rest either."""
+    signature = inspect.signature(ours)
     try:
-        signature.bind(*arguments, **options)
+        signature.bind(*range(positions), **{name: None for name in names if name in signature.parameters})
     except TypeError:
+        return None
+    return [name for name in names if name not in signature.parameters]
+
+
+def _bind(ours: Any, arguments: Sequence[Any], options: dict[str, Any]) -> _Call | None:
+    options = {name: value for name, value in options.items() if value is not np._NoValue}
+    unknown = _unknown_options(ours, len(arguments), tuple(options))
+    if unknown is None or not all(_is_idle(name, options.pop(name)) for name in unknown):
         return None
     return functools.partial(ours, *arguments, **options)
 
 
+@functools.cache
+def _keywords(function: Any, ours: Any, count: int) -> list[str]:
+    """NumPy's names for the last of `count` positional arguments, which ours takes only by name."""
+    kinds = [parameter.kind for parameter in inspect.signature(ours).parameters.values()]
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        return []
+    positions = sum(kind < inspect.Parameter.VAR_POSITIONAL for kind in kinds)
+    try:
+        names = list(inspect.signature(function).parameters)
+    except ValueError:  # Before NumPy 2.4, functions written in C have no signature.
+        return []
+    return names[positions:count] if count <= len(names) else []
+
+
 def _translate(function: Any, arguments: Sequence[Any], options: dict[str, Any]) -> _Call | None:
-    """Our form of a call to a NumPy function, which takes by position much that we take by name."""
+    """Our form of a call to a NumPy function."""
     ours = _counterpart(function.__module__, function.__name__)
     if not inspect.isfunction(ours):
         return None
-    options = {name: value for name, value in options.items() if value is not np._NoValue}
-    kinds = [parameter.kind for parameter in _signature(ours).parameters.values()]
-    positions = sum(kind < inspect.Parameter.VAR_POSITIONAL for kind in kinds)
-    if len(arguments) > positions and inspect.Parameter.VAR_POSITIONAL not in kinds:
-        try:
-            names = list(_signature(function).parameters)[positions : len(arguments)]
-            options |= dict(zip(names, arguments[positions:], strict=True))
-        except ValueError:
-            return None
-        arguments = arguments[:positions]
-    return _bind(ours, arguments, options)
+    names = _keywords(function, ours, len(arguments))
+    split = len(arguments) - len(names)
+    return _bind(ours, arguments[:split], options | dict(zip(names, arguments[split:], strict=True)))
 
 
 def _on_host(value: Any) -> Any:

@@ -29,7 +29,7 @@ def view(name: str, x: Any, *arguments: Any) -> Array:
                 x._replace(call("td_copy", x))
             x._storage = Storage()
         (result,) = invoke(name, (x, *arguments), follows=True)[1]
-        if c.td_shares_storage(x._tensor(), result._tensor()):
+        if c.td_shares_storage(x._handle, result._handle):
             result._storage, result._writable, result._recording = x._storage, x._writable, x._recording
         return result
 

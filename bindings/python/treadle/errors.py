@@ -1,8 +1,5 @@
 """Treadle's exceptions. Each is a `treadle.Error`, and also the built-in that NumPy would raise."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 
 
@@ -161,18 +158,21 @@ _BY_BUILTIN: dict[type[Exception], type[Error]] = {
 }
 
 
-@contextlib.contextmanager
-def translated(operation: str) -> Iterator[None]:
+class translated:
     """Raises what Python or NumPy says of an argument again, as a `treadle.Error` of the same kind."""
-    try:
-        yield
-    except Error:
-        raise
-    except tuple(_BY_BUILTIN) as cause:
-        raise translate(operation, cause) from cause
+
+    def __init__(self, operation: str) -> None:
+        self.operation = operation
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, cause: BaseException | None, trace: object) -> None:
+        if cause is not None and isinstance(cause, tuple(_BY_BUILTIN)) and not isinstance(cause, Error):
+            raise translate(self.operation, cause) from cause
 
 
-def translate(operation: str, cause: Exception) -> Error:
+def translate(operation: str, cause: BaseException) -> Error:
     """The `treadle.Error` of the same kind as a built-in exception."""
     kind = next(ours for builtin, ours in _BY_BUILTIN.items() if isinstance(cause, builtin))
     return kind(f"{operation}: {cause}")

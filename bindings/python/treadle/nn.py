@@ -6,7 +6,7 @@ from typing import Any, Literal
 from . import errors
 from ._array import Array, Shape
 from ._c import choice
-from ._call import as_integers, call, call_many
+from ._call import as_integers, call, call_many, descriptor
 from ._creation import asarray
 from ._dtypes import DTypeLike
 from ._types import finfo
@@ -98,15 +98,17 @@ def rope(
     return call("td_rope", input, positions, frequencies, choice("TD_ROPE_", pairs))
 
 
-def _convolution(stride: Shape, padding: Shape | str, dilation: Shape, groups: int) -> dict[str, Any]:
+def _convolution(stride: Shape, padding: Shape | str, dilation: Shape, groups: int) -> Any:
     if groups == 0:
         raise errors.ArgumentError("conv: groups must be positive, not 0")
-    settings: dict[str, Any] = {"stride": stride, "dilation": dilation, "groups": groups}
-    if not isinstance(padding, str):
-        return settings | {"padding": padding}
-    if padding not in ("valid", "same"):
-        raise errors.ArgumentError(f"conv: padding is a size, 'valid' or 'same', not {padding!r}")
-    return settings | {"same": padding == "same"}
+    same = False
+    if isinstance(padding, str):
+        if padding not in ("valid", "same"):
+            raise errors.ArgumentError(f"conv: padding is a size, 'valid' or 'same', not {padding!r}")
+        same, padding = padding == "same", ()
+    return descriptor(
+        "td_conv_desc", stride=stride, padding=padding, dilation=dilation, groups=groups, same=same
+    )
 
 
 def conv1d(
@@ -133,9 +135,9 @@ def conv2d(
     return call("td_conv2d", input, weight, bias, _convolution(stride, padding, dilation, groups))
 
 
-def _window(kernel: Shape, stride: Shape | None, padding: Shape, ceil_mode: bool) -> dict[str, Any]:
+def _window(kernel: Shape, stride: Shape | None, padding: Shape, **others: Any) -> Any:
     steps = () if stride is None else stride
-    return {"kernel": kernel, "stride": steps, "padding": padding, "ceil_mode": ceil_mode}
+    return descriptor("td_pool_desc", kernel=kernel, stride=steps, padding=padding, **others)
 
 
 def _max_pool(name: str) -> Callable[..., Any]:
@@ -149,7 +151,7 @@ def _max_pool(name: str) -> Callable[..., Any]:
         return_indices: bool = False,
     ) -> Array | tuple[Array, ...]:
         """The maxima, and with `return_indices` also where each is in its channel."""
-        window = _window(kernel_size, stride, padding, ceil_mode) | {"dilation": dilation}
+        window = _window(kernel_size, stride, padding, ceil_mode=ceil_mode, dilation=dilation)
         return (
             tuple(call_many(f"td_{name}", input, window))
             if return_indices
@@ -173,7 +175,9 @@ def _average_pool(name: str) -> Callable[..., Array]:
         if divisor_override == 0:
             raise errors.ArgumentError(f"{name}: the divisor cannot be 0")
         average = {"exclude_padding": not count_include_pad, "divisor": divisor_override or 0}
-        return call(f"td_{name}", input, _window(kernel_size, stride, padding, ceil_mode) | average)
+        return call(
+            f"td_{name}", input, _window(kernel_size, stride, padding, ceil_mode=ceil_mode, **average)
+        )
 
     pool.__name__ = pool.__qualname__ = name
     return pool
