@@ -242,6 +242,7 @@ class _Function:
         self.supplied = [(place, role) for place, role in enumerate(roles) if role != "argument"]
         self.outputs = [headers.ctype(p.type[:-1]) for role, p in both if role == "output"]
         self.reports = "td_error*" in roles
+        self.takes_only_tensors = all(parameter.type == "td_tensor*" for parameter in parameters)
         self.starts_with_tensor = parameters[0].type == "td_tensor*"
 
     def convert(self, frame: _Frame, arguments: Sequence[Any], outputs: list[Any], error: Any) -> list[Any]:
@@ -333,7 +334,20 @@ def adopt(device: Device, tensor: int, follows: bool = False) -> Array:
 
 def call(name: str, *arguments: Any, device: Device | None = None) -> Array:
     """Calls a function that returns a tensor."""
-    return invoke(name, arguments, device)[1][0]
+    function = _function(name)
+    if device is not None or not function.takes_only_tensors:
+        return invoke(name, arguments, device)[1][0]
+    for x in arguments:
+        if type(x) is not Array or x._device is not arguments[0]._device:
+            return invoke(name, arguments)[1][0]
+    # Most calls are like `a + b`, with nothing to convert, and take a third less time this way.
+    device = arguments[0]._device
+    with device._context as context:
+        scope = c.td_scope_begin(context)
+        try:
+            return adopt(device, function.function(*map(Array._tensor, arguments)))
+        finally:
+            c.td_scope_end(scope, None)
 
 
 def call_many(name: str, *arguments: Any, device: Device | None = None, places: int = 1) -> list[Array]:
