@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, check, sample
 
 import treadle as td
+from support import DTYPES, assert_same, check, sample
 
 UFUNCS = {"add": np.add, "multiply": np.multiply, "maximum": np.maximum, "minimum": np.minimum}
 
@@ -112,7 +112,7 @@ def test_masks_read_and_assign():
 
 def test_a_mask_assignment_of_the_wrong_length_fails():
     x = td.asarray(sample(4))
-    with pytest.raises(ValueError, match="picks 2 rows, but 3"):  # noqa: PT012
+    with pytest.raises(ValueError, match="picks 2 rows, but 3"):
         x[td.asarray([True, False, True, False])] = td.asarray(sample(3))
         np.asarray(x)
 

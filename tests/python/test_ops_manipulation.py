@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, check, counting, sample
 
 import treadle as td
+from support import DTYPES, assert_same, check, counting, sample
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])

@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from support import assert_same
 
 import treadle as td
+from support import assert_same
+
+# These kernels are the same under full limits.
+pytestmark = pytest.mark.runs_on("baseline", "cpu")
 
 SEED = 0x299F31D0_A4093822
 WORD = 2**32 - 1

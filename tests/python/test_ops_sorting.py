@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+
+import treadle as td
 from support import DTYPES, assert_same, check, sample
 from tuned import tuned
 
-import treadle as td
+# These kernels are the same under full limits.
+pytestmark = pytest.mark.runs_on("baseline", "cpu")
 
 SPECIALS = [np.nan, 0.0, -0.0, np.inf, -np.inf, -np.nan, 1e-42, -1e-42, 1.0]
 
@@ -133,7 +136,6 @@ def test_bad_arguments_name_their_cause():
 
 
 @pytest.mark.slow
-@pytest.mark.runs_on("baseline", "cpu")
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_every_dtype_sorts(dtype):
     check_sorting(awkward(2311, dtype), descending=np.dtype(dtype).itemsize in (2, 16))
@@ -147,6 +149,7 @@ def test_native_wide_dtypes_sort(dtype):
 
 
 @pytest.mark.slow
+@pytest.mark.runs_on("gpu", "baseline", "cpu")
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_every_dtype_accumulates(dtype):
     x = sample(2311, dtype)

@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+
+import treadle as td
 from support import assert_same, counting, sample
 from tuned import tuned
 
-import treadle as td
+# These kernels are the same under full limits.
+pytestmark = pytest.mark.runs_on("baseline", "cpu")
 
 
 def windows(x, kernel, stride, padding, dilation=(1, 1), fill=0):
@@ -90,7 +93,7 @@ def test_an_infinity_reaches_only_its_own_windows():
     assert_same(td.nn.conv2d(td.asarray(x), td.asarray(weight), padding=1), expected.astype(np.float32))
 
 
-@pytest.mark.runs_on("gpu", "baseline")
+@pytest.mark.runs_on("baseline")
 def test_a_residual_block_and_a_pool_are_one_dispatch_each():
     x, weight, vector = (td.asarray(np.abs(sample(shape))) for shape in [(2, 8, 9, 9), (8, 8, 3, 3), 8])
     with counting() as counts:
