@@ -34,7 +34,7 @@ typedef struct {
     uint64_t size;
     uint32_t usage;    ///< Beyond storage, copy source and copy destination, which all have.
     const char *label; ///< May be NULL. A labelled buffer is a new one.
-    bool exact;        ///< It will live long, so do not round its size up to a pool class.
+    bool exact;        ///< It will live long, so a new one is better not rounded up to a pool class.
     bool for_upload;   ///< Prefer one that the batch does not use, which can be written without a submit.
 } tdi_buffer_request;
 
@@ -230,6 +230,6 @@ td_status tdi_gpu_profile_end(tdi_gpu *gpu,
                                            const td_error *error),
                               void *user, td_error *error);
 
-/// Brackets a kernel that runs on the host. Both do nothing unless a profile is being taken.
-void tdi_gpu_kernel_started(tdi_gpu *gpu);
+/// Brackets a kernel that runs on the host. The first tells whether a profile is being taken.
+bool tdi_gpu_kernel_started(tdi_gpu *gpu);
 void tdi_gpu_kernel_ended(tdi_gpu *gpu, const char *name);

@@ -120,6 +120,18 @@ static tdi_block *take_pooled(tdi_gpu *gpu, uint64_t least, uint64_t most, bool 
     return NULL;
 }
 
+static bool drop_near_miss(tdi_gpu *gpu, uint64_t least) {
+    tdi_link *head = class_of(gpu, least), *link = head->next;
+    for (int i = 0; i < LONGEST_SEARCH && link != head; i++, link = link->next) {
+        tdi_block *block = TDI_OWNER(link, tdi_block, in_class);
+        if (block->buffer.size >= least || block->batch == gpu->batch.id) continue;
+        leave_pool(gpu, block);
+        destroy(gpu, block);
+        return true;
+    }
+    return false;
+}
+
 // A buffer that fits one binding must still fit after rounding.
 static uint64_t rounded_size(const tdi_gpu *gpu, uint64_t size) {
     const td_limits *limits = &gpu->info.limits;
@@ -165,13 +177,19 @@ static td_status check_size(const tdi_gpu *gpu, uint64_t size, td_error *error) 
 tdi_buffer *tdi_buffer_acquire(tdi_gpu *gpu, const tdi_buffer_request *request, td_error *error) {
     if (check_size(gpu, request->size, error) != TD_OK) return NULL;
     uint64_t least = (uint64_t)tdi_round_up(tdi_max((int64_t)request->size, 1), 16);
-    uint64_t size = request->exact && least > LARGEST_NEVER_EXACT ? least : rounded_size(gpu, least);
+    uint64_t size = rounded_size(gpu, least);
     bool reusable = gpu->reuse && !request->label && !(request->usage & ~(uint32_t)USUAL_USAGE);
     tdi_block *block = reusable ? take_pooled(gpu, least, size, request->for_upload) : NULL;
     // Saving a submit is not worth a large buffer more, or passing the budget.
     if (!block && reusable && request->for_upload && (size > POOL_ALLOWANCE / 256 || gpu->pool.budget))
         block = take_pooled(gpu, least, size, false);
-    if (!block) block = create_counted(gpu, request, least, size, error);
+    if (!block) {
+        // A pooled buffer that is nearly large enough shows that sizes vary here, so exact ones would pile
+        // up.
+        bool sizes_vary = reusable && drop_near_miss(gpu, least);
+        bool exact = request->exact && least > LARGEST_NEVER_EXACT && !sizes_vary;
+        block = create_counted(gpu, request, least, exact ? least : size, error);
+    }
     if (!block) return NULL;
 
     td_stats *stats = gpu->stats;

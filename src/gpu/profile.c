@@ -80,8 +80,9 @@ static void end_host_event(tdi_profiler *profiler, const char *name, const uint3
     event->duration = (double)(ended - profiler->started);
 }
 
-void tdi_gpu_kernel_started(tdi_gpu *gpu) {
+bool tdi_gpu_kernel_started(tdi_gpu *gpu) {
     if (gpu->profiler) gpu->profiler->started = nanoseconds();
+    return gpu->profiler != NULL;
 }
 
 void tdi_gpu_kernel_ended(tdi_gpu *gpu, const char *name) {

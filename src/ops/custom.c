@@ -5,7 +5,13 @@
 #include "ops/ops.h"
 #include "wgsl/template.h"
 
-enum { MOST_OUTPUTS = 8, LONGEST_NAME = 40, LONGEST_TEXT = 1 << 20, ELEMENTS_PER_WORKGROUP = 64 };
+enum {
+    MOST_OUTPUTS = 8,
+    LONGEST_NAME = 40,
+    LONGEST_TEXT = 1 << 20,
+    ELEMENTS_PER_WORKGROUP = 64,
+    MOST_OPERATORS = 1000
+};
 
 static td_status check_text(const td_context *context, const char *op, const char *wgsl, td_error *error) {
     if (tdi_on_host(context))
@@ -34,12 +40,16 @@ static const char *comment_end(const char *at) {
 // the compiler would blame a line that the caller has never seen.
 static td_status check_nesting(const char *op, const char *wgsl, bool is_expression, td_error *error) {
     const char *at = wgsl, *problem = NULL, *opened = NULL;
-    for (size_t depth = 0; *at && !problem; at += !problem) {
+    for (size_t depth = 0, operators = 0; *at && !problem; at += !problem) {
+        if (strchr(";{},", *at)) operators = 0;
         if (at[0] == '/' && (at[1] == '/' || at[1] == '*')) {
             if (comment_end(at))
                 at = comment_end(at);
             else
                 problem = "a comment is never closed";
+        } else if (strchr("+-*/%&|^<>[", *at) && ++operators > MOST_OPERATORS) {
+            // naga recurses once for each, until the stack overflows.
+            problem = "an expression has more than 1000 operators; give its parts names";
         } else if (is_expression && strchr(";{}", *at)) {
             problem = "one expression is wanted, without statements";
         } else if (*at == (is_expression ? '(' : '{')) {

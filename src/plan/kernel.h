@@ -96,3 +96,8 @@ typedef struct {
     const void *settings; ///< The op's own bytes.
     size_t settings_size;
 } tdi_kernel;
+
+enum { TDI_KERNEL_NAME_BYTES = 64 };
+
+/// For messages and profiles: its template's name, or its kind and first few ops, as in "map add exp".
+void tdi_kernel_name(const tdi_kernel *kernel, char name[TDI_KERNEL_NAME_BYTES]);

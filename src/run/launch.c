@@ -117,11 +117,13 @@ static td_status run_on_host(td_context *context, const tdi_launch *launch, size
         void *operands[TDI_MAX_HOST_OPERANDS];
         for (int32_t i = 0; i < kernel->operand_count; i++)
             operands[i] = launch->slots[kernel->operands[i].slot]->segments[0].buffer->handle;
-        tdi_gpu_kernel_started(context->graph.gpu);
+        bool is_timed = tdi_gpu_kernel_started(context->graph.gpu);
         TDI_TRY(tdi_cpu_run(kernel, operands, launch->constants, &context->allocator, error));
-        tdi_gpu_kernel_ended(context->graph.gpu, kernel->signature ? kernel->signature->template->name
-                                                 : kernel->kind == TDI_KERNEL_MAP ? "map"
-                                                                                  : "reduce");
+        if (is_timed) {
+            char name[TDI_KERNEL_NAME_BYTES];
+            tdi_kernel_name(kernel, name);
+            tdi_gpu_kernel_ended(context->graph.gpu, name);
+        }
         context->stats.dispatches++;
     }
     return TD_OK;

@@ -13,10 +13,10 @@ static td_status write_kernel(tdi_writer *writer, td_error *error) {
 td_status tdi_wgsl_generate(const tdi_kernel *kernel, const tdi_target *target, tdi_arena *arena,
                             tdi_text *text, tdi_shader *shader, td_error *error) {
     const td_allocator *allocator = arena->allocator;
-    *shader = (tdi_shader){.name = kernel->kind == TDI_KERNEL_MAP    ? "map"
-                                   : kernel->kind == TDI_KERNEL_ROWS ? "reduce"
-                                                                     : kernel->signature->template->name,
-                           .grid = {1, 1, 1}};
+    char *name = tdi_arena_alloc(arena, TDI_KERNEL_NAME_BYTES);
+    if (!name) return tdi_fail_memory(error, "compile");
+    tdi_kernel_name(kernel, name);
+    *shader = (tdi_shader){.name = name, .grid = {1, 1, 1}};
     tdi_writer writer = {.kernel = kernel,
                          .target = target,
                          .tuning = tdi_tuning_for(target->device),

@@ -30,6 +30,18 @@ static void budget_trims_the_pool_before_it_refuses(void **state) {
     tdi_buffer_release(f->gpu, large);
 }
 
+static void exact_sizes_that_keep_changing_settle_on_a_few_buffers(void **state) {
+    fixture *f = *state;
+    for (uint64_t size = 100000; size < 200000; size += 48) {
+        tdi_buffer *buffer =
+            tdi_buffer_acquire(f->gpu, &(tdi_buffer_request){.size = size, .exact = true}, NULL);
+        if (size == 100000) assert_int_equal(buffer->size, size);
+        tdi_buffer_release(f->gpu, buffer);
+    }
+    assert_in_range(f->stats.buffers_created, 1, 20);
+    assert_in_range(f->stats.bytes_pooled, 1, 10 * 200000);
+}
+
 static unsigned char *pattern(size_t size) {
     unsigned char *bytes = malloc(size);
     for (size_t i = 0; i < size; i++) bytes[i] = (unsigned char)((i * 2654435761u) >> 13);
@@ -127,6 +139,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_GPU(pool_gives_a_repeated_step_the_same_buffers),
         WITH_GPU(budget_trims_the_pool_before_it_refuses),
+        WITH_GPU(exact_sizes_that_keep_changing_settle_on_a_few_buffers),
         WITH_GPU(unaligned_parts_survive_chunking),
         WITH_GPU(download_is_not_changed_by_a_later_write),
         WITH_GPU(upload_comes_after_a_batched_copy),

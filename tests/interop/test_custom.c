@@ -142,6 +142,9 @@ static void compile_error_has_the_line_of_the_callers_text(void **state) {
     assert_int_equal(app->error.line, 2);
     FAILS(app, td_check(td_expression("x0); } fn more() { (", TD_F32, &x, 1), &app->error), TD_ERROR_COMPILE,
           "not opened");
+    static char endless[90003] = "x0";
+    for (size_t i = 2; i + 3 < sizeof endless; i += 3) memcpy(endless + i, "+x0", 3);
+    FAILS(app, td_check(td_expression(endless, TD_F32, &x, 1), &app->error), TD_ERROR_COMPILE, "operators");
     assert_tensor_holds(app, fine, FLOATS(1));
 }
 

@@ -74,7 +74,7 @@ def test_profile_has_every_dispatch_in_its_table_and_trace() -> None:
             td.eval(x @ x)
         td.eval(x + 1)
     events = json.loads(profile.trace)["traceEvents"]
-    assert [event["name"] for event in events] == ["matmul"] * 3 + ["map"]
+    assert [event["name"] for event in events] == ["matmul"] * 3 + ["map add"]
     assert growth["dispatches"] == len(events)
     assert [event["ts"] for event in events] == sorted(event["ts"] for event in events)
     total = re.search(r"([\d.]+) +3 +[\d.]+  matmul", profile.table)
