@@ -54,8 +54,9 @@ static void heavy_steps_go_in_separate_submits(void **state) {
     adder a;
     start_adder(f, &a);
     a.work.operations = (uint64_t)3 << 36;
-    for (int i = 0; i < 4; i++) SUCCEEDS(f, tdi_gpu_enqueue(f->gpu, &a.work, 1, &f->error));
-    assert_in_range(f->stats.submits, 3, 4);
+    SUCCEEDS(f, tdi_gpu_enqueue(f->gpu, (tdi_work[]){a.work, a.work, a.work, a.work}, 4, &f->error));
+    SUCCEEDS(f, tdi_gpu_submit(f->gpu, &f->error));
+    assert_int_equal(f->stats.submits, 4);
     end_adder(f, &a, 4);
 }
 

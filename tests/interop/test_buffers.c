@@ -195,6 +195,25 @@ static void cpu_backend_has_no_buffers_to_share(void **state) {
     td_context_destroy(cpu);
 }
 
+static void quantized_blocks_are_shared_as_they_are(void **state) {
+    application *app = *state;
+
+    // Two Q8_0 blocks, each a float16 scale (here 1 and 2) and 32 bytes.
+    uint8_t blocks[68] = {[1] = 0x3c, [35] = 0x40};
+    float second[32];
+    for (int i = 0; i < 32; i++) blocks[36 + i] = (uint8_t)i, second[i] = 2.0f * (float)i;
+    td_tensor *row =
+        td_select(td_from_host(app->context, TD_Q8_0, TD_DIMS(2, 32), blocks, sizeof blocks), 0, 1);
+    td_buffer_view view = {.struct_size = sizeof view};
+    SUCCEEDS(app, td_export(row, 0, &view, &app->error));
+    assert_int_equal(view.byte_offset, 34);
+    assert_int_equal(view.byte_size, 34);
+    assert_tensor_holds(app, td_import(app->context, &view), second, sizeof second);
+    WGPUBuffer values = td_to_new_buffer(row, TD_USAGE_COPY_SRC, NULL, &app->error);
+    assert_buffer_holds(app, values, 0, second, sizeof second);
+    wgpuBufferRelease(values);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(assignment_changes_only_its_interleaved_fields),
@@ -209,6 +228,7 @@ int main(void) {
         cmocka_unit_test(views_are_copied_packed),
         cmocka_unit_test(empty_tensors_go_in_and_out),
         cmocka_unit_test(cpu_backend_has_no_buffers_to_share),
+        cmocka_unit_test(quantized_blocks_are_shared_as_they_are),
     };
     return cmocka_run_group_tests(tests, start_application, end_application);
 }

@@ -171,6 +171,32 @@ static void wrong_descriptor_is_a_typed_error(void **state) {
         TD_ERROR_AXIS, "select");
 }
 
+static void highest_rank_and_wide_dtypes_pass_through(void **state) {
+    application *app = *state;
+
+    td_dims shape = TD_DIMS(2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2);
+    td_tensor *x =
+        td_swapaxes(td_from_host(app->context, TD_F64, shape, (double[]){0.1, 0.2, 0.3, 0.4}, 32), 0, 19);
+    const char *wgsl = "fn element(i: u32) { store_y(i, load_x_at(i, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, "
+                       "0, 0, 0, 0, 0, 1)); }";
+    td_tensor *y = td_custom(
+        app->context, KERNEL(.wgsl = wgsl, INPUTS({"x", x}), OUTPUTS({"y", TD_F64, 0, TD_DIMS(3)})), NULL);
+    assert_tensor_holds(app, y, (double[]){0.3, 0.4, 0}, 24);
+}
+
+static void too_many_buffers_are_a_limit_error(void **state) {
+    application *app = *state;
+
+    static const char *const names[] = {"a", "b", "c", "d", "e", "f", "g", "h", "i"};
+    td_kernel_input inputs[9];
+    for (int i = 0; i < 9; i++) inputs[i] = (td_kernel_input){names[i], counting(app, 1, 2)};
+    td_tensor *y = td_custom(app->context,
+                             KERNEL(.wgsl = "fn element(i: u32) {}", .inputs = inputs, .input_count = 9,
+                                    OUTPUTS({"y", TD_F32, 0, TD_DIMS(3)})),
+                             NULL);
+    FAILS(app, td_eval(&y, 1, &app->error), TD_ERROR_LIMIT, "10 bindings");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expression_fuses_with_its_neighbours),
@@ -180,6 +206,8 @@ int main(void) {
         cmocka_unit_test(narrow_and_empty_tensors_work),
         cmocka_unit_test(compile_error_has_the_line_of_the_callers_text),
         cmocka_unit_test(wrong_descriptor_is_a_typed_error),
+        cmocka_unit_test(highest_rank_and_wide_dtypes_pass_through),
+        cmocka_unit_test(too_many_buffers_are_a_limit_error),
     };
     return cmocka_run_group_tests(tests, start_application, end_application);
 }

@@ -87,12 +87,27 @@ static void move_packs_or_keeps_the_layout_and_is_counted(void **state) {
     td_context_destroy(cpu);
 }
 
+static void quantized_view_moves_in_either_layout(void **state) {
+    application *app = *state;
+
+    td_context *cpu = td_context_create(
+        &(td_context_desc){.struct_size = sizeof(td_context_desc), .backend = TD_BACKEND_CPU}, NULL);
+    // Two Q8_0 blocks, each a float16 scale (here 1 and 2) and 32 bytes.
+    const uint8_t blocks[68] = {[1] = 0x3c, [3] = 5, [35] = 0x40, [37] = 7};
+    td_tensor *all = td_from_host(app->context, TD_Q8_0, TD_DIMS(2, 32), blocks, sizeof blocks);
+    assert_int_equal(td_dtype_of(td_to_context(all, cpu, TD_LAYOUT_PACKED)), TD_Q8_0);
+    assert_tensor_holds(app, td_to_context(td_select(all, 1, 1), cpu, TD_LAYOUT_PACKED), FLOATS(5, 14));
+    assert_tensor_holds(app, td_to_context(td_select(all, 1, 1), cpu, TD_LAYOUT_KEPT), FLOATS(5, 14));
+    td_context_destroy(cpu);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_layout_goes_in),
         cmocka_unit_test(any_layout_comes_out),
         cmocka_unit_test(file_is_read_from_an_offset),
         cmocka_unit_test(move_packs_or_keeps_the_layout_and_is_counted),
+        cmocka_unit_test(quantized_view_moves_in_either_layout),
     };
     return cmocka_run_group_tests(tests, start, end);
 }

@@ -72,6 +72,19 @@ static const td_pool_desc pool = {.struct_size = sizeof pool, .kernel = {2, {2, 
     OP(max_pool2d, td_max_pool2d(image, &pool, &other))                                                      \
     OP(avg_pool2d, td_avg_pool2d(image, &pool))                                                              \
     OP(resize_bilinear, td_resize_bilinear(image, 3, 5, false))                                              \
+    OP(einsum, td_einsum("ij,jk,k->i", LIST(x, x, row)))                                                     \
+    OP(tensordot, td_tensordot(x, x, TD_DIMS(0), TD_DIMS(1)))                                                \
+    OP(fftn, td_fftn(x, TD_DIMS(3, 4), TD_DIMS(0, 1), TD_FFT_ORTHO))                                         \
+    OP(irfft, td_irfft(td_rfft(x, 4, 1, TD_FFT_BACKWARD), 4, 1, TD_FFT_BACKWARD))                            \
+    OP(solve, td_solve(x, row))                                                                              \
+    OP(slogdet, td_slogdet(x, &other))                                                                       \
+    OP(cholesky, td_cholesky(x, false))                                                                      \
+    OP(qr, td_qr(x, true, &other))                                                                           \
+    OP(eigh, td_eigh(x, false, &other))                                                                      \
+    OP(pinv, td_pinv(x, NULL))                                                                               \
+    OP(matrix_power, td_matrix_power(x, -3))                                                                 \
+    OP(cross, td_cross(td_slice(x, 1, 0, 3, 1), td_slice(row, 0, 1, 4, 1), -1))                              \
+    OP(matrix_norm, td_matrix_norm(x, TD_NORM_NUCLEAR, true))                                                \
     OP(quantize, td_quantize(td_tile(row, TD_DIMS(8)), TD_Q8_0))                                             \
     OP(from_host_strided, td_from_host_strided(c, TD_U8, TD_DIMS(2, 2), TD_DIMS(1, 2), 0, "abcd", 4))
 
