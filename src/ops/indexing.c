@@ -103,16 +103,16 @@ td_tensor *tdi_masked_rows(const char *op, td_tensor *x, td_tensor *mask) {
     return td_reshape(x, shape);
 }
 
-// An empty result still has to report a bad index, so it is made a view of something that checks them all.
-static td_tensor *read_picks(td_tensor *x, const tdi_picks *picks) {
-    td_tensor *result = tdi_pick(x, picks), *witness = NULL;
+// An empty result becomes a view of something that reads every index.
+td_tensor *tdi_with_index_checks(td_tensor *result, const tdi_picks *picks) {
+    td_tensor *witness = NULL;
     if (tdi_is_poison(result) || td_size(result) > 0) return result;
-    for (int axis = 0; axis < td_rank(x); axis++) {
+    for (int axis = 0; axis < TD_MAX_RANK; axis++) {
         if (!picks->indices[axis] || td_size(picks->indices[axis]) == 0) continue;
         td_tensor *least = td_min(picks->indices[axis], TD_ALL_AXES, false);
         witness = witness ? td_minimum(witness, least) : least;
     }
-    return witness ? td_broadcast_to(td_astype(witness, td_dtype_of(result)), picks->shape) : result;
+    return witness ? td_broadcast_to(td_astype(witness, td_dtype_of(result)), td_shape(result)) : result;
 }
 
 static td_tensor *index_by(const char *op, td_tensor *x, td_tensor *const *indices, size_t count,
@@ -123,7 +123,8 @@ static td_tensor *index_by(const char *op, td_tensor *x, td_tensor *const *indic
     tdi_picks picks;
     td_error error;
     bool ok = tdi_picks_by_index(op, x, indices, count, axes, &picks, &error) == TD_OK;
-    return td_scope_end(scope, ok ? read_picks(x, &picks) : tdi_poison_with(x->context, &error));
+    return td_scope_end(scope, ok ? tdi_with_index_checks(tdi_pick(x, &picks), &picks)
+                                  : tdi_poison_with(x->context, &error));
 }
 
 td_tensor *td_index(td_tensor *x, td_tensor *const *indices, size_t count, td_dims axes) {
@@ -140,5 +141,6 @@ td_tensor *td_take_along_axis(td_tensor *x, td_tensor *indices, int axis) {
     tdi_picks picks;
     td_error error;
     bool ok = tdi_picks_along_axis("take_along_axis", x, indices, axis, &picks, &error) == TD_OK;
-    return td_scope_end(scope, ok ? read_picks(x, &picks) : tdi_poison_with(x->context, &error));
+    return td_scope_end(scope, ok ? tdi_with_index_checks(tdi_pick(x, &picks), &picks)
+                                  : tdi_poison_with(x->context, &error));
 }

@@ -77,7 +77,7 @@ static td_tensor *scatter(const char *op, td_tensor *x, const tdi_picks *picks, 
     TDI_ACCEPT(op, values);
     td_dtype dtype = td_dtype_of(values);
     td_tensor *result = td_copy(td_astype(x, dtype));
-    if (td_size(values) == 0) return result;
+    if (td_size(values) == 0) return tdi_with_index_checks(result, picks);
 
     scatter_layout layout = lay_out(x, picks);
     TDI_ACCEPT(op, layout.keys);

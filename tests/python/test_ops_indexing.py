@@ -51,9 +51,10 @@ def test_an_index_out_of_range_fails_the_read(index, columns):
         np.asarray(td.take(x, td.asarray(np.array([0, index], index.dtype)), axis=0))
 
 
-def test_a_scatter_out_of_range_fails_the_read():
+@pytest.mark.parametrize("shape", [(3,), (3, 0)], ids=str)
+def test_a_scatter_out_of_range_fails_the_read(shape):
     with pytest.raises(IndexError, match=r"scatter.* 3"):
-        np.asarray(td.scatter_add(td.asarray(sample(3)), td.asarray([0, 3]), 1.0))
+        np.asarray(td.scatter_add(td.asarray(sample(shape)), td.asarray([0, 3]), 1.0))
 
 
 def test_take_along_axis_broadcasts_the_other_axes():
