@@ -48,9 +48,9 @@ def test_whole_powers_and_their_logarithms_are_exact(dtype: str) -> None:
     bases, powers = (td.asarray(column.astype(dtype)) for column in pairs.T)
     assert_same(td.pow(bases, powers), (pairs[:, 0] ** pairs[:, 1]).astype(dtype), ulps=0)
 
-    counts = np.arange(-126, 128).astype(dtype)
-    assert_same(td.exp2(td.asarray(counts)), np.exp2(counts), ulps=0)
-    assert_same(td.log2(td.asarray(np.exp2(counts))), counts, ulps=0)
+    counts, twos = np.arange(-126, 128).astype(dtype), np.ldexp(1.0, np.arange(-126, 128)).astype(dtype)
+    assert_same(td.exp2(td.asarray(counts)), twos, ulps=0)
+    assert_same(td.log2(td.asarray(twos)), counts, ulps=0)
     tens = np.arange(11)
     assert_same(td.log10(td.asarray((10**tens).astype(dtype))), tens.astype(dtype), ulps=0)
 

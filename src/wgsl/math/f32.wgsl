@@ -103,7 +103,8 @@ fn scale_f32(a: f32, power: i32) -> f32 {
     return opaque_f32(a * two_to_f32(bounded >> 1u)) * two_to_f32(bounded - (bounded >> 1u));
 }
 
-fn decode_f16(bits: u32) -> f32 { return unpack2x16float(bits).x; }
+// NVIDIA's conversion drops the sign of a NaN.
+fn decode_f16(bits: u32) -> f32 { return copysign_f32(unpack2x16float(bits).x, decode_f32(bits << 16u)); }
 fn decode_bf16(bits: u32) -> f32 { return decode_f32(bits << 16u); }
 
 // To the nearest, ties to even.
