@@ -175,7 +175,7 @@ static const char *quantized_load(const tdi_sweep *sweep, int value, const char 
     tdi_writer *writer = sweep->writer;
     const tdi_value *load = &sweep->body->values[value];
     const tdi_dtype_row *format = &tdi_dtypes[load->stored_dtype];
-    const char *name = tdi_buffer_quantized(writer, load->operand, load->stored_dtype);
+    const char *name = tdi_buffer_quantized(writer, load->operand, load->stored_dtype, length == 32);
     return tdi_format(writer, "%s_load%s(%s + %s / %du * %du, %s %% %du)", name,
                       length > 1 ? tdi_format(writer, "%d", length) : "",
                       field(sweep, value, "blocks", load->block_base), position, format->block, format->size,

@@ -50,12 +50,15 @@ const char *tdi_buffer_atomic(tdi_writer *writer, int operand, const char *op) {
     return name;
 }
 
-const char *tdi_buffer_quantized(tdi_writer *writer, int operand, td_dtype dtype) {
-    const char *name = tdi_format(writer, "buffer%d_%s", operand, tdi_dtypes[dtype].brief);
+const char *tdi_buffer_quantized(tdi_writer *writer, int operand, td_dtype dtype, bool wide) {
+    const char *name =
+        tdi_format(writer, "buffer%d_%s%s", operand, tdi_dtypes[dtype].brief, wide ? "_wide" : "");
     if (tdi_writer_first(writer, name)) {
         tdi_line(&writer->helpers, "fn %s_word(index: u32) -> u32 { return %s; }", name,
                  tdi_buffer_read(writer, operand, 1, "index"));
-        tdi_wgsl_quant_loads(&writer->helpers, dtype, name);
+        tdi_line(&writer->helpers, "fn %s_words(index: u32) -> vec4<u32> { return %s; }", name,
+                 tdi_buffer_read(writer, operand, 4, "index"));
+        tdi_wgsl_quant_loads(&writer->helpers, dtype, wide, name);
     }
     return name;
 }

@@ -16,6 +16,6 @@ const char *tdi_buffer_write_part(tdi_writer *writer, int operand, int bytes, co
 const char *tdi_buffer_atomic(tdi_writer *writer, int operand, const char *op);
 
 /// The NAME of wgsl/quant.h's loads.
-const char *tdi_buffer_quantized(tdi_writer *writer, int operand, td_dtype dtype);
+const char *tdi_buffer_quantized(tdi_writer *writer, int operand, td_dtype dtype, bool wide);
 
 void tdi_buffers_declare(tdi_writer *writer, tdi_text *text);

@@ -15,7 +15,10 @@ static void instantiate(tdi_text *kernel, const char *file, const char *name) {
     tdi_print(kernel, "%s\n", text);
 }
 
-void tdi_wgsl_quant_loads(tdi_text *kernel, td_dtype dtype, const char *name) {
+void tdi_wgsl_quant_loads(tdi_text *kernel, td_dtype dtype, bool wide, const char *name) {
+    size_t size = td_dtype_size(dtype) | 16;
+    tdi_print(kernel, "const %s_ALIGNMENT = %zuu;\n", name, size & -size);
     instantiate(kernel, td_dtype_name(dtype), name);
-    instantiate(kernel, "load", name);
+    instantiate(kernel, "common", name);
+    instantiate(kernel, wide ? "wide" : "narrow", name);
 }

@@ -1,7 +1,8 @@
 // group scales and depths 16, codes 64, scale 2, depth 2
+const SOURCE_BIAS = 0.0f;
 
-fn SOURCE_codes(block: u32, run: u32, quad: u32) -> vec4<f32> {
-    return quant_values(quant_plane(SOURCE_bytes(block + 16u + 32u * (run >> 2u), quad), 2u, run & 3u), 0.0);
+fn SOURCE_codes(block: u32, run: u32, first: u32) -> SOURCE_Codes {
+    return SOURCE_plane(SOURCE_bytes(block + 16u + 32u * (run >> 2u), 0u, first), 2u, run & 3u, 0u);
 }
 
 fn SOURCE_factors(block: u32, run: u32, half: u32) -> vec2<f32> {

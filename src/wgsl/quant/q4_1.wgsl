@@ -1,7 +1,8 @@
 // scale 2, minimum 2, codes 16
+const SOURCE_BIAS = 0.0f;
 
-fn SOURCE_codes(block: u32, run: u32, quad: u32) -> vec4<f32> {
-    return quant_values(quant_plane(SOURCE_bytes(block + 4u, quad & 3u), 4u, quad >> 2u), 0.0);
+fn SOURCE_codes(block: u32, run: u32, first: u32) -> SOURCE_Codes {
+    return SOURCE_plane(SOURCE_bytes(block + 4u, 0u, first & 15u), 4u, first >> 4u, 0u);
 }
 
 fn SOURCE_factors(block: u32, run: u32, half: u32) -> vec2<f32> {

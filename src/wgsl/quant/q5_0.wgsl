@@ -1,8 +1,9 @@
 // scale 2, top bits 4, low bits 16
+const SOURCE_BIAS = 16.0f;
 
-fn SOURCE_codes(block: u32, run: u32, quad: u32) -> vec4<f32> {
-    let low = quant_plane(SOURCE_bytes(block + 2u, 1u + (quad & 3u)), 4u, quad >> 2u);
-    return quant_values(low | quant_fifth_bits(SOURCE_bytes(block + 2u, 0u), quad), 16.0);
+fn SOURCE_codes(block: u32, run: u32, first: u32) -> SOURCE_Codes {
+    let low = SOURCE_plane(SOURCE_bytes(block + 6u, 0u, first & 15u), 4u, first >> 4u, 0u);
+    return low | SOURCE_fifth_bits(SOURCE_four(block + 2u), first);
 }
 
 fn SOURCE_factors(block: u32, run: u32, half: u32) -> vec2<f32> {

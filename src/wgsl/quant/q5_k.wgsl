@@ -1,13 +1,11 @@
-// scale 2, depth 2, the runs' scales and depths 12, top bits 32, low bits 128
+// scale 2, depth 2, the runs' factors 12, top bits 32, low bits 128
+const SOURCE_BIAS = 0.0f;
 
-fn SOURCE_codes(block: u32, run: u32, quad: u32) -> vec4<f32> {
-    let top = quant_plane(SOURCE_bytes(block + 16u, quad), 1u, run);
-    let low = quant_plane(SOURCE_bytes(block + 48u + 32u * (run >> 1u), quad), 4u, run & 1u);
-    return quant_values((top << 4u) | low, 0.0);
+fn SOURCE_codes(block: u32, run: u32, first: u32) -> SOURCE_Codes {
+    let top = SOURCE_plane(SOURCE_bytes(block + 16u, 0u, first), 1u, run, 4u);
+    return top | SOURCE_plane(SOURCE_bytes(block + 48u + 32u * (run >> 1u), 0u, first), 4u, run & 1u, 0u);
 }
 
 fn SOURCE_factors(block: u32, run: u32, half: u32) -> vec2<f32> {
-    let factors = quant_six_bit_factors(
-        SOURCE_bytes(block, 1u), SOURCE_bytes(block, 2u), SOURCE_bytes(block, 3u), run);
-    return factors * vec2(SOURCE_half(block), -SOURCE_half(block + 2u));
+    return quant_six_bit_factors(SOURCE_sixteen(block, 0u), run);
 }

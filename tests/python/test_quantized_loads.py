@@ -1,0 +1,44 @@
+"""Every width of load gives the gguf package's values for every block format."""
+
+from typing import Any
+
+import gguf
+import numpy as np
+import pytest
+
+import treadle as td
+from support import assert_same, sample
+from treadle._transfer import from_blocks
+from tuned import tuned
+
+FORMATS = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
+
+
+def random_matrix(name: str) -> tuple[td.Array, Any]:
+    """Nine rows of three blocks, which so start at every even offset from a multiple of 16."""
+    kind, random = gguf.GGMLQuantizationType[name], np.random.default_rng(0)
+    blocks = random.integers(0, 256, (9, 3 * gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
+    # Any two bytes may be a float16 scale: those of most rows are finite, and of the first subnormal.
+    blocks[:, 1::2] &= np.where(blocks[:, 1::2] & 0x7C == 0x7C, 0xBF, 0xFF).astype(np.uint8)
+    blocks[0, 1::2] &= 0x83
+    return from_blocks(blocks, name), gguf.dequantize(blocks, kind)
+
+
+@pytest.mark.runs_on("gpu", "cpu")
+@pytest.mark.parametrize("name", FORMATS)
+def test_single_values_are_exact(name: str) -> None:
+    packed, values = random_matrix(name)
+    np.testing.assert_array_equal(td.astype(packed[:, ::-1], td.float32), values[:, ::-1])
+
+
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize("width", [pytest.param(4, marks=pytest.mark.slow), 8, 32])
+def test_wide_loads_feed_a_matrix_vector_product(width: int) -> None:
+    with tuned(f"plain_products=0,quantized_width={width},quantized_lines=1"):
+        for name in FORMATS:
+            packed, values = random_matrix(name)
+            vector = sample(values.shape[1])
+            # Rows differ in size by orders of magnitude, and a wrong code must show in each.
+            sizes = np.abs(values).max(axis=1)
+            product = np.asarray(packed @ td.asarray(vector))
+            assert_same(product / sizes, values @ vector / sizes, ulps=32, of_largest=True)
