@@ -60,9 +60,9 @@ typedef struct {
     td_tensor *const *caches;      ///< For each layer: (key heads, then as many value heads; rows; width).
 } llm_pass;
 
-/// Adds the keys and values to the layer's cache and attends to it. `heads` is (tokens, the query, key
-/// and value heads in that order, head width); the result is (tokens, query heads * head width).
-td_tensor *llm_attend(const llm_pass *pass, int32_t layer, td_tensor *heads);
+/// Adds the keys and values to the layer's cache and attends to it. Both arguments are (tokens, heads,
+/// head width), with the keys' heads before the values'; the result is (tokens, heads * head width).
+td_tensor *llm_attend(const llm_pass *pass, int32_t layer, td_tensor *queries, td_tensor *keys_and_values);
 
 struct llm_architecture {
     const char *prefix; ///< That Hugging Face names may start with.

@@ -66,7 +66,9 @@ static td_tensor *forward(const void *weights, const llm_pass *pass) {
         td_scope scope = td_scope_begin(pass->context);
         td_tensor *heads = linear(pass, layer->heads, norm(pass, layer->attention_norm, x));
         heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, pass->config->head_width));
-        x = td_add(x, linear(pass, layer->mix, llm_attend(pass, index, heads)));
+        td_tensor *attended = llm_attend(pass, index, td_slice(heads, 1, 0, pass->config->heads, 1),
+                                         td_slice(heads, 1, pass->config->heads, TD_OPEN, 1));
+        x = td_add(x, linear(pass, layer->mix, attended));
         td_tensor *hidden = td_gelu_tanh(linear(pass, layer->up, norm(pass, layer->feed_norm, x)));
         x = td_scope_end(scope, td_add(x, linear(pass, layer->down, hidden)));
     }

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     td_tensor *embedding, *norm, *output;
     td_tensor *frequencies;
-    td_tensor *turns; ///< For each head: 1 for a query or a key, and 0 for a value.
+    td_tensor *is_key; ///< For each head of a cache.
     llama_layer layers[];
 } llama;
 
@@ -72,9 +72,9 @@ static void load(void *weights, llm_loader *loader) {
     model->output = llm_load_output(loader, model->embedding);
     model->frequencies = load_frequencies(loader);
 
-    td_tensor *head = td_iota(loader->context, TD_I32, TD_DIMS(config->heads + 2 * config->key_heads));
-    td_tensor *turns = td_less(head, td_scalar_int(loader->context, config->heads + config->key_heads));
-    model->turns = llm_keep(loader, td_astype(turns, TD_I32));
+    td_tensor *head = td_iota(loader->context, TD_I32, TD_DIMS(2 * (int64_t)config->key_heads));
+    td_tensor *is_key = td_less(head, td_scalar_int(loader->context, config->key_heads));
+    model->is_key = llm_keep(loader, td_astype(is_key, TD_I32));
 }
 
 static td_tensor *norm(const llm_pass *pass, td_tensor *x, td_tensor *weight) {
@@ -82,15 +82,19 @@ static td_tensor *norm(const llm_pass *pass, td_tensor *x, td_tensor *weight) {
 }
 
 static td_tensor *attention(const llama *model, const llm_pass *pass, int32_t index, td_tensor *x) {
+    const llm_config *config = pass->config;
     const llama_layer *layer = &model->layers[index];
     td_tensor *heads = llm_apply(&layer->heads, norm(pass, x, layer->attention_norm));
-    heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, pass->config->head_width));
-    // Values turn by no angle, so that one kernel writes both them and the keys to the cache.
-    td_tensor *positions = td_multiply(td_expand_dims(pass->positions, 1), model->turns);
+    heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, config->head_width));
     // llama.cpp's converter reorders the rows of Q and K so that the features of a pair are neighbours.
-    td_rope_pairs pairs = pass->config->gguf ? TD_ROPE_ADJACENT : TD_ROPE_HALVES;
-    heads = td_rope(heads, positions, model->frequencies, pairs);
-    return llm_apply(&layer->mix, llm_attend(pass, index, heads));
+    td_rope_pairs pairs = config->gguf ? TD_ROPE_ADJACENT : TD_ROPE_HALVES;
+    td_tensor *positions = td_expand_dims(pass->positions, 1);
+    td_tensor *queries =
+        td_rope(td_slice(heads, 1, 0, config->heads, 1), positions, model->frequencies, pairs);
+    // Values turn by no angle, so that one kernel writes both them and the keys to the cache.
+    td_tensor *keys_and_values = td_rope(td_slice(heads, 1, config->heads, TD_OPEN, 1),
+                                         td_multiply(positions, model->is_key), model->frequencies, pairs);
+    return llm_apply(&layer->mix, llm_attend(pass, index, queries, keys_and_values));
 }
 
 static td_tensor *feed_forward(const llama_layer *layer, const llm_pass *pass, td_tensor *x) {

@@ -31,19 +31,17 @@ td_status llm_fail(td_error *error, td_status status, const char *format, ...) {
     return status;
 }
 
-td_tensor *llm_attend(const llm_pass *pass, int32_t layer, td_tensor *heads) {
-    const llm_config *config = pass->config;
+td_tensor *llm_attend(const llm_pass *pass, int32_t layer, td_tensor *queries, td_tensor *keys_and_values) {
     td_tensor *cache = pass->caches[layer];
-    td_tensor *by_head = td_swapaxes(heads, 0, 1);
     td_error error;
-    if (td_assign_at(cache, 1, pass->start, td_slice(by_head, 0, config->heads, TD_OPEN, 1), &error))
+    if (td_assign_at(cache, 1, pass->start, td_swapaxes(keys_and_values, 0, 1), &error))
         return td_poison(pass->context, error.status, error.message);
 
+    td_tensor *keys = td_slice(cache, 0, 0, pass->config->key_heads, 1);
+    td_tensor *values = td_slice(cache, 0, pass->config->key_heads, TD_OPEN, 1);
     td_attention_desc desc = {.struct_size = sizeof desc, .causal = true, .position = pass->start};
-    td_tensor *attended =
-        td_attention(td_slice(by_head, 0, 0, config->heads, 1), td_slice(cache, 0, 0, config->key_heads, 1),
-                     td_slice(cache, 0, config->key_heads, TD_OPEN, 1), &desc);
-    return td_reshape(td_swapaxes(attended, 0, 1), TD_DIMS(td_dim(heads, 0), -1));
+    td_tensor *attended = td_attention(td_swapaxes(queries, 0, 1), keys, values, &desc);
+    return td_reshape(td_swapaxes(attended, 0, 1), TD_DIMS(td_dim(queries, 0), -1));
 }
 
 // The logits of the `count` tokens from `position` on.
