@@ -99,7 +99,8 @@ TD_API td_status td_to_texture(td_tensor *x, struct WGPUTextureImpl *texture, ui
 /// Adds one run of the program to the application's encoder, which must have no pass open. Treadle's own
 /// pending work is submitted first. Programs may be encoded many times before one submit, and each sees
 /// the td_write calls made before it, where those take no kernel. Treadle cannot see the submit, so submit
-/// the encoder before using the program's variables in any other way.
+/// the encoder before using the program's variables in any other way; if you do not, the next encode into
+/// it is TD_ERROR_STATE.
 TD_API td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *encoder,
                                    td_error *error);
 

@@ -112,7 +112,7 @@ tdi_command tdi_clear_command(const tdi_binding *binding) {
 
 static void add_step(tdi_gpu *gpu, const tdi_work *work, tdi_group *group) {
     tdi_pipeline *pipeline = work->pipeline;
-    uint32_t buffers = pipeline ? pipeline->desc.binding_count : 2;
+
     uint32_t bytes = pipeline ? pipeline->desc.uniform_bytes : 0,
              alignment = gpu->info.limits.uniform_alignment;
     uint32_t slot = (bytes + alignment - 1) & ~(alignment - 1);
@@ -127,12 +127,16 @@ static void add_step(tdi_gpu *gpu, const tdi_work *work, tdi_group *group) {
     tdi_batch_add(gpu, &command, pipeline, work->operations);
     gpu->batch.uniform_bytes += slot;
     if (pipeline && group) pipeline->batch = group->batch = gpu->batch.id;
-    for (uint32_t i = 0; i < buffers; i++) tdi_block_of(work->bindings[i].buffer)->batch = gpu->batch.id;
+    for (uint32_t i = 0; i < tdi_work_buffers(work); i++) {
+        tdi_block *block = tdi_block_of(work->bindings[i].buffer);
+        block->batch = gpu->batch.id;
+        tdi_block_note_use(gpu, block, tdi_work_writes(work, i));
+    }
 }
 
 static void apply_held_writes(tdi_gpu *gpu, const tdi_work *work) {
-    uint32_t buffers = work->pipeline ? work->pipeline->desc.binding_count : 2;
-    for (uint32_t i = 0; i < buffers; i++) tdi_held_apply(gpu, tdi_block_of(work->bindings[i].buffer));
+    for (uint32_t i = 0; i < tdi_work_buffers(work); i++)
+        tdi_held_apply(gpu, tdi_block_of(work->bindings[i].buffer));
 }
 
 td_status tdi_gpu_enqueue(tdi_gpu *gpu, const tdi_work *work, size_t count, td_error *error) {

@@ -96,6 +96,9 @@ typedef struct {
     /// Submits one copy between `buffer` and a texture; `copy->buffer` is not the device's to read.
     td_status (*copy_texture)(tdi_device *device, void *buffer, const tdi_texture_copy *copy,
                               td_error *error);
+    /// Whether it is the encoder of the last call. The device retains it until then, so that a new one
+    /// cannot pass for it.
+    bool (*is_same_encoder)(tdi_device *device, void *encoder);
 } tdi_device_calls;
 
 /// The start of each implementation's own struct.

@@ -193,8 +193,9 @@ td_status tdi_gpu_download(tdi_gpu *gpu, const tdi_download *parts, size_t count
             continue;
         }
         tdi_held_apply(gpu, source);
+        tdi_block_note_use(gpu, source, false);
         source->references++;
-        all_at_once |= source->buffer.shared || source->encoded;
+        all_at_once |= source->buffer.shared || source->encoded != 0;
         job->parts[job->count++] = *part;
     }
     job->unissued = true;

@@ -172,6 +172,8 @@ tdi_shown tdi_show_usage(uint32_t usage);
 /// buffers that are `shared`.
 td_status tdi_recording_encode(tdi_gpu *gpu, tdi_recording *recording, void *encoder, td_error *error);
 
+bool tdi_buffer_has_held_writes(tdi_buffer *buffer);
+
 typedef enum {
     TDI_FORMAT_OTHER,
     TDI_FORMAT_RGBA8_UNORM, ///< Or its sRGB twin, whose bytes are copied alike.

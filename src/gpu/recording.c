@@ -15,8 +15,7 @@ struct tdi_recording {
     tdi_pipeline **pipelines;
     uint64_t *operations;
     tdi_block *uniforms;
-    tdi_map blocks; ///< The buffers that it uses, each its own key.
-    bool encoded;
+    tdi_map used, written; ///< Buffers, each its own key.
 };
 
 void tdi_recording_destroy(tdi_gpu *gpu, tdi_recording *recording) {
@@ -28,7 +27,8 @@ void tdi_recording_destroy(tdi_gpu *gpu, tdi_recording *recording) {
         tdi_pipeline_release(gpu, recording->pipelines[i]);
     }
     tdi_block_release(gpu, recording->uniforms);
-    tdi_map_free(&recording->blocks);
+    tdi_map_free(&recording->used);
+    tdi_map_free(&recording->written);
     tdi_arena_free(&recording->arena);
     tdi_free(gpu->allocator, recording);
 }
@@ -61,15 +61,21 @@ static td_status make_uniforms(tdi_gpu *gpu, tdi_recording *recording, const tdi
 }
 
 static bool uses(tdi_recording *recording, const tdi_block *block) {
-    return tdi_map_find(&recording->blocks, &block, sizeof(tdi_block *)) != NULL;
+    return tdi_map_find(&recording->used, &block, sizeof(tdi_block *)) != NULL;
+}
+
+static bool include(tdi_map *blocks, tdi_block *block) {
+    return tdi_map_find(blocks, &block, sizeof(tdi_block *)) ||
+           tdi_map_add(blocks, &block, sizeof(tdi_block *), block);
 }
 
 static td_status add_step(tdi_gpu *gpu, tdi_recording *recording, const tdi_work *work,
                           uint32_t uniform_offset, td_error *error) {
     TDI_TRY(tdi_work_check(gpu, work, error));
-    for (uint32_t i = 0; i < (work->pipeline ? work->pipeline->desc.binding_count : 2); i++) {
+    for (uint32_t i = 0; i < tdi_work_buffers(work); i++) {
         tdi_block *block = tdi_block_of(work->bindings[i].buffer);
-        if (!uses(recording, block) && !tdi_map_add(&recording->blocks, &block, sizeof(tdi_block *), block))
+        if (!include(&recording->used, block) ||
+            (tdi_work_writes(work, i) && !include(&recording->written, block)))
             return tdi_fail_memory(error, "record");
     }
     void *group = NULL;
@@ -107,7 +113,7 @@ static td_status fill(tdi_gpu *gpu, tdi_recording *recording, const tdi_work *wo
 tdi_recording *tdi_recording_create(tdi_gpu *gpu, const tdi_work *work, size_t count, td_error *error) {
     tdi_recording *recording = tdi_alloc(gpu->allocator, sizeof *recording);
     if (!recording) return tdi_fail_memory(error, "record"), NULL;
-    recording->arena.allocator = recording->blocks.allocator = gpu->allocator;
+    recording->arena.allocator = recording->used.allocator = recording->written.allocator = gpu->allocator;
     td_error cause;
     if (fill(gpu, recording, work, count, &cause) == TD_OK) return recording;
     tdi_recording_destroy(gpu, recording);
@@ -129,6 +135,12 @@ static void settle_held_writes(tdi_gpu *gpu, tdi_recording *recording,
 td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *error) {
     TDI_TRY(tdi_gpu_check(gpu, error));
     settle_held_writes(gpu, recording, tdi_held_apply);
+    if (gpu->encoder.number) {
+        for (tdi_entry *entry = recording->used.oldest; entry; entry = entry->newer)
+            tdi_block_note_use(gpu, entry->value, false);
+        for (tdi_entry *entry = recording->written.oldest; entry; entry = entry->newer)
+            tdi_block_note_use(gpu, entry->value, true);
+    }
     size_t part = FIRST_PART, part_end = part;
     for (size_t i = 0; i < recording->count; i++) {
         if (i == part_end && recording->count - i >= FIRST_PART) {
@@ -146,10 +158,31 @@ td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *er
 static td_status encode_held_writes(tdi_gpu *gpu, tdi_recording *recording, void *encoder, td_error *error) {
     for (size_t i = 0; i < gpu->held.writes.count; i++) {
         if (!uses(recording, gpu->held.writes.items[i].target)) continue;
+        gpu->held.writes.items[i].target->encoded_write = gpu->encoder.number;
         tdi_command copy = tdi_held_command(&gpu->held.writes.items[i]);
         tdi_command_list list = {.commands = &copy, .count = 1, .encoder = encoder};
         TDI_TRY(gpu->device->calls->submit(gpu->device, &list, error));
     }
+    return TD_OK;
+}
+
+// Meeting an encoder again is the one proof that it has not been submitted.
+static td_status enter_encoder(tdi_gpu *gpu, const tdi_recording *recording, void *encoder, td_error *error) {
+    const tdi_device_calls *calls = gpu->device->calls;
+    if (!calls->is_same_encoder || !calls->is_same_encoder(gpu->device, encoder)) {
+        gpu->encoder.number++;
+        gpu->encoder.overtaken = false;
+    }
+    if (gpu->encoder.overtaken)
+        return tdi_fail(
+            error, TD_ERROR_STATE,
+            "program_encode: since the last encode into this encoder, an assignment, a read or a td_write "
+            "that takes a kernel has used that program's variables, and runs before the encoder; submit "
+            "the encoder before such work");
+    for (tdi_entry *entry = recording->used.oldest; entry; entry = entry->newer)
+        ((tdi_block *)entry->value)->encoded = gpu->encoder.number;
+    for (tdi_entry *entry = recording->written.oldest; entry; entry = entry->newer)
+        ((tdi_block *)entry->value)->encoded_write = gpu->encoder.number;
     return TD_OK;
 }
 
@@ -158,9 +191,7 @@ td_status tdi_recording_encode(tdi_gpu *gpu, tdi_recording *recording, void *enc
     // Queue writes need no submit of ours: they precede the application's.
     if (gpu->batch.count) tdi_batch_submit(gpu);
     TDI_TRY(tdi_gpu_check(gpu, error));
-    for (tdi_entry *entry = recording->blocks.oldest; entry && !recording->encoded; entry = entry->newer)
-        ((tdi_block *)entry->value)->encoded = true;
-    recording->encoded = true;
+    TDI_TRY(enter_encoder(gpu, recording, encoder, error));
 
     TDI_TRY(encode_held_writes(gpu, recording, encoder, error));
     tdi_command_list list = {recording->commands, recording->count, gpu->label, encoder, NULL};

@@ -43,7 +43,9 @@ typedef struct {
     uint32_t held_writes;
     bool counted;  ///< In the statistics and against the budget.
     bool reusable; ///< Any request of its size could take it.
-    bool encoded;  ///< An encoder of the application's may use it at any time.
+    /// The numbers of the last of the application's encoders that used it, and wrote it; 0 for none. They may
+    /// run at any time.
+    uint64_t encoded, encoded_write;
     tdi_link groups;
     tdi_link in_class, in_pool; ///< While it is pooled.
 } tdi_block;
@@ -118,10 +120,28 @@ struct tdi_gpu {
         size_t unissued; ///< Pending downloads with copies that are not submitted yet.
     } downloads;
 
+    struct {
+        uint64_t number; ///< Of the latest that a recording went into.
+        bool overtaken;  ///< Treadle's own work has since clashed with what that one holds.
+    } encoder;
+
     struct tdi_profiler *profiler;
 };
 
 static inline bool tdi_gpu_is_host(const tdi_gpu *gpu) { return gpu->info.backend == TD_BACKEND_CPU; }
+
+/// Notes a use by work that Treadle submits, and that so runs before an encoder that is still open.
+static inline void tdi_block_note_use(tdi_gpu *gpu, const tdi_block *block, bool writes) {
+    uint64_t clashing = writes ? block->encoded : block->encoded_write;
+    gpu->encoder.overtaken |= clashing && clashing == gpu->encoder.number;
+}
+
+static inline uint32_t tdi_work_buffers(const tdi_work *work) {
+    return work->pipeline ? work->pipeline->desc.binding_count : 2;
+}
+static inline bool tdi_work_writes(const tdi_work *work, uint32_t binding) {
+    return (work->pipeline ? work->pipeline->desc.writable : 2) >> binding & 1;
+}
 
 // gpu.c
 void tdi_gpu_release(tdi_gpu *gpu);

@@ -69,10 +69,12 @@ static void remove_held(tdi_gpu *gpu, tdi_block *target, uint64_t begin, uint64_
     gpu->held.writes.count = kept;
 }
 
+bool tdi_buffer_has_held_writes(tdi_buffer *buffer) { return tdi_block_of(buffer)->held_writes > 0; }
 void tdi_held_drop(tdi_gpu *gpu, tdi_block *target) { remove_held(gpu, target, 0, UINT64_MAX); }
 
 void tdi_held_apply(tdi_gpu *gpu, tdi_block *target) {
     if (!target->held_writes) return;
+    tdi_block_note_use(gpu, target, true);
     // It may release buffers, and so change the list.
     tdi_downloads_issue(gpu);
     for (size_t i = 0; i < gpu->held.writes.count; i++) {

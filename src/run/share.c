@@ -38,6 +38,19 @@ void td_context_set_label(td_context *context, const char *label) {
     if (context && !context->ended) tdi_gpu_set_label(context->graph.gpu, label);
 }
 
+// A write that was held back goes into the encoder, so whatever already reads that value must not wait.
+static td_status claim_written_inputs(td_program *program, td_error *error) {
+    for (size_t i = 0; i < program->variables.count; i++) {
+        tdi_variable *variable = program->variables.items[i].variable;
+        const tdi_storage *storage = variable->node->storage;
+        bool has_held_writes = false;
+        for (size_t s = 0; storage && s < storage->segment_count; s++)
+            has_held_writes |= tdi_buffer_has_held_writes(storage->segments[s].buffer);
+        if (has_held_writes) TDI_TRY(tdi_variable_claim(program->context, variable, error));
+    }
+    return TD_OK;
+}
+
 td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *encoder, td_error *error) {
     if (!program || !encoder)
         return tdi_fail(error, TD_ERROR_ARGUMENT, "program_encode: the %s is NULL",
@@ -46,6 +59,7 @@ td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *
     TDI_TRY(tdi_sharing_check(context, "program_encode", true, error));
     TDI_TRY(tdi_program_prepare(program, "program_encode", error));
     if (!program->recording) return TD_OK;
+    TDI_TRY(claim_written_inputs(program, error));
     TDI_TRY(tdi_recording_encode(context->graph.gpu, program->recording, encoder, error));
     tdi_launch_spread_doubt(context, &program->launch);
     return TD_OK;

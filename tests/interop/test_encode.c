@@ -98,6 +98,9 @@ static void pending_reader_of_an_input_does_not_disturb_an_earlier_encode(void *
     application *app = *state;
     counter c = start_counter(app, zero(app));
     WGPUCommandEncoder encoder = new_encoder(app);
+    encode(app, &c, encoder);
+    submit(app, encoder);
+    encoder = new_encoder(app);
     set(app, c.digit, 1);
     td_tensor *negated = td_negative(c.digit);
     encode(app, &c, encoder);
@@ -107,6 +110,26 @@ static void pending_reader_of_an_input_does_not_disturb_an_earlier_encode(void *
     assert_tensor_holds(app, c.total, WORDS(12));
     assert_tensor_holds(app, negated, WORDS(-1));
     td_program_destroy(c.program);
+}
+
+static void assignment_between_two_encodes_is_an_error_not_a_wrong_order(void **state) {
+    application *app = *state;
+    counter c = start_counter(app, zero(app)), other = start_counter(app, zero(app));
+    td_tensor *five = td_scalar_int(app->context, 5);
+    for (int frame = 0; frame < 2; frame++) {
+        WGPUCommandEncoder encoder = new_encoder(app);
+        SUCCEEDS(app, td_assign(c.digit, five, &app->error));
+        encode(app, &c, encoder);
+        SUCCEEDS(app, td_assign(other.digit, td_add(c.digit, five), &app->error));
+        encode(app, &other, encoder);
+        SUCCEEDS(app, td_assign(c.digit, five, &app->error));
+        FAILS(app, td_program_encode(c.program, encoder, &app->error), TD_ERROR_STATE, "submit the encoder");
+        submit(app, encoder);
+    }
+    assert_tensor_holds(app, c.total, WORDS(55));
+    assert_tensor_holds(app, other.total, WORDS(110));
+    td_program_destroy(c.program);
+    td_program_destroy(other.program);
 }
 
 static void flush_delivers_a_write_to_an_imported_buffer(void **state) {
@@ -194,6 +217,7 @@ int main(void) {
         cmocka_unit_test(one_program_feeds_another_in_one_encoder),
         cmocka_unit_test(pending_reader_gets_the_value_from_before_the_encode),
         cmocka_unit_test(pending_reader_of_an_input_does_not_disturb_an_earlier_encode),
+        cmocka_unit_test(assignment_between_two_encodes_is_an_error_not_a_wrong_order),
         cmocka_unit_test(flush_delivers_a_write_to_an_imported_buffer),
         cmocka_unit_test(lent_device_can_be_adopted),
         cmocka_unit_test(reported_loss_fails_reads_once_and_later_calls),

@@ -30,6 +30,7 @@ static void native_close(tdi_device *device) {
     for (tdi_entry *entry = native->layouts.oldest; entry; entry = entry->newer)
         destroy_layout(native, entry->value);
     tdi_map_free(&native->layouts);
+    if (native->last_encoder) wgpuCommandEncoderRelease(native->last_encoder);
     if (native->timestamps) wgpuQuerySetRelease(native->timestamps);
     if (native->queue) wgpuQueueRelease(native->queue);
     if (native->device) wgpuDeviceRelease(native->device);
@@ -332,6 +333,14 @@ static td_status native_copy_texture(tdi_device *device, void *buffer, const tdi
     return finish(native, encoder, "texture copy", error);
 }
 
+static bool native_is_same_encoder(tdi_device *device, void *encoder) {
+    tdi_native *native = tdi_native_of(device);
+    if (encoder == native->last_encoder) return true;
+    if (native->last_encoder) wgpuCommandEncoderRelease(native->last_encoder);
+    wgpuCommandEncoderAddRef(native->last_encoder = encoder);
+    return false;
+}
+
 const tdi_device_calls tdi_native_calls = {
     .close = native_close,
     .create_buffer = native_create_buffer,
@@ -348,4 +357,5 @@ const tdi_device_calls tdi_native_calls = {
     .adopt_buffer = native_adopt_buffer,
     .describe_texture = native_describe_texture,
     .copy_texture = native_copy_texture,
+    .is_same_encoder = native_is_same_encoder,
 };

@@ -15,6 +15,7 @@ typedef struct {
     WGPUDevice device;
     WGPUQueue queue;
     WGPUQuerySet timestamps;
+    WGPUCommandEncoder last_encoder;
     tdi_map layouts; ///< By binding count and writable bits.
     WGPUSubmissionIndex last_submission;
     void (*lock)(void *lock_user, bool acquire);
