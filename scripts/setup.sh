@@ -43,6 +43,8 @@ all   required wasi-libc               any_file /usr/include/wasm32-wasi
 all   required libclang-rt-dev         any_file /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*
 all   required libclang-rt-dev-wasm32  any_file /usr/lib/llvm-*/lib/clang/*/lib/wasi
 all   required npm                     has npm
+all   required gcc-mingw-w64-x86-64-win32 has x86_64-w64-mingw32-gcc
+all   required abigail-tools           has abidiff
 all   required chromium                has chromium || has chromium-browser
 all   required libglfw3-dev            header GLFW/glfw3.h
 all   required xvfb                    has xvfb-run
