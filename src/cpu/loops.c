@@ -57,8 +57,8 @@ static bool complex_less(tdi_c128 x, tdi_c128 y) {
 
 // Each row is FAST or SLOW(op, dtype, C type of the result, C type of the operands, expression).
 #define ORDER_LOOPS(FAST, D, T)                                                                              \
-    FAST(MAXIMUM, D, T, T, (x > y) | IS_NAN_##D(x) ? x : y)                                                  \
-    FAST(MINIMUM, D, T, T, (x < y) | IS_NAN_##D(x) ? x : y)                                                  \
+    FAST(MAXIMUM, D, T, T, ((x > y) | IS_NAN_##D(x)) ? x : y)                                                \
+    FAST(MINIMUM, D, T, T, ((x < y) | IS_NAN_##D(x)) ? x : y)                                                \
     FAST(EQUAL, D, uint8_t, T, x == y)                                                                       \
     FAST(NOT_EQUAL, D, uint8_t, T, x != y)                                                                   \
     FAST(LESS, D, uint8_t, T, x < y)                                                                         \

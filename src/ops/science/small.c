@@ -125,7 +125,7 @@ static td_status run(tdi_cpu_call *call, td_error *error) {
 }
 
 #define SMALL_TEMPLATE(name, ...)                                                                            \
-    { name, (const char *const[]){__VA_ARGS__, "result"}, 1 << BATCH, configure, run }
+    { name, (const char *const[]){__VA_ARGS__, "result"}, 1 << BATCH, configure, run, false }
 static const tdi_template templates[] = {
     [TDI_SMALL_SOLVE] = SMALL_TEMPLATE("solve", "left", "right"),
     [TDI_SMALL_LU] = SMALL_TEMPLATE("lu", "left"),
