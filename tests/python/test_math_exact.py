@@ -28,6 +28,15 @@ OPS = {
 }
 
 
+# Baseline limits change only the code for float64.
+EACH_DTYPE = [
+    pytest.param(
+        dtype, marks=() if dtype in (td.float64, td.complex128) else pytest.mark.runs_on("gpu", "cpu")
+    )
+    for dtype in DTYPES
+]
+
+
 def kind_of(dtype: Any) -> str:
     return "f" if dtype == td.bfloat16 else {"u": "i"}.get(dtype.kind, dtype.kind)
 
@@ -95,7 +104,7 @@ def check_ops(names: list[str], a: Values, b: Values) -> None:
         assert_bits(name, got, getattr(np, name)(*operands[name]), *operands[name])
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", EACH_DTYPE, ids=str)
 def test_exact_ops_match_numpy(dtype: Any, random: np.random.Generator) -> None:
     check_ops(OPS[kind_of(dtype)].split(), values(dtype, random), values(dtype, random))
 
@@ -131,7 +140,7 @@ def cast(x: Values, dtype: Any) -> Values:
     return nearest_bfloat16(x) if dtype == td.bfloat16 else x.astype(dtype)
 
 
-@pytest.mark.parametrize("source", DTYPES, ids=str)
+@pytest.mark.parametrize("source", EACH_DTYPE, ids=str)
 def test_casts_round_once_and_saturate(source: Any, random: np.random.Generator) -> None:
     x = values(source, random)
     uploaded = td.asarray(x)

@@ -12,17 +12,18 @@ import treadle as td
 from support import ULPS, assert_same
 
 COMPLEX_ULPS = 6
-# complex128 shares its text with complex64, and compiles slowly.
-QUICK_COMPLEX128 = {"divide", "sqrt", "exp", "log"}
+# The wide dtypes share their text with the narrow ones, and compile slowly, most of all when emulated.
+QUICK_WHEN_WIDE = {"divide", "sqrt", "exp", "log"}
 
 
 def cases() -> Iterator[Any]:
-    for single, double, names in [("f4", "f8", ulp_table.REAL), ("c8", "c16", ulp_table.COMPLEX)]:
+    for narrow, wide, names in [("f4", "f8", ulp_table.REAL), ("c8", "c16", ulp_table.COMPLEX)]:
         for name in names:
-            # Baseline limits change only the code for float64.
-            yield pytest.param(name, single, marks=pytest.mark.runs_on("gpu", "cpu"))
-            is_quick = double == "f8" or name in QUICK_COMPLEX128
-            yield pytest.param(name, double, marks=() if is_quick else pytest.mark.slow)
+            speed = [] if name in QUICK_WHEN_WIDE else [pytest.mark.slow]
+            native, emulated = pytest.mark.runs_on("gpu", "cpu"), pytest.mark.runs_on("baseline")
+            yield pytest.param(name, narrow, marks=native)
+            yield pytest.param(name, wide, marks=[native, *(speed if wide == "c16" else [])])
+            yield pytest.param(name, wide, marks=[emulated, *speed], id=f"{name}-{wide}-emulated")
 
 
 @pytest.mark.parametrize(("name", "dtype"), list(cases()))
@@ -31,7 +32,7 @@ def test_error_is_bounded_and_special_values_are_right(name: str, dtype: str) ->
     assert error <= (COMPLEX_ULPS if dtype.startswith("c") else ULPS), call
 
 
-@pytest.mark.runs_on("gpu", "baseline")  # The CPU backend has the C library's functions.
+@pytest.mark.runs_on("gpu")  # The CPU backend has the C library's functions.
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_arguments_next_to_a_multiple_of_half_pi_keep_their_digits(dtype: str) -> None:
     closest = {"float32": math.ldexp(16367173, 72), "float64": math.ldexp(6381956970095103, 797)}[dtype]
