@@ -19,7 +19,7 @@ from libraries import Host, NumPy, Torch, Treadle
 import treadle as td
 
 SOFTWARE_SHRINK = 16
-LONG_SECONDS = 0.05
+LONG_SECONDS = 0.02
 
 
 class Case(NamedTuple):
@@ -70,15 +70,25 @@ def inputs(case: Case) -> list[Host]:
     return arrays
 
 
-def measure(library: NumPy, case: Case, arrays: list[Any]) -> tuple[float, Any]:
-    """The seconds and the result. A long call is timed once, after the one that compiles it."""
-    compute = functools.partial(case.compute, library.xp, *arrays)
-    for _ in range(2):
+def measure(library: NumPy, case: Case, arrays: list[Any]) -> float:
+    """Of long calls, the best of two after the one that compiles; of short ones, the median of batches."""
+    compute, times = functools.partial(case.compute, library.xp, *arrays), []
+    for _ in range(3):
         start = time.perf_counter()
-        library.start(result := compute())
+        library.start(compute())
         library.wait()
-    seconds = time.perf_counter() - start
-    return seconds if seconds > LONG_SECONDS else library.seconds(compute), result
+        times.append(time.perf_counter() - start)
+    return min(times) if min(times) > LONG_SECONDS else library.seconds(compute)
+
+
+def relative_error(got: Any, case: Case, arrays: list[Host], torch: Torch | None) -> float:
+    """Against the peer in double precision."""
+    wide = [x.astype(np.promote_types(x.dtype, np.float64)) for x in arrays]
+    if torch:
+        expected = np.asarray(case.compute(torch.xp, *(torch.xp.from_numpy(x).cuda() for x in wide)).cpu())
+    else:
+        expected = case.compute(np, *wide)
+    return float(np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected))
 
 
 def main() -> None:
@@ -96,13 +106,14 @@ def main() -> None:
         if not case.name.startswith(only):
             continue
         arrays, ours = inputs(case), baseline if case.emulated else full
-        seconds, got = measure(ours, case, [ours.upload(x) for x in arrays])
+        uploaded = [ours.upload(x) for x in arrays]
+        error = relative_error(case.compute(td, *uploaded), case, arrays, torch)
+        seconds = measure(ours, case, uploaded)
         if torch and not case.emulated:
-            peer_seconds, result = measure(torch, case, [torch.xp.from_numpy(x).cuda() for x in arrays])
-            peer, expected = f"PyTorch {torch.xp.__version__}", np.asarray(result.cpu())
+            peer = f"PyTorch {torch.xp.__version__}"
+            peer_seconds = measure(torch, case, [torch.xp.from_numpy(x).cuda() for x in arrays])
         else:
-            peer, (peer_seconds, expected) = "NumPy, one core", measure(NumPy(), case, arrays)
-        error = np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected)
+            peer, peer_seconds = "NumPy, one core", measure(NumPy(), case, arrays)
         print(
             f"| {case.name} | {case.dtype} | {case.shapes[0]} | {seconds * 1e3:.3g} | {peer} "
             f"| {peer_seconds * 1e3:.3g} | {peer_seconds / seconds:.2f} | {error:.0e} |",

@@ -25,7 +25,8 @@ typedef enum {
     /// (m + 1) x (n + q): R, then q columns of Q. If q is 0, the reflections lie below R and their taus in
     /// row m.
     TDI_SMALL_QR,
-    /// (m + 1) x 1: the same for one column, whose first `skipped` elements stay as they are.
+    /// (2 m + 1) x 1: the same for one column, whose first `skipped` elements stay as they are; then v in
+    /// full.
     TDI_SMALL_REFLECTION,
     /// (m + v + 2) x (n + q). With v = n, the eigenvectors or V start at row m + 1. The values are the last
     /// row.

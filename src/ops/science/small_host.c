@@ -125,6 +125,12 @@ static void make_reflection(matrix work, int64_t k, int64_t first) {
     *at(work, work->rows, k) = (image - head) / image;
 }
 
+static void reflect_column(matrix work, int64_t first) {
+    if (first < work->rows) make_reflection(work, 0, first);
+    for (int64_t row = first; row < work->rows; row++)
+        *at(work, work->rows + 1 + row, 0) = row == first ? 1 : *at(work, row, 0);
+}
+
 static void apply_reflection(matrix work, int64_t k, number tau, int64_t first_column, int64_t end_column) {
     for (int64_t column = first_column; column < end_column; column++) {
         number sum = *at(work, k, column);
@@ -235,9 +241,7 @@ bool tdi_factorise_on_host(const tdi_host_matrix *work) {
     case TDI_SMALL_LU: return lu(work);
     case TDI_SMALL_CHOLESKY: return cholesky(work);
     case TDI_SMALL_QR: triangulate(work); return true;
-    case TDI_SMALL_REFLECTION:
-        if (work->job->skipped < work->rows) make_reflection(work, 0, work->job->skipped);
-        return true;
+    case TDI_SMALL_REFLECTION: reflect_column(work, work->job->skipped); return true;
     default: return jacobi(work);
     }
 }

@@ -9,21 +9,16 @@ typedef struct {
     td_tensor *v, *tau; ///< A column, and a 1 x 1 matrix.
 } reflection;
 
-// Clears `column` below its element `skipped`. What is left of it, v and tau go to the bottom of column k of
-// `*record`, which is retained, and has a row more than it has columns.
-static reflection clear_column(td_tensor *column, int64_t skipped, td_tensor **record, int64_t k) {
+// Clears `column` below its element `first`. What is left of it, v and tau go to the bottom of column k of
+// `record`, which has a row more than it has columns.
+static reflection clear_column(td_tensor *column, int64_t first, td_tensor *record, int64_t k) {
     int64_t rows = tdi_rows(column);
-    tdi_small_job job = {.kind = TDI_SMALL_REFLECTION, .height = rows + 1, .width = 1, .skipped = skipped};
-    td_tensor *work = tdi_factorise_small(column, NULL, job);
-    td_tensor *place = tdi_block(*record, -rows - 1, TD_OPEN, k, k + 1);
-    tdi_replace(record, tdi_is_poison(place) ? place : tdi_write(*record, &place->edge.view, work, NULL, 0));
-    td_tensor *tail = tdi_row_range(work, skipped, rows);
-    td_tensor *is_stored = td_iota(td_context_of(work), TD_I32, TD_DIMS(tdi_rows(tail), 1));
-    return (reflection){td_where(is_stored, tail, tdi_number(tail, 1)), tdi_row_range(work, rows, TD_OPEN)};
-}
-
-static td_tensor *empty_record(td_tensor *x) {
-    return td_retain(td_copy(tdi_zeros_like(x, tdi_rows(x) + 1, tdi_rows(x))));
+    tdi_small_job job = {.kind = TDI_SMALL_REFLECTION, .height = 2 * rows + 1, .width = 1, .skipped = first};
+    td_tensor *work = tdi_factorise_small(column, NULL, job), *packed = tdi_row_range(work, 0, rows + 1);
+    td_tensor *place = tdi_block(record, -rows - 1, TD_OPEN, k, k + 1);
+    td_tensor *written = tdi_is_poison(place) ? place : tdi_write(record, &place->edge.view, packed, NULL, 0);
+    if (tdi_is_poison(written)) return (reflection){written, written};
+    return (reflection){tdi_row_range(work, rows + 1, TD_OPEN), tdi_row_range(work, rows, rows + 1)};
 }
 
 // The reflections of a record whose first `skipped` rows none of them moves, times `x`.
@@ -40,51 +35,48 @@ static td_tensor *band(td_tensor *record, int64_t offset) {
     return td_expand_dims(tdi_real_part(td_diagonal(record, offset)), -2);
 }
 
-// tau x v. As a sum of products it is one kernel for every size, where matmul would be tuned to each.
+// tau x v. As a sum of products it is one kernel for many sizes, where matmul would be tuned to each.
 static td_tensor *image_of(td_tensor *x, reflection h) {
     return tdi_stored(td_multiply(h.tau, td_sum(td_multiply(x, td_transpose(h.v)), TD_DIMS(-1), true)));
 }
 
-// Returns the record, with the bands on its diagonal and below it.
-static td_tensor *tridiagonalise(td_tensor *x) {
-    td_tensor *record = empty_record(x), *rest = td_retain(x);
-    for (int64_t k = 0; k < tdi_rows(x) && !tdi_is_poison(record); k++) {
-        td_scope scope = td_scope_begin(x->context);
-        reflection h = clear_column(tdi_column_range(rest, 0, 1), 1, &record, k);
-        td_tensor *inner = tdi_block(rest, 1, TD_OPEN, 1, TD_OPEN), *image = image_of(inner, h);
-        td_tensor *overlap = td_multiply(image_of(tdi_adjoint(image), h), tdi_number(x, 0.5));
-        td_tensor *w = tdi_stored(td_subtract(image, td_multiply(overlap, h.v)));
-        td_tensor *change = td_add(td_multiply(h.v, tdi_adjoint(w)), td_multiply(w, tdi_adjoint(h.v)));
-        tdi_replace(&rest, tdi_stored(td_subtract(inner, change)));
-        td_scope_end(scope, NULL);
-    }
-    td_release(rest);
-    return tdi_hand_over(record);
+// Deals with row and column `at` of `x`, which are number k of the whole matrix, and returns the new `x`.
+typedef td_tensor *reduction_step(td_tensor *x, int64_t at, td_tensor **records, int64_t k);
+
+// The record has the bands on its diagonal and below it.
+static td_tensor *tridiagonal_step(td_tensor *x, int64_t at, td_tensor **records, int64_t k) {
+    reflection h = clear_column(tdi_column_range(x, at, at + 1), at + 1, records[0], k);
+    td_tensor *image = image_of(x, h);
+    td_tensor *overlap = td_multiply(image_of(tdi_adjoint(image), h), tdi_number(x, 0.5));
+    td_tensor *w = tdi_stored(td_subtract(image, td_multiply(overlap, h.v)));
+    return td_subtract(x, td_add(td_multiply(h.v, tdi_adjoint(w)), td_multiply(w, tdi_adjoint(h.v))));
 }
 
-// Reflects the columns of `x` so as to clear its first row after the first element, and returns the other
-// rows.
-static td_tensor *clear_row(td_tensor *x, td_tensor **record, int64_t k) {
-    reflection h = clear_column(tdi_adjoint(tdi_row_range(x, 0, 1)), 0, record, k);
-    td_tensor *others = tdi_row_range(x, 1, TD_OPEN);
-    return tdi_stored(td_subtract(others, td_multiply(image_of(others, h), tdi_adjoint(h.v))));
+// The record of the left reflections has the diagonal, and that of the right ones the other band below it.
+static td_tensor *bidiagonal_step(td_tensor *x, int64_t at, td_tensor **records, int64_t k) {
+    reflection left = clear_column(tdi_column_range(x, at, at + 1), at, records[0], k);
+    x = tdi_stored(td_subtract(x, td_multiply(left.v, tdi_adjoint(image_of(tdi_adjoint(x), left)))));
+    reflection right = clear_column(tdi_adjoint(tdi_row_range(x, at, at + 1)), at + 1, records[1], k);
+    return td_subtract(x, td_multiply(image_of(x, right), tdi_adjoint(right.v)));
 }
 
-// Fills the records of the left reflections, with the diagonal, and of the right ones, with the band above
-// it.
-static void bidiagonalise(td_tensor *x, td_tensor *records[2]) {
-    records[0] = empty_record(x);
-    records[1] = empty_record(x);
-    // The two sides take turns at the same step, on the adjoint of what the other has left.
+// Fills `count` records. The finished rows and columns are dropped only now and then, since each new size may
+// cost new kernels.
+static void reduce_to_bands(td_tensor *x, reduction_step *step, td_tensor **records, int count) {
+    enum { LEAST_KEPT = 96, KEPT_UNIT = 32 };
+    int64_t size = tdi_rows(x);
+    for (int i = 0; i < count; i++) records[i] = td_copy(tdi_zeros_like(x, size + 1, size));
     td_tensor *rest = td_retain(x);
-    for (int64_t step = 0; step < 2 * tdi_rows(x) - 1 && !tdi_is_poison(rest); step++) {
+    for (int64_t k = 0; k < size && !tdi_is_poison(rest); k++) {
         td_scope scope = td_scope_begin(x->context);
-        tdi_replace(&rest, clear_row(tdi_adjoint(rest), &records[step % 2], step / 2));
+        int64_t left = size - k, kept = tdi_rows(rest);
+        if (left >= LEAST_KEPT && left % KEPT_UNIT == 0 && 4 * left <= 3 * kept) kept = left;
+        td_tensor *corner = tdi_block(rest, -kept, TD_OPEN, -kept, TD_OPEN);
+        tdi_replace(&rest, tdi_stored(step(corner, kept - left, records, k)));
         td_scope_end(scope, NULL);
     }
-    if (tdi_is_poison(rest)) tdi_replace(&records[0], rest);
-    td_release(rest);
-    for (int side = 0; side < 2; side++) records[side] = tdi_hand_over(records[side]);
+    rest = tdi_hand_over(rest);
+    if (tdi_is_poison(rest)) records[0] = rest;
 }
 
 // `x`, failing where the matrix of that tdi_magnitude is not finite.
@@ -130,8 +122,8 @@ static td_tensor *eigh(const char *op, td_tensor *x, bool upper, td_tensor **vec
         if (vectors) *vectors = tdi_row_range(work, 0, size);
         return tdi_real_part(last_row(work, size));
     }
-    td_tensor *magnitude = tdi_magnitude(x),
-              *record = tridiagonalise(tdi_stored(tdi_normalised(x, magnitude)));
+    td_tensor *magnitude = tdi_magnitude(x), *record;
+    reduce_to_bands(tdi_stored(tdi_normalised(x, magnitude)), tridiagonal_step, &record, 1);
     td_tensor *values = tdi_tridiagonal_eigenvalues(tdi_above(band(record, 0), band(record, -1)), 0, vectors);
     if (vectors) *vectors = require_finite(op, reflect_back(record, 1, *vectors), magnitude);
     return last_row(require_finite(op, td_multiply(values, magnitude), magnitude), size);
@@ -165,7 +157,7 @@ static td_tensor *orthonormalised(td_tensor *x) {
 static td_tensor *large_svd(const char *op, td_tensor *x, bases *vectors) {
     int64_t size = tdi_rows(x);
     td_tensor *magnitude = tdi_magnitude(x), *records[2], *mixed;
-    bidiagonalise(tdi_stored(tdi_normalised(x, magnitude)), records);
+    reduce_to_bands(tdi_stored(tdi_normalised(x, magnitude)), bidiagonal_step, records, 2);
     td_tensor *beside = td_transpose(tdi_above(band(records[0], 0), band(records[1], -1)));
     beside = td_reshape(beside, tdi_batch_shape(x, 1, 2 * size));
     td_tensor *values = tdi_tridiagonal_eigenvalues(tdi_above(tdi_zeros_like(beside, 1, 2 * size), beside),

@@ -35,42 +35,60 @@ static bool has_small_factors(int64_t length) {
 // One spare element in every POINTS, and one at the end, keep strided accesses out of each other's banks.
 static int64_t power_pitch(int64_t length) { return length + length / POINTS + 1; }
 
-// How many transforms a workgroup of the kernel for powers of two takes; 0 if it cannot serve.
-static int64_t power_transforms(const td_limits *limits, td_dtype dtype, int64_t length) {
-    if (dtype != TD_C64 || length < SHORTEST_POWER || length != tdi_power_above(length)) return 0;
-    int64_t fitting = limits->workgroup_bytes / (power_pitch(length) * (int64_t)sizeof(tdi_c64));
+// How many transforms a workgroup of the kernel for powers of two has room for, if it exchanges `bytes` of
+// each point at a time.
+static int64_t power_room(const td_device_info *device, int64_t length, int64_t bytes) {
+    int64_t fitting = device->limits.workgroup_bytes / (power_pitch(length) * bytes);
     return fitting ? tdi_min(tdi_power_below(fitting), POWER_LANES * POINTS / length) : 0;
 }
 
+static bool is_power_kernel_able(const td_device_info *device, td_dtype dtype, int64_t length) {
+    return (dtype == TD_C64 || device->features & TD_FEATURE_F64) && length >= SHORTEST_POWER &&
+           length == tdi_power_above(length) && power_room(device, length, tdi_dtypes[dtype].size / 2);
+}
+
 static int64_t mixed_capacity(td_dtype dtype) { return MIXED_BUFFER_BYTES / tdi_dtypes[dtype].size; }
+
+// The next two return how many transforms a workgroup takes.
+
+static int64_t configure_power(tdi_setup *setup, td_dtype dtype, int64_t length) {
+    int bits = __builtin_ctzll((uint64_t)length), later_stages = (bits - 1) / 4;
+    int64_t whole = power_room(setup->device, length, tdi_dtypes[dtype].size);
+    int64_t together = whole ? whole : power_room(setup->device, length, tdi_dtypes[dtype].size / 2);
+    tdi_setup_constant(setup, "LENGTH", length);
+    tdi_setup_constant(setup, "PITCH", power_pitch(length));
+    tdi_setup_constant(setup, "TOGETHER", together);
+    tdi_setup_constant(setup, "BY_PARTS", !whole);
+    tdi_setup_constant(setup, "FIRST_LAYERS", bits - 4 * later_stages);
+    tdi_setup_constant(setup, "LATER_STAGES", later_stages);
+    tdi_setup_constant(setup, "INTERLEAVED", setup->extents[INNER] > 1);
+    tdi_setup_include(setup, "kernels/fft_power.wgsl");
+    return together;
+}
+
+static int64_t configure_mixed(tdi_setup *setup, td_dtype dtype, int64_t length) {
+    tdi_setup_constant(setup, "CAPACITY", mixed_capacity(dtype));
+    tdi_setup_constant(setup, "LANES", MIXED_LANES);
+    tdi_setup_uniform(setup, "size", length);
+    tdi_setup_include(setup, "kernels/fft_mixed.wgsl");
+    return mixed_capacity(dtype) / length;
+}
 
 static td_status configure(tdi_setup *setup, td_error *error) {
     (void)error;
     td_dtype dtype = tdi_port_dtype(setup, PORT_SIGNAL);
     int64_t length = setup->extents[ELEMENT], count = setup->extents[OUTER] * setup->extents[INNER];
-    int64_t together = power_transforms(&setup->device->limits, dtype, length);
     tdi_setup_dtype(setup, "T", dtype);
     tdi_setup_dtype(setup, "R", tdi_real_dtype(dtype));
     tdi_setup_uniform(setup, "count", count);
     tdi_setup_uniform(setup, "inner", setup->extents[INNER]);
     tdi_setup_uniform(setup, "inverse", *(const bool *)setup->settings);
-    if (together) {
-        int bits = __builtin_ctzll((uint64_t)length), later_stages = (bits - 1) / 4;
-        tdi_setup_constant(setup, "LENGTH", length);
-        tdi_setup_constant(setup, "PITCH", power_pitch(length));
-        tdi_setup_constant(setup, "TOGETHER", together);
-        tdi_setup_constant(setup, "FIRST_LAYERS", bits - 4 * later_stages);
-        tdi_setup_constant(setup, "LATER_STAGES", later_stages);
-        tdi_setup_constant(setup, "INTERLEAVED", setup->extents[INNER] > 1);
-        tdi_setup_include(setup, "kernels/fft_power.wgsl");
-    } else {
-        together = mixed_capacity(dtype) / length;
-        tdi_setup_constant(setup, "CAPACITY", mixed_capacity(dtype));
-        tdi_setup_constant(setup, "LANES", MIXED_LANES);
-        tdi_setup_uniform(setup, "size", length);
-        tdi_setup_include(setup, "kernels/fft_mixed.wgsl");
-    }
     tdi_setup_include(setup, "kernels/fft_ports.wgsl");
+    // A small job is not worth a kernel for its own length.
+    bool is_small = count * length <= setup->tuning->small_elements && length <= mixed_capacity(dtype);
+    int64_t together = !is_small && is_power_kernel_able(setup->device, dtype, length)
+                           ? configure_power(setup, dtype, length)
+                           : configure_mixed(setup, dtype, length);
     tdi_setup_workgroups(setup, tdi_ceil_divide(count, together));
     return TD_OK;
 }
@@ -173,7 +191,7 @@ static int64_t longest_in_one_kernel(const td_tensor *x, int64_t length) {
     if (tdi_on_host(x->context)) return LONGEST_ON_HOST;
     int64_t longest = mixed_capacity(td_dtype_of(x));
     while (length == tdi_power_above(length) &&
-           power_transforms(&x->context->info.limits, td_dtype_of(x), 2 * longest))
+           is_power_kernel_able(&x->context->info, td_dtype_of(x), 2 * longest))
         longest *= 2;
     return longest;
 }

@@ -1,4 +1,4 @@
-// Stockham's FFT of complex64 for a power of two, reading and writing memory once.
+// Stockham's FFT for a power of two, in hardware floats, reading and writing memory once.
 //
 // An invocation keeps 16 points in registers, LENGTH / 16 apart, and transforms them by four layers of
 // butterflies. Between such stages the points change hands through workgroup memory. The first stage has only
@@ -6,19 +6,26 @@
 
 const POINTS = 16u;
 const LANES = LENGTH / POINTS;
-alias Points = array<vec2f, POINTS>;
+alias Point = vec2<Value_$R>;
+alias Points = array<Point, POINTS>;
 
-var<workgroup> exchange: array<vec2f, TOGETHER * PITCH>;
+#if BY_PARTS
+var<workgroup> exchange: array<Value_$R, TOGETHER * PITCH>;
+#else
+var<workgroup> exchange: array<Point, TOGETHER * PITCH>;
+#end
 
-fn product(a: vec2f, b: vec2f) -> vec2f { return vec2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+fn point_of(z: Value_$T) -> Point { return Point(z.x, z.y); }
+
+fn product(a: Point, b: Point) -> Point { return vec2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 
 // z exp(-2 pi i sixteenths / 16), for a constant below 8.
-fn turned(z: vec2f, sixteenths: u32) -> vec2f {
+fn turned(z: Point, sixteenths: u32) -> Point {
     let quartered = select(z, vec2(z.y, -z.x), sixteenths >= 4u);
     switch sixteenths % 4u {
-        case 1u: { return product(quartered, vec2(0.9238795325112867, -0.3826834323650898)); }
+        case 1u: { return product(quartered, Point(0.9238795325112867, -0.3826834323650898)); }
         case 2u: { return 0.7071067811865476 * vec2(quartered.x + quartered.y, quartered.y - quartered.x); }
-        case 3u: { return product(quartered, vec2(0.3826834323650898, -0.9238795325112867)); }
+        case 3u: { return product(quartered, Point(0.3826834323650898, -0.9238795325112867)); }
         default: { return quartered; }
     }
 }
@@ -45,7 +52,7 @@ fn twiddled(points: Points, step: u32) -> Points {
     var roots: Points;
     var result = points;
 #unroll bit 4
-    roots[1 << $bit] = load_root(step << $bit);
+    roots[1 << $bit] = point_of(load_root(step << $bit));
 #end
 #unroll i 15
     {
@@ -60,19 +67,35 @@ fn twiddled(points: Points, step: u32) -> Points {
 
 fn padded(at: u32) -> u32 { return at + at / POINTS; }
 
-// After a stage that joined `radix` transforms of `span` points.
+// Where point i goes after a stage that joined `radix` transforms of `span` points.
+fn destination(i: u32, lane: u32, span: u32, radix: u32) -> u32 {
+    let butterfly = lane + i / radix * LANES;
+    let k = butterfly % span;
+    return padded((butterfly - k) * radix + k + i % radix * span);
+}
+
+// BY_PARTS, the real parts go first and then the imaginary ones, in half the memory.
 fn exchanged(points: Points, start: u32, lane: u32, span: u32, radix: u32) -> Points {
+    var taken: Points;
+#if BY_PARTS
+#unroll part 2
+    if $part > 0 { workgroupBarrier(); }
 #unroll i 16
-    {
-        let butterfly = lane + $i / radix * LANES;
-        let k = butterfly % span;
-        exchange[start + padded((butterfly - k) * radix + k + $i % radix * span)] = points[$i];
-    }
+    exchange[start + destination($i, lane, span, radix)] = points[$i][$part];
 #end
     workgroupBarrier();
-    var taken: Points;
+#unroll i 16
+    taken[$i][$part] = exchange[start + padded(lane + $i * LANES)];
+#end
+#end
+#else
+#unroll i 16
+    exchange[start + destination($i, lane, span, radix)] = points[$i];
+#end
+    workgroupBarrier();
 #unroll i 16
     taken[$i] = exchange[start + padded(lane + $i * LANES)];
+#end
 #end
     return taken;
 }
@@ -92,7 +115,7 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3u, @builtin(local_invocation_in
 
     var points: Points;
 #unroll i 16
-    points[$i] = signal_at(min(number, parameters.count - 1u), lane + $i * LANES);
+    points[$i] = point_of(signal_at(min(number, parameters.count - 1u), lane + $i * LANES));
 #end
 #unroll n FIRST_LAYERS
     points = layer_$n(points);
@@ -110,6 +133,6 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3u, @builtin(local_invocation_in
 
     if number >= parameters.count { return; }
 #unroll i 16
-    set_spectrum(number, lane + $i * LANES, points[$i]);
+    set_spectrum(number, lane + $i * LANES, Value_$T(points[$i].x, points[$i].y));
 #end
 }
