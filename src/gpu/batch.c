@@ -9,7 +9,9 @@ enum { MOST_GROUPS = 4096 };
 #define MOST_OPERATIONS ((uint64_t)1 << 38)
 
 // This much takes the device longer than a submit takes the host, so it starts while more is being built.
+// Once it has work in hand there is less hurry, so the batches grow until the next flush.
 #define OPERATIONS_WORTH_A_SUBMIT ((uint64_t)1 << 25)
+#define MOST_IN_HAND ((uint64_t)1 << 34)
 
 _Static_assert((int)TDI_BATCH_COMMANDS <= (int)TDI_MAX_TIMED, "a whole batch can be timed");
 
@@ -64,6 +66,7 @@ td_status tdi_gpu_submit(tdi_gpu *gpu, td_error *error) {
             i++;
     }
     tdi_batch_submit(gpu);
+    gpu->batch.in_hand = 0;
     return tdi_gpu_check(gpu, error);
 }
 
@@ -160,6 +163,10 @@ td_status tdi_gpu_enqueue(tdi_gpu *gpu, const tdi_work *work, size_t count, td_e
     for (size_t i = 0; i < count && status == TD_OK; i++)
         if (!tdi_work_is_empty(&work[i])) add_step(gpu, &work[i], groups[i]);
     tdi_groups_shrink(gpu, MOST_GROUPS);
-    if (tdi_gpu_is_host(gpu) || gpu->batch.operations >= OPERATIONS_WORTH_A_SUBMIT) tdi_batch_submit(gpu);
+    if (tdi_gpu_is_host(gpu) || gpu->batch.operations >= OPERATIONS_WORTH_A_SUBMIT + gpu->batch.in_hand / 4) {
+        gpu->batch.in_hand += gpu->batch.operations;
+        if (gpu->batch.in_hand > MOST_IN_HAND) gpu->batch.in_hand = MOST_IN_HAND;
+        tdi_batch_submit(gpu);
+    }
     return status == TD_OK ? tdi_gpu_check(gpu, error) : tdi_pass(error, &cause);
 }

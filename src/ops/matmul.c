@@ -1,6 +1,7 @@
 #include "wgsl/matmul.h"
 #include "cpu/cpu.h"
 #include "ops/contract.h"
+#include "ops/matmul_norm.h"
 #include "ops/ops.h"
 
 enum { BATCH = TDI_MATMUL_BATCH, ROW = TDI_MATMUL_ROW, COLUMN = TDI_MATMUL_COLUMN, DEPTH = TDI_MATMUL_DEPTH };
@@ -14,6 +15,13 @@ static const tdi_template matmul_template = {
     .separable = 1U << BATCH | 1U << ROW | 1U << COLUMN,
     .configure = tdi_matmul_configure,
     .run = tdi_cpu_matmul,
+};
+
+static const tdi_template normalising_template = {
+    .name = "norm_matmul",
+    .port_names = (const char *const[]){"a", "b", "squares", "count", "epsilon", "product"},
+    .separable = 1U << COLUMN,
+    .configure = tdi_matmul_configure,
 };
 
 static int64_t count_of(const int64_t *lengths, int count) {
@@ -30,6 +38,11 @@ static td_tensor *widened(td_tensor *x, td_dtype dtype) {
     return tdi_value_dtype(td_dtype_of(x)) == dtype ? x : td_astype(x, dtype);
 }
 
+static bool may_take_norm(const td_context *context, const int64_t *extents, td_dtype dtype) {
+    return !tdi_on_host(context) && !(context->flags & (TD_CONTEXT_NO_FUSION | TD_CONTEXT_NO_FAST_KERNELS)) &&
+           tdi_matmul_can_normalise(&context->info, extents, dtype);
+}
+
 // The product in the compute dtype, of operands that are not empty.
 static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_dtype dtype, td_dims shape) {
     td_context *context = a->context;
@@ -40,7 +53,7 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
         [DEPTH] = count_of(lengths + axes.batch + axes.row, axes.depth),
         [COLUMN] = count_of(b->edge.view.shape + axes.batch + axes.depth, axes.column),
     };
-    const tdi_input inputs[] = {
+    tdi_input inputs[5] = {
         {widened(a, dtype),
          {3, {BATCH, ROW, DEPTH}, {axes.batch, axes.row, axes.depth}, .reuse = reuse_by(extents[COLUMN])}},
         {widened(b, dtype),
@@ -59,6 +72,16 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
                               .outputs = &output,
                               .output_count = 1,
                               .work = 2.0 * (double)td_size(a) * (double)extents[COLUMN]};
+    tdi_pending_norm norm;
+    if (parts == 1 && may_take_norm(context, extents, dtype) && tdi_find_pending_norm(a, &norm)) {
+        tdi_port along_depth = {3, {BATCH, ROW, DEPTH}, {0, 0, 1}, .reuse = inputs[0].port.reuse};
+        inputs[0] = (tdi_input){norm.unscaled, along_depth};
+        inputs[2] = (tdi_input){norm.squares, along_depth};
+        inputs[3] = (tdi_input){td_reshape(norm.count, TD_NO_DIMS), {0}};
+        inputs[4] = (tdi_input){td_reshape(norm.epsilon, TD_NO_DIMS), {0}};
+        call.template = &normalising_template;
+        call.input_count = TDI_COUNT(inputs);
+    }
     td_tensor *product = tdi_apply(context, &call, NULL);
     return parts > 1 ? td_reshape(tdi_reduce(TDI_OP_ADD, product, 1, false), shape) : product;
 }

@@ -2,7 +2,7 @@
 
 #include "base/arith.h"
 
-enum { A, B, PRODUCT };
+enum { A, B, SQUARES };
 enum { BATCH = TDI_MATMUL_BATCH, ROW = TDI_MATMUL_ROW, COLUMN = TDI_MATMUL_COLUMN, DEPTH = TDI_MATMUL_DEPTH };
 
 enum {
@@ -27,6 +27,9 @@ typedef struct {
 // Where each port has the depth and its other matrix axis among its coordinates.
 static int depth_coordinate(int port) { return port == A ? 2 : 1; }
 static int line_coordinate(int port) { return port == A ? 1 : 2; }
+
+static int product_port(const tdi_setup *setup) { return (int)setup->kernel->signature->input_count; }
+static bool normalises(const tdi_setup *setup) { return product_port(setup) > SQUARES; }
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most) {
     return tdi_max(least, tdi_min(value, most));
@@ -70,18 +73,21 @@ static tiling fit_tiling(tiling tiles, const td_limits *limits, const int64_t *e
     return tiles;
 }
 
-// The largest tiling that gives enough tiles; wide dtypes have no registers for the large one.
+// The largest tiling that gives enough tiles. Arithmetic on 64-bit integers is too long to unroll as far.
 static tiling choose_tiling(const tdi_tuning *tuning, const td_device_info *device, const int64_t *extents,
                             td_dtype dtype, int64_t parts) {
+    tiling large = {tuning->large_rows,      tuning->large_columns,      tuning->large_depth,
+                    tuning->large_row_quads, tuning->large_column_quads, tuning->large_buffers};
+    tiling wide = {tuning->wide_rows,      tuning->wide_columns,      tuning->wide_depth,
+                   tuning->wide_row_quads, tuning->wide_column_quads, 1};
     const tiling sizes[] = {
-        {tuning->large_rows, tuning->large_columns, tuning->large_depth, tuning->large_row_quads,
-         tuning->large_column_quads, tuning->large_buffers},
+        dtype == TD_F64 || dtype == TD_C64 ? wide : large,
         {tuning->medium_rows, tuning->medium_columns, tuning->medium_depth, tuning->medium_row_quads, 1,
          tuning->small_buffers},
         {tuning->small_rows, tuning->small_columns, tuning->small_depth, 1, 1, tuning->small_buffers},
     };
     const int64_t enough[] = {tuning->large_tiles, tuning->medium_tiles, 0};
-    for (int size = tdi_dtypes[dtype].size > 4;; size++) {
+    for (int size = tdi_dtypes[dtype].size > 4 && dtype != TD_F64 && dtype != TD_C64;; size++) {
         tiling tiles = fit_tiling(sizes[size], &device->limits, extents, dtype);
         if (count_tiles(tiles, extents) * parts >= enough[size]) return tiles;
     }
@@ -102,6 +108,12 @@ int64_t tdi_matmul_parts(const td_device_info *device, const int64_t *extents, t
         parts = tdi_max(parts, tdi_min(tuning.split_results / lanes / results,
                                        depth / tuning.split_depth / tdi_min(lanes, 16)));
     return tdi_ceil_divide(depth, part_depth(depth, parts));
+}
+
+bool tdi_matmul_can_normalise(const td_device_info *device, const int64_t *extents, td_dtype dtype) {
+    if (dtype != TD_F32 || extents[BATCH] != 1 || extents[ROW] != 1) return false;
+    tdi_tuning tuning = tdi_tuning_for(device);
+    return choose_family(&tuning, device, extents, dtype) == LINES;
 }
 
 static int64_t workgroup_size(const tdi_setup *setup, int64_t wanted) {
@@ -154,8 +166,10 @@ static void configure_lines(tdi_setup *setup, int64_t parts) {
     int64_t lines = along_depth ? tdi_min(shared, tdi_max(1, 16 / vectors)) : width;
     int64_t invocations =
         workgroup_size(setup, along_depth ? tuning->line_invocations : tuning->across_invocations);
-    int64_t size = tdi_max(4, tdi_dtypes[tdi_port_dtype(setup, PRODUCT)].size);
-    while (2 * invocations * lines * vectors * size > setup->device->limits.workgroup_bytes) invocations /= 2;
+    int64_t size = tdi_max(4, tdi_dtypes[tdi_port_dtype(setup, product_port(setup))].size);
+    while (2 * invocations * (lines * vectors + normalises(setup)) * size >
+           setup->device->limits.workgroup_bytes)
+        invocations /= 2;
     int64_t lanes = !along_depth ? invocations / tuning->across_teams
                     : is_many    ? tuning->line_lanes
                                  : tuning->few_line_lanes;
@@ -166,6 +180,8 @@ static void configure_lines(tdi_setup *setup, int64_t parts) {
 
     tdi_port_widen(setup, matrix, along_depth ? depth_coordinate(matrix) : line_coordinate(matrix), width);
     tdi_port_widen(setup, vector, depth_coordinate(vector), run);
+    if (normalises(setup)) tdi_port_widen(setup, SQUARES, depth_coordinate(A), run);
+    tdi_setup_constant(setup, "NORMALISES", normalises(setup));
     tdi_setup_constant(setup, "MATRIX_IS_A", matrix == A);
     tdi_setup_constant(setup, "ALONG_DEPTH", along_depth);
     tdi_setup_constant(setup, "INVOCATIONS", invocations);
@@ -201,7 +217,7 @@ static void configure_side(tdi_setup *setup, int port, tiling tiles) {
 }
 
 static void configure_tiled(tdi_setup *setup, int64_t parts) {
-    td_dtype dtype = tdi_port_dtype(setup, PRODUCT);
+    td_dtype dtype = tdi_port_dtype(setup, product_port(setup));
     tiling tiles = choose_tiling(setup->tuning, setup->device, setup->extents, dtype, parts);
     tdi_setup_constant(setup, "TILE_ROWS", tiles.rows);
     tdi_setup_constant(setup, "TILE_COLUMNS", tiles.columns);
@@ -215,12 +231,13 @@ static void configure_tiled(tdi_setup *setup, int64_t parts) {
     tdi_setup_constant(setup, "BOTH", fetches_both);
     tdi_setup_define(setup, "bNext", fetches_both ? "b_next" : "a_next");
     tdi_setup_constant(setup, "IS_F32", dtype == TD_F32);
-    tdi_setup_text(setup, tdi_dtypes[dtype].size <= 4 ? "alias Quad = vec4<Value_$T>;"
-                                                      : "alias Quad = array<Value_$T, 4>;");
+    tdi_setup_text(setup, tdi_dtypes[dtype].size <= 4 || dtype == TD_F64
+                              ? "alias Quad = vec4<Value_$T>;"
+                              : "alias Quad = array<Value_$T, 4>;");
     tdi_setup_uniform(setup, "row_tiles", tdi_ceil_divide(setup->extents[ROW], tiles.rows));
     tdi_setup_uniform(setup, "column_tiles", tdi_ceil_divide(setup->extents[COLUMN], tiles.columns));
     tdi_setup_workgroups(setup, parts * count_tiles(tiles, setup->extents));
-    tdi_port_widen(setup, PRODUCT, parts > 1 ? 3 : 2, 4);
+    tdi_port_widen(setup, product_port(setup), parts > 1 ? 3 : 2, 4);
     configure_side(setup, A, tiles);
     configure_side(setup, B, tiles);
     tdi_setup_include(setup, "kernels/matmul_tiled.wgsl");
@@ -229,9 +246,9 @@ static void configure_tiled(tdi_setup *setup, int64_t parts) {
 td_status tdi_matmul_configure(tdi_setup *setup, td_error *error) {
     (void)error;
     const int64_t *extents = setup->extents;
-    bool is_split = setup->kernel->signature->ports[PRODUCT].coordinate_count == 4;
+    bool is_split = setup->kernel->signature->ports[product_port(setup)].coordinate_count == 4;
     int64_t parts = is_split ? extents[TDI_MATMUL_PART] : 1;
-    td_dtype dtype = tdi_port_dtype(setup, PRODUCT);
+    td_dtype dtype = tdi_port_dtype(setup, product_port(setup));
     tdi_setup_dtype(setup, "T", dtype);
     tdi_setup_define(setup, "slice", is_split ? "slice.part, slice.batch" : "slice.batch");
     tdi_setup_constant(setup, "SPLIT", is_split);
@@ -241,7 +258,7 @@ td_status tdi_matmul_configure(tdi_setup *setup, td_error *error) {
     tdi_setup_uniform(setup, "depth", extents[DEPTH]);
     tdi_setup_uniform(setup, "part_depth", part_depth(extents[DEPTH], parts));
     tdi_setup_include(setup, "kernels/matmul.wgsl");
-    switch (choose_family(setup->tuning, setup->device, extents, dtype)) {
+    switch (normalises(setup) ? LINES : choose_family(setup->tuning, setup->device, extents, dtype)) {
     case PLAIN: configure_plain(setup, parts); break;
     case LINES: configure_lines(setup, parts); break;
     case TILED: configure_tiled(setup, parts); break;

@@ -1,6 +1,5 @@
 """NumPy's matmul, and each of its kernels at sizes that fill no tile."""
 
-import gguf
 import numpy as np
 import pytest
 from support import DTYPES, assert_same, check, counting, sample
@@ -102,6 +101,30 @@ def test_bias_activation_and_residual_share_the_products_dispatch(shape):
     )
 
 
+@pytest.mark.runs_on("gpu", "baseline")
+@pytest.mark.parametrize("transposed", [True, False])
+def test_a_vectors_rms_norm_shares_the_products_dispatch(transposed):
+    x, gain, matrix = sample((1, 68)), sample(68, seed=1), sample((68, 36), seed=2)
+    normed = x / np.sqrt(np.mean(np.square(x, dtype=np.float64)) + 0.25) * gain
+    with tuned(SHALLOW):
+        vector, weight, weights = td.asarray(x), td.asarray(gain), operand(matrix, transposed)
+        with counting() as counts:
+            result = np.asarray(td.nn.rms_norm(vector, 68, weight, 0.25) @ weights + 1)
+    assert counts["dispatches"] == 1
+    assert_same(result, (normed @ matrix + 1).astype(np.float32), **SUMS)
+
+
+@pytest.mark.runs_on("gpu")
+def test_a_norm_that_is_not_the_whole_vectors_keeps_its_own_factors():
+    x, matrix = sample((2, 34)), sample((68, 36), seed=1)
+    normed = x / np.sqrt(np.mean(x * x, axis=1, keepdims=True) + 0.25)
+    with tuned(SHALLOW):
+        rows, weights = td.nn.rms_norm(td.asarray(x), 34, eps=0.25), td.asarray(matrix)
+        joined, second = td.reshape(rows, (68,)) @ weights, rows[1] @ weights[:34]
+        assert_same(joined, normed.ravel() @ matrix, **SUMS)
+        assert_same(second, normed[1] @ matrix[:34], **SUMS)
+
+
 @pytest.mark.runs_on("gpu")
 def test_the_tiled_kernel_takes_each_layout_and_ragged_edges():
     with tuned(SHALLOW):
@@ -137,6 +160,7 @@ def test_a_split_depth_adds_up():
 
 
 def check_quantized(quantization, rows, transposed):
+    gguf = pytest.importorskip("gguf")
     kind = gguf.GGMLQuantizationType[quantization.upper()]
     weights, x = sample((37, 96)), sample((rows, 96 if transposed else 37), seed=1)
     packed = td.quantize(td.asarray(weights), quantization)

@@ -5,12 +5,14 @@
 // invocations belong to ADJACENT_TEAMS teams: to one if the matrix is contiguous ALONG_DEPTH, to all if it is
 // not, and to a few if it is quantized, where sharing the loads of the vector matters most. The lanes' sums meet
 // in workgroup memory, behind one barrier.
+//
+// If it NORMALISES, the lanes also sum the vector's squares, and the results are scaled by the RMS norm's factor.
 const TEAMS = INVOCATIONS / LANES;
 const SUMS = LINES * VECTORS;
 // The spare element moves each sum's run to other memory banks.
 const PITCH = LANES + 1u;
 
-var<workgroup> lane_sums: array<Value_$T, TEAMS * SUMS * PITCH>;
+var<workgroup> lane_sums: array<Value_$T, TEAMS * (SUMS + NORMALISES) * PITCH>;
 
 #if MATRIX_IS_A
 fn matrix_run(batch: u32, line: u32, k: u32) -> array<Value_$T, WIDTH> { return load$WIDTH_a(batch, line, k); }
@@ -49,6 +51,9 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     var sum_$l_$v = Value_$T();
 #end
 #end
+#if NORMALISES
+    var sum_of_squares = 0.0;
+#end
     for (var start = slice.depth_start + lane * RUN; start < slice.depth_end; start += STEPS * LANES * RUN) {
 #unroll s STEPS
         let inside_$s = start + $s * LANES * RUN < slice.depth_end;
@@ -62,6 +67,16 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #end
 #end
 #unroll s STEPS
+#if NORMALISES
+        {
+            let squares = load$RUN_squares(0u, 0u, k_$s);
+            var sum = sum_of_squares;
+#unroll i RUN
+            sum += squares[$i];
+#end
+            sum_of_squares = select(sum_of_squares, sum, inside_$s);
+        }
+#end
 #unroll v VECTORS
         let vector_$s_$v = vector_run(slice.batch, min(u32($v), parameters.vectors - 1u), k_$s);
 #unroll l LINES
@@ -86,11 +101,19 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     lane_sums[((team * LINES + $l) * VECTORS + $v) * PITCH + lane] = sum_$l_$v;
 #end
 #end
+#if NORMALISES
+    lane_sums[(TEAMS * SUMS + team) * PITCH + lane] = sum_of_squares;
+#end
     workgroupBarrier();
     for (var sum = local; sum < TEAMS * SUMS; sum += INVOCATIONS) {
         let line = group_line + sum / VECTORS;
         if (line < parameters.lines && sum % VECTORS < parameters.vectors) {
-            put(slice, line, sum % VECTORS, add_lanes(sum * PITCH));
+            var total = add_lanes(sum * PITCH);
+#if NORMALISES
+            let mean_square = divide_f32(add_lanes(TEAMS * SUMS * PITCH), load_count());
+            total *= rsqrt_f32(mean_square + load_epsilon());
+#end
+            put(slice, line, sum % VECTORS, total);
         }
     }
 }

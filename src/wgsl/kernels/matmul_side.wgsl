@@ -47,23 +47,24 @@ fn $side_fetch(slice: Slice, tile_line: u32, tile_k: u32, block: u32) -> Block {
     return fetched;
 }
 
+// The selects also do the transposing. Without them a driver moves the registers right after the loads, and so
+// waits for them there.
 fn $side_stash(buffer: u32, depth_left: u32, block: u32, fetched: Block) {
     let place = $side_place(block);
     let quad = place.x / 4u;
     let spread = $side_LINE_QUADS / $quads;
 #unroll i 4
+    {
+        let inside = place.y + $i < depth_left;
+        $side_tile[buffer][place.y / 4u].quads[$i][quad / spread][quad % spread] = Quad(
+#unroll line 4
 #if alongDepth
-    var quad_$i = Quad(fetched[0][$i], fetched[1][$i], fetched[2][$i], fetched[3][$i]);
+            where_$T(inside, fetched[$line][$i], Value_$T()),
 #else
-    var quad_$i = fetched[$i];
+            where_$T(inside, fetched[$i][$line], Value_$T()),
 #end
 #end
-    if (depth_left < TILE_DEPTH) {
-#unroll i 4
-        if (place.y + $i >= depth_left) { quad_$i = Quad(); }
-#end
+        );
     }
-#unroll i 4
-    $side_tile[buffer][place.y / 4u].quads[$i][quad / spread][quad % spread] = quad_$i;
 #end
 }
