@@ -27,6 +27,10 @@ typedef struct {
     void *first, *second;
 } tdi_command;
 
+/// The most bytes in one write. Only a submit frees a write's staging memory, and pieces of this size reuse
+/// it at the best rate.
+enum { TDI_UPLOAD_CHUNK = 4 << 20 };
+
 /// The most dispatches in a timed list.
 enum { TDI_MAX_TIMED = 512 };
 

@@ -6,8 +6,6 @@
 #include "gpu/state.h"
 
 enum {
-    // Only a submit frees a write's staging memory, and pieces of this size reuse it at the best rate.
-    CHUNK_BYTES = 4 << 20,
     // A write's staging costs far more than its bytes.
     LEAST_COST = 16 << 10,
     PAGE_BYTES = 1 << 20,
@@ -19,12 +17,12 @@ static td_status write_chunks(tdi_gpu *gpu, tdi_block *block, uint64_t offset, c
     tdi_device *device = gpu->device;
     while (size > 0) {
         char last_word[4] = {0};
-        size_t length = size < CHUNK_BYTES ? size - size % 4 : CHUNK_BYTES;
+        size_t length = size < TDI_UPLOAD_CHUNK ? size - size % 4 : TDI_UPLOAD_CHUNK;
         const char *from = length ? data : memcpy(last_word, data, size);
         TDI_TRY(tdi_gpu_check(gpu, error));
         TDI_TRY(device->calls->write(device, block->buffer.handle, offset, from, length ? length : 4, error));
         gpu->batch.bytes_written += length > LEAST_COST ? length : LEAST_COST;
-        if (gpu->batch.bytes_written >= CHUNK_BYTES) tdi_batch_submit(gpu);
+        if (gpu->batch.bytes_written >= TDI_UPLOAD_CHUNK) tdi_batch_submit(gpu);
         if (!length) break;
         offset += length, data += length, size -= length;
     }

@@ -30,6 +30,7 @@ static void native_close(tdi_device *device) {
     for (tdi_entry *entry = native->layouts.oldest; entry; entry = entry->newer)
         destroy_layout(native, entry->value);
     tdi_map_free(&native->layouts);
+    tdi_native_drop_staging(native);
     if (native->last_encoder) wgpuCommandEncoderRelease(native->last_encoder);
     if (native->timestamps) wgpuQuerySetRelease(native->timestamps);
     if (native->queue) wgpuQueueRelease(native->queue);
@@ -66,14 +67,6 @@ static void *native_create_buffer(tdi_device *device, uint64_t size, uint32_t us
         tdi_fail(error, status, "out of device memory for a buffer of %" PRIu64 " bytes", size);
     native_release(device, TDI_OBJECT_BUFFER, buffer);
     return NULL;
-}
-
-static td_status native_write(tdi_device *device, void *buffer, uint64_t offset, const void *data,
-                              size_t size, td_error *error) {
-    tdi_native *native = tdi_native_of(device);
-    tdi_scope_open(native);
-    wgpuQueueWriteBuffer(native->queue, buffer, offset, data, size);
-    return tdi_scope_close(native, "write", NULL, error);
 }
 
 // An automatic layout would drop unused bindings, and then refuse the bind group.
@@ -234,44 +227,6 @@ static td_status native_submit(tdi_device *device, const tdi_command_list *list,
     return finish(native, encoder, "submit", error);
 }
 
-static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *user, void *unused) {
-    (void)message, (void)unused;
-    tdi_mapping *mapping = user;
-    atomic_store(&mapping->state, status == WGPUMapAsyncStatus_Success ? TDI_MAP_DONE : TDI_MAP_FAILED);
-}
-
-static void native_map(tdi_device *device, tdi_mapping *mapping) {
-    tdi_native *native = tdi_native_of(device);
-    mapping->submission = native->last_submission;
-    tdi_scope_open(native);
-    wgpuBufferMapAsync(mapping->buffer, WGPUMapMode_Read, 0, mapping->size,
-                       (WGPUBufferMapCallbackInfo){.mode = WGPUCallbackMode_AllowSpontaneous,
-                                                   .callback = on_mapped,
-                                                   .userdata1 = mapping});
-    // A refusal reaches the callback too.
-    tdi_scope_close(native, "read", NULL, NULL);
-}
-
-static td_status native_read_mapped(tdi_device *device, tdi_mapping *mapping, size_t offset, void *into,
-                                    size_t size, td_error *error) {
-    (void)device;
-    const char *bytes = wgpuBufferGetConstMappedRange(mapping->buffer, 0, mapping->size);
-    if (!bytes) return tdi_fail(error, TD_ERROR_DEVICE, "read: the staging buffer is not mapped");
-    memcpy(into, bytes + offset, size);
-    return TD_OK;
-}
-
-static void native_unmap(tdi_device *device, tdi_mapping *mapping) {
-    tdi_native *native = tdi_native_of(device);
-    if (atomic_load(&mapping->state) == TDI_MAP_FAILED) return;
-    tdi_scope_open(native);
-    wgpuBufferUnmap(mapping->buffer);
-    tdi_scope_close(native, "read", NULL, NULL);
-    // Unmapping answers a pending request at once, unless the device is lost, when a poll does, or
-    // another thread's poll has taken the request and is about to.
-    while (atomic_load(&mapping->state) == TDI_MAP_PENDING) wgpuDevicePoll(native->device, true, NULL);
-}
-
 static void native_poll(tdi_device *device) { wgpuDevicePoll(tdi_native_of(device)->device, false, NULL); }
 
 static void native_wait(tdi_device *device, const tdi_mapping *mapping) {
@@ -345,13 +300,13 @@ const tdi_device_calls tdi_native_calls = {
     .close = native_close,
     .create_buffer = native_create_buffer,
     .release = native_release,
-    .write = native_write,
+    .write = tdi_native_write,
     .submit = native_submit,
     .create_pipeline = native_create_pipeline,
     .create_group = native_create_group,
-    .map = native_map,
-    .read_mapped = native_read_mapped,
-    .unmap = native_unmap,
+    .map = tdi_native_map,
+    .read_mapped = tdi_native_read_mapped,
+    .unmap = tdi_native_unmap,
     .poll = native_poll,
     .wait = native_wait,
     .adopt_buffer = native_adopt_buffer,

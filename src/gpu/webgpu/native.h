@@ -15,6 +15,7 @@ typedef struct {
     WGPUDevice device;
     WGPUQueue queue;
     WGPUQuerySet timestamps;
+    tdi_mapping staging[3]; ///< For uploads; made as they are needed.
     WGPUCommandEncoder last_encoder;
     tdi_map layouts; ///< By binding count and writable bits.
     WGPUSubmissionIndex last_submission;
@@ -25,6 +26,16 @@ typedef struct {
 extern const tdi_device_calls tdi_native_calls;
 
 static inline tdi_native *tdi_native_of(tdi_device *device) { return (tdi_native *)device; }
+
+// transfer.c
+
+td_status tdi_native_write(tdi_device *device, void *buffer, uint64_t offset, const void *data, size_t size,
+                           td_error *error);
+void tdi_native_map(tdi_device *device, tdi_mapping *mapping);
+td_status tdi_native_read_mapped(tdi_device *device, tdi_mapping *mapping, size_t offset, void *into,
+                                 size_t size, td_error *error);
+void tdi_native_unmap(tdi_device *device, tdi_mapping *mapping);
+void tdi_native_drop_staging(tdi_native *native);
 
 // scope.c
 
