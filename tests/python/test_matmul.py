@@ -104,13 +104,15 @@ def test_bias_activation_and_residual_share_the_products_dispatch(shape):
 @pytest.mark.runs_on("gpu", "baseline")
 @pytest.mark.parametrize("transposed", [True, False])
 def test_a_vectors_rms_norm_shares_the_products_dispatch(transposed):
-    x, gain, matrix = sample((1, 68)), sample(68, seed=1), sample((68, 36), seed=2)
+    x, gain, matrix = sample((1, 68)), sample(68, seed=1), sample((68, 132), seed=2)
     normed = x / np.sqrt(np.mean(np.square(x, dtype=np.float64)) + 0.25) * gain
     with tuned(SHALLOW):
         vector, weight, weights = td.asarray(x), td.asarray(gain), operand(matrix, transposed)
+        identity = td.asarray(np.eye(68, dtype=np.float32))
         with counting() as counts:
-            result = np.asarray(td.nn.rms_norm(vector, 68, weight, 0.25) @ weights + 1)
-    assert counts["dispatches"] == 1
+            hidden = vector @ identity
+            result = np.asarray(td.nn.rms_norm(hidden, 68, weight, 0.25) @ weights + 1)
+    assert counts["dispatches"] == 2
     assert_same(result, (normed @ matrix + 1).astype(np.float32), **SUMS)
 
 
