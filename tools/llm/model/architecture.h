@@ -70,6 +70,7 @@ struct llm_architecture {
     size_t model_size, layer_size;
     /// Loads the embedding first: its rows are the vocabulary.
     void (*load)(void *weights, llm_loader *loader);
-    /// The logits: (tokens, vocabulary).
+    /// The last layer's output, (tokens, width), and from rows of that the logits, (rows, vocabulary).
     td_tensor *(*forward)(const void *weights, const llm_pass *pass);
+    td_tensor *(*logits)(const void *weights, const llm_config *config, td_tensor *x);
 };

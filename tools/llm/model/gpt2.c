@@ -49,30 +49,36 @@ static void load(void *weights, llm_loader *loader) {
     model->output = llm_load_output(loader, model->embedding);
 }
 
-static td_tensor *norm(const llm_pass *pass, affine layer, td_tensor *x) {
-    return td_layer_norm(x, TD_DIMS(-1), layer.weight, layer.bias, pass->config->epsilon);
+static td_tensor *norm(const llm_config *config, affine layer, td_tensor *x) {
+    return td_layer_norm(x, TD_DIMS(-1), layer.weight, layer.bias, config->epsilon);
 }
 
-static td_tensor *linear(const llm_pass *pass, affine layer, td_tensor *x) {
-    return td_linear(x, pass->config->gguf ? layer.weight : td_transpose(layer.weight), layer.bias);
+static td_tensor *linear(const llm_config *config, affine layer, td_tensor *x) {
+    return td_linear(x, config->gguf ? layer.weight : td_transpose(layer.weight), layer.bias);
 }
 
 static td_tensor *forward(const void *weights, const llm_pass *pass) {
     const gpt2 *model = weights;
+    const llm_config *config = pass->config;
     td_tensor *x = td_astype(td_take(model->embedding, pass->tokens, 0), TD_F32);
     x = td_add(x, td_take(model->places, pass->positions, 0));
-    for (int32_t index = 0; index < pass->config->layers; index++) {
+    for (int32_t index = 0; index < config->layers; index++) {
         const gpt2_layer *layer = &model->layers[index];
         td_scope scope = td_scope_begin(pass->context);
-        td_tensor *heads = linear(pass, layer->heads, norm(pass, layer->attention_norm, x));
-        heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, pass->config->head_width));
-        td_tensor *attended = llm_attend(pass, index, td_slice(heads, 1, 0, pass->config->heads, 1),
-                                         td_slice(heads, 1, pass->config->heads, TD_OPEN, 1));
-        x = td_add(x, linear(pass, layer->mix, attended));
-        td_tensor *hidden = td_gelu_tanh(linear(pass, layer->up, norm(pass, layer->feed_norm, x)));
-        x = td_scope_end(scope, td_add(x, linear(pass, layer->down, hidden)));
+        td_tensor *heads = linear(config, layer->heads, norm(config, layer->attention_norm, x));
+        heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, config->head_width));
+        td_tensor *attended = llm_attend(pass, index, td_slice(heads, 1, 0, config->heads, 1),
+                                         td_slice(heads, 1, config->heads, TD_OPEN, 1));
+        x = td_add(x, linear(config, layer->mix, attended));
+        td_tensor *hidden = td_gelu_tanh(linear(config, layer->up, norm(config, layer->feed_norm, x)));
+        x = td_scope_end(scope, td_add(x, linear(config, layer->down, hidden)));
     }
-    return td_linear(norm(pass, model->norm, x), model->output, NULL);
+    return x;
 }
 
-const llm_architecture llm_gpt2 = {"transformer.", sizeof(gpt2), sizeof(gpt2_layer), load, forward};
+static td_tensor *logits(const void *weights, const llm_config *config, td_tensor *x) {
+    const gpt2 *model = weights;
+    return td_linear(norm(config, model->norm, x), model->output, NULL);
+}
+
+const llm_architecture llm_gpt2 = {"transformer.", sizeof(gpt2), sizeof(gpt2_layer), load, forward, logits};

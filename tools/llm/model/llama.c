@@ -77,14 +77,14 @@ static void load(void *weights, llm_loader *loader) {
     model->is_key = llm_keep(loader, td_astype(is_key, TD_I32));
 }
 
-static td_tensor *norm(const llm_pass *pass, td_tensor *x, td_tensor *weight) {
-    return td_rms_norm(x, TD_DIMS(-1), weight, pass->config->epsilon);
+static td_tensor *norm(const llm_config *config, td_tensor *x, td_tensor *weight) {
+    return td_rms_norm(x, TD_DIMS(-1), weight, config->epsilon);
 }
 
 static td_tensor *attention(const llama *model, const llm_pass *pass, int32_t index, td_tensor *x) {
     const llm_config *config = pass->config;
     const llama_layer *layer = &model->layers[index];
-    td_tensor *heads = llm_apply(&layer->heads, norm(pass, x, layer->attention_norm));
+    td_tensor *heads = llm_apply(&layer->heads, norm(config, x, layer->attention_norm));
     heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, config->head_width));
     // llama.cpp's converter reorders the rows of Q and K so that the features of a pair are neighbours.
     td_rope_pairs pairs = config->gguf ? TD_ROPE_ADJACENT : TD_ROPE_HALVES;
@@ -97,10 +97,10 @@ static td_tensor *attention(const llama *model, const llm_pass *pass, int32_t in
     return llm_apply(&layer->mix, llm_attend(pass, index, queries, keys_and_values));
 }
 
-static td_tensor *feed_forward(const llama_layer *layer, const llm_pass *pass, td_tensor *x) {
-    td_tensor *both = llm_apply(&layer->gate_and_up, norm(pass, x, layer->feed_norm));
-    td_tensor *gate = td_slice(both, -1, 0, pass->config->hidden_width, 1);
-    td_tensor *up = td_slice(both, -1, pass->config->hidden_width, TD_OPEN, 1);
+static td_tensor *feed_forward(const llama_layer *layer, const llm_config *config, td_tensor *x) {
+    td_tensor *both = llm_apply(&layer->gate_and_up, norm(config, x, layer->feed_norm));
+    td_tensor *gate = td_slice(both, -1, 0, config->hidden_width, 1);
+    td_tensor *up = td_slice(both, -1, config->hidden_width, TD_OPEN, 1);
     return llm_apply(&layer->down, td_multiply(td_silu(gate), up));
 }
 
@@ -110,10 +110,15 @@ static td_tensor *forward(const void *weights, const llm_pass *pass) {
     for (int32_t index = 0; index < pass->config->layers; index++) {
         td_scope scope = td_scope_begin(pass->context);
         x = td_add(x, attention(model, pass, index, x));
-        x = td_add(x, feed_forward(&model->layers[index], pass, x));
+        x = td_add(x, feed_forward(&model->layers[index], pass->config, x));
         x = td_scope_end(scope, x);
     }
-    return td_linear(norm(pass, x, model->norm), model->output, NULL);
+    return x;
 }
 
-const llm_architecture llm_llama = {"model.", sizeof(llama), sizeof(llama_layer), load, forward};
+static td_tensor *logits(const void *weights, const llm_config *config, td_tensor *x) {
+    const llama *model = weights;
+    return td_linear(norm(config, x, model->norm), model->output, NULL);
+}
+
+const llm_architecture llm_llama = {"model.", sizeof(llama), sizeof(llama_layer), load, forward, logits};

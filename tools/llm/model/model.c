@@ -44,7 +44,7 @@ td_tensor *llm_attend(const llm_pass *pass, int32_t layer, td_tensor *queries, t
     return td_reshape(td_swapaxes(attended, 0, 1), TD_DIMS(td_dim(queries, 0), -1));
 }
 
-// The logits of the `count` tokens from `position` on.
+// The last layer's output for the `count` tokens from `position` on.
 static td_tensor *forward(const llm_model *model, int32_t count) {
     td_tensor *start = model->position;
     td_tensor *positions =
@@ -54,9 +54,13 @@ static td_tensor *forward(const llm_model *model, int32_t count) {
     return model->config.architecture->forward(model->weights, &pass);
 }
 
+static td_tensor *logits_of(const llm_model *model, td_tensor *x) {
+    return model->config.architecture->logits(model->weights, &model->config, x);
+}
+
 static td_status build_step(td_context *context, void *user, td_error *error) {
     llm_model *model = user;
-    td_status status = td_assign(model->logits, td_select(forward(model, 1), 0, 0), error);
+    td_status status = td_assign(model->logits, td_select(logits_of(model, forward(model, 1)), 0, 0), error);
     if (!status)
         status = td_assign(model->position, td_add(model->position, td_scalar_int(context, 1)), error);
     if (status) return status;
@@ -181,8 +185,8 @@ int32_t llm_capacity_for(const llm_config *config, int32_t prompt, int32_t count
 }
 
 // The sum of -log(probability) that the first `count` rows give to the tokens after `first`.
-static td_tensor *surprise(const llm_model *model, td_tensor *logits, int32_t first, int32_t count) {
-    td_tensor *rows = td_slice(logits, 0, 0, count, 1);
+static td_tensor *surprise(const llm_model *model, td_tensor *x, int32_t first, int32_t count) {
+    td_tensor *rows = logits_of(model, td_slice(x, 0, 0, count, 1));
     int64_t vocabulary = llm_vocabulary(model);
     td_tensor *row_starts = td_arange_int(model->context, TD_I32, 0, count * vocabulary, vocabulary);
     td_tensor *places = td_add(row_starts, td_slice(model->tokens, 0, first + 1, first + 1 + count, 1));
@@ -202,9 +206,9 @@ static td_status feed(llm_model *model, const int32_t *tokens, int32_t count, td
         int32_t used = size < wanted ? size : wanted;
         if ((status = seek(model, first, error))) break;
         td_scope scope = td_scope_begin(model->context);
-        td_tensor *logits = forward(model, size);
-        status = total ? td_assign(total, td_add(total, surprise(model, logits, first, used)), error)
-                       : td_check(logits, error);
+        td_tensor *x = forward(model, size);
+        status = total ? td_assign(total, td_add(total, surprise(model, x, first, used)), error)
+                       : td_check(x, error);
         td_scope_end(scope, NULL);
         if (!status) status = td_flush(model->context, error);
         if (!status) model->cached += used;
