@@ -134,7 +134,8 @@ static td_status write_profiles(bench *self) {
 
 static td_status run(bench *self) {
     double start = seconds_now();
-    if (!(self->context = td_context_create(NULL, &self->error))) return self->error.status;
+    td_context_desc desc = {.struct_size = sizeof desc, .flags = TD_CONTEXT_INT8_MATMUL};
+    if (!(self->context = td_context_create(&desc, &self->error))) return self->error.status;
     long capacity = self->tokens > self->prompt ? self->tokens : self->prompt;
     llm_source source = {.user = &self->shape, .tensor = random_model_tensor};
     self->model =

@@ -1,6 +1,7 @@
 #include "wgsl/matmul.h"
 #include "cpu/cpu.h"
 #include "ops/contract.h"
+#include "ops/matmul_int8.h"
 #include "ops/matmul_norm.h"
 #include "ops/ops.h"
 
@@ -120,7 +121,9 @@ td_tensor *tdi_contract(td_tensor *a, td_tensor *b, tdi_contraction axes) {
     td_dtype dtype = tdi_value_dtype(td_dtype_of(a));
     if (td_size(a) == 0 || td_size(b) == 0) return td_zeros(context, dtype, shape);
     td_scope scope = td_scope_begin(context);
-    return td_scope_end(scope, widened(multiply_halves(a, b, axes, tdi_dtypes[dtype].compute, shape), dtype));
+    td_tensor *product = dtype == TD_F32 ? tdi_contract_int8(a, b, axes, shape) : NULL;
+    if (!product) product = multiply_halves(a, b, axes, tdi_dtypes[dtype].compute, shape);
+    return td_scope_end(scope, widened(product, dtype));
 }
 
 // The length of the batch axis that is `from_end` before the matrix axes; 1 if `x` has none such.

@@ -14,10 +14,10 @@ from tuned import tuned
 FORMATS = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
 
 
-def random_matrix(name: str) -> tuple[td.Array, Any]:
-    """Nine rows of three blocks, which so start at every even offset from a multiple of 16."""
+def random_matrix(name: str, rows: int = 9) -> tuple[td.Array, Any]:
+    """Rows of three blocks, which so start at every even offset from a multiple of 16."""
     kind, random = gguf.GGMLQuantizationType[name], np.random.default_rng(0)
-    blocks = random.integers(0, 256, (9, 3 * gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
+    blocks = random.integers(0, 256, (rows, 3 * gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
     # Any two bytes may be a float16 scale: those of most rows are finite, and of the first subnormal.
     blocks[:, 1::2] &= np.where(blocks[:, 1::2] & 0x7C == 0x7C, 0xBF, 0xFF).astype(np.uint8)
     blocks[0, 1::2] &= 0x83
@@ -42,3 +42,46 @@ def test_wide_loads_feed_a_matrix_vector_product(width: int) -> None:
             sizes = np.abs(values).max(axis=1)
             product = np.asarray(packed @ td.asarray(vector))
             assert_same(product / sizes, values @ vector / sizes, ulps=32, of_largest=True)
+
+
+def rounded_to_bytes(x: Any) -> Any:
+    runs = x.reshape(-1, 32).astype(np.float64)
+    steps = np.maximum(np.abs(runs).max(axis=1, keepdims=True), 1e-30) / 127
+    return (np.round(runs / steps) * steps).reshape(x.shape)
+
+
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(
+    ("name", "tuning"),
+    [
+        ("Q4_0", "int8_staged=2"),
+        ("Q4_K", "int8_staged=1"),
+        *(
+            pytest.param(name, "", marks=pytest.mark.slow)
+            for name in ("Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q5_K")
+        ),
+        pytest.param("Q4_0", "nvidia,int8_invocations=0", marks=pytest.mark.slow),
+    ],
+)
+def test_an_int8_product_is_that_of_the_rounded_rows(name: str, tuning: str) -> None:
+    with tuned(f"{tuning},int8_rows=32", int8_matmul=True):
+        packed, values = random_matrix(name, rows=38)
+        # Thirds keep every value well away from a tie between two codes.
+        x = sample((3, 23, values.shape[1]), "int32").astype(np.float32) / 3
+        x[..., ::32], x[0, 0] = 127 * 5 / 11, 0
+        x[1, 1, 5] = np.nan
+        sizes = np.abs(values).max(axis=1)
+        product = np.asarray(td.asarray(x) @ packed.T * 2)
+        expected = (rounded_to_bytes(x) @ values.T * 2).astype(np.float32)
+        assert_same(product / sizes, expected / sizes, ulps=32, of_largest=True)
+
+
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(
+    ("name", "rows", "allowed"), [("Q4_0", 38, False), ("Q6_K", 38, True), ("Q4_0", 9, True)]
+)
+def test_rows_are_not_rounded_unless_that_is_allowed_and_suits(name: str, rows: int, allowed: bool) -> None:
+    with tuned("int8_rows=32", int8_matmul=allowed):
+        packed, values = random_matrix(name, rows)
+        x = sample((32, values.shape[1]))
+        assert_same(td.asarray(x) @ packed.T, x @ values.T, ulps=32, of_largest=True)

@@ -117,6 +117,7 @@ class Device:
         memory_budget: int = 0,
         baseline: bool = False,
         fast_math: bool = False,
+        int8_matmul: bool = False,
         fusion: bool = True,
         fast_kernels: bool = True,
         reuse: bool = True,
@@ -125,6 +126,7 @@ class Device:
         flags = {
             c.TD_CONTEXT_BASELINE: baseline,
             c.TD_CONTEXT_FAST_MATH: fast_math,
+            c.TD_CONTEXT_INT8_MATMUL: int8_matmul,
             c.TD_CONTEXT_NO_FUSION: not fusion,
             c.TD_CONTEXT_NO_FAST_KERNELS: not fast_kernels,
             c.TD_CONTEXT_NO_REUSE: not reuse,

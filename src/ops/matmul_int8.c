@@ -1,0 +1,74 @@
+#include "ops/matmul_int8.h"
+
+#include "ops/ops.h"
+#include "wgsl/matmul_int8.h"
+
+static const tdi_template round_template = {
+    .name = "matmul_int8_round",
+    .port_names = (const char *const[]){"values", "codes", "factors"},
+    .configure = tdi_int8_round_configure,
+};
+
+static const tdi_template product_template = {
+    .name = "matmul_int8",
+    .port_names = (const char *const[]){"codes", "factors", "blocks", "product"},
+    .configure = tdi_int8_product_configure,
+};
+
+static tdi_port flat(uint8_t group) { return (tdi_port){1, {group}, {1}, .scratch = false}; }
+
+// Whether `b`, as (depth, columns), is the transpose of consecutive blocks that are whole words.
+static bool is_run_of_blocks(const td_tensor *b) {
+    td_dtype dtype = td_dtype_of(b);
+    int64_t block = (int64_t)td_dtype_block(dtype), depth = td_dim(b, 0);
+    td_dims strides = td_strides(b);
+    return tdi_int8_takes(dtype) && strides.values[0] == 1 && strides.values[1] == depth &&
+           depth % block == 0 && td_offset(b) % block == 0 && tdi_byte_count(dtype, td_offset(b)) % 4 == 0 &&
+           tdi_byte_count(dtype, td_size(b)) % 4 == 0;
+}
+
+static bool suits(const td_tensor *a, const td_tensor *b, tdi_contraction axes) {
+    const td_context *context = a->context;
+    if (!(context->flags & TD_CONTEXT_INT8_MATMUL) || context->flags & TD_CONTEXT_NO_FAST_KERNELS ||
+        tdi_on_host(context) || axes.batch || axes.depth != 1 || axes.column != 1 || !is_run_of_blocks(b))
+        return false;
+    int64_t rows = td_size(a) / td_dim(b, 0), least_rows = tdi_tuning_for(&context->info).int8_rows;
+    // Neither kernel can be cut into parts, so each operand must be within about one binding.
+    int64_t most_bytes = (int64_t)tdi_min((int64_t)context->info.limits.binding_bytes, 1 << 30);
+    int widest;
+    return least_rows && rows >= least_rows && td_size(a) * 4 <= most_bytes &&
+           rows * td_dim(b, 1) * 4 <= most_bytes &&
+           tdi_byte_count(td_dtype_of(b), td_size(b)) <= most_bytes &&
+           tdi_segments_reached(a, (1U << td_rank(a)) - 1, &widest) <= 1;
+}
+
+td_tensor *tdi_contract_int8(td_tensor *a, td_tensor *b, tdi_contraction axes, td_dims shape) {
+    if (!suits(a, b, axes)) return NULL;
+    td_context *context = a->context;
+    const tdi_port matrix = {2, {TDI_INT8_ROW, TDI_INT8_LINE}, {axes.row, 1}, .scratch = false};
+    const tdi_output parts[] = {{TD_U32, TD_DIMS(td_size(a) / 4), flat(TDI_INT8_CODES)},
+                                {TD_F32, TD_DIMS(td_size(a) / TDI_INT8_RUN * 2), flat(TDI_INT8_FACTORS)}};
+    td_tensor *rounded[TDI_COUNT(parts)];
+    tdi_template_call rounding = {.template = &round_template,
+                                  .inputs = &(tdi_input){td_astype(a, TD_F32), matrix},
+                                  .input_count = 1,
+                                  .outputs = parts,
+                                  .output_count = TDI_COUNT(parts)};
+    tdi_apply(context, &rounding, rounded);
+
+    td_dtype dtype = td_dtype_of(b);
+    const tdi_input inputs[] = {
+        {rounded[0], flat(TDI_INT8_CODES)},
+        {rounded[1], flat(TDI_INT8_FACTORS)},
+        {td_bitcast(td_reshape(td_transpose(b), TD_DIMS(-1)), TD_U32), flat(TDI_INT8_WORDS)},
+    };
+    tdi_template_call product = {.template = &product_template,
+                                 .inputs = inputs,
+                                 .input_count = TDI_COUNT(inputs),
+                                 .outputs = &(tdi_output){TD_F32, shape, matrix},
+                                 .output_count = 1,
+                                 .settings = &dtype,
+                                 .settings_size = sizeof dtype,
+                                 .work = 2.0 * (double)td_size(a) * (double)td_dim(b, 1)};
+    return tdi_apply(context, &product, NULL);
+}
