@@ -50,6 +50,10 @@ def product(rows: int, depth: int, columns: int, transposed: bool = False) -> Wo
     return lambda new: new(rows, depth) @ (new(columns, depth).T if transposed else new(depth, columns))
 
 
+def prompt(depth: int, lines: int) -> Workload:
+    return lambda new: new(512, depth) @ new(lines, depth, kind="q4_0").T
+
+
 def convolution(batch: int, channels: int, side: int) -> Workload:
     return lambda new: td.nn.conv2d(
         new(batch, channels, side, side), new(channels, channels, 3, 3), padding=1
@@ -171,6 +175,21 @@ GROUPS = {
             grid(line_lanes=[16, 32], line_invocations=[128, 256]),
         ],
     ),
+    "int8": Group(
+        {"wide": prompt(2048, 16384), "deep": prompt(8192, 2048)},
+        [
+            sets(
+                "int8_tile_rows int8_tile_columns int8_own_rows int8_column_quads int8_invocations",
+                (64, 128, 8, 2, 0),
+                (128, 128, 8, 2, 0),
+                (64, 64, 8, 1, 0),
+                (64, 64, 4, 2, 0),
+                (64, 128, 4, 2, 0),
+                (64, 64, 4, 1, 0),
+            ),
+            grid(int8_staged=[1, 4]),
+        ],
+    ),
     "across": Group(
         {"small": layers(6, 768, 1536, "float32", False), "large": layers(1, 4096, 4096, "float16", False)},
         [grid(across_invocations=[256, 512], across_teams=[2, 4, 8])],
@@ -269,6 +288,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"there is no group {', '.join(unknown)}")
+    td.set_default_device(td.Device(int8_matmul=True))
     info = td.default_device().info()
     if info["is_software"] or info["backend"] != "webgpu":
         parser.exit(1, f"tuning needs a GPU, and {info['name']} is none\n")
