@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, ROOT
-from treadle._c import headers
-from treadle._header import Variable
+from treadle._header import Headers, Variable
 
 pytestmark = [pytest.mark.slow, pytest.mark.runs_on("cpu")]
 
+headers = Headers(ROOT / "include/treadle")
 DRAWS = {
     "td_tensor*": "draw_tensor()",
     "td_context*": "context",
@@ -51,7 +51,7 @@ def draw(variable: Variable) -> str | None:
 def calls() -> Iterator[str]:
     for name, (result, parameters) in headers.functions.items():
         arguments = [draw(parameter) for parameter in parameters]
-        if result == "td_tensor*" and name not in LEFT_OUT and "file" not in name and all(arguments):
+        if result == "td_tensor*" and name not in LEFT_OUT and all(arguments):
             values = "".join(f"__auto_type a{i} = {value}; " for i, value in enumerate(arguments))
             yield f"{values}keep({name}({', '.join(f'a{i}' for i in range(len(arguments)))}));"
 
