@@ -36,14 +36,12 @@ def write_seeds(folder: Path) -> None:
         (folder / f"bad{number}").write_bytes(content)
 
 
-def library_flags() -> list[str]:
-    """For jansson and libzip, wherever the build found them."""
+def library_flags(*names: str) -> list[str]:
+    """For the core and these libraries, wherever the build found them."""
     lines = (BUILD / "CMakeCache.txt").read_text().splitlines()
     cache = {line.partition(":")[0]: line.partition("=")[2] for line in lines}
-    libraries = [Path(cache[f"TREADLE_{name}_LIBRARY"]) for name in ("jansson", "zip")] + [
-        BUILD / "libtreadle.so"
-    ]
-    flags = [f"-I{cache[f'TREADLE_{name}_INCLUDE_DIR']}" for name in ("jansson", "zip")]
+    libraries = [Path(cache[f"TREADLE_{name}_LIBRARY"]) for name in names] + [BUILD / "libtreadle.so"]
+    flags = [f"-I{cache[f'TREADLE_{name}_INCLUDE_DIR']}" for name in names]
     return flags + [flag for path in libraries for flag in (str(path), f"-Wl,-rpath,{path.parent}")]
 
 
@@ -54,7 +52,8 @@ def test_the_parsers_survive_fuzzing(tmp_path: Path) -> None:
     flags = ["-O1", "-g", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     includes = [f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}"]
     subprocess.run(
-        ["clang", *flags, *includes, *sources, *library_flags(), "-o", tmp_path / "fuzz"], check=True
+        ["clang", *flags, *includes, *sources, *library_flags("jansson", "zip"), "-o", tmp_path / "fuzz"],
+        check=True,
     )
     write_seeds(tmp_path / "corpus")
     (tmp_path / "words").write_text("".join(f'"{word}"\n' for word in WORDS))

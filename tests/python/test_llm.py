@@ -141,7 +141,7 @@ def test_tokens_3_to_500_compile_no_kernel_and_create_no_buffer(tmp_path: Path, 
     done = run_llm(tmp_path, "--prompt", "", "--tokens", 500, "--temperature", temperature, "--stats")
     stats = llm_stats(done)
     assert (stats["kernels compiled"], stats["buffers created"]) == (0, 0)
-    assert stats["dispatches a step"] <= 9 * 2 + 8
+    assert stats["dispatches a step"] <= 8 * 2 + 6
     assert b"wrote 500 tokens at" in done.stderr
 
 

@@ -6,7 +6,8 @@
 #include <time.h>
 
 // Greedy steps are started in runs, so that the host prepares one while the device runs another. A run
-// lasts about this long, which keeps the text flowing and wastes little after its end.
+// lasts up to this long, and no longer than the text so far, which keeps the text flowing and wastes little
+// after its end.
 static const double run_seconds = 0.03;
 enum { MAX_RUN = 32 };
 
@@ -19,13 +20,14 @@ double seconds_now(void) {
 static td_status generate_greedily(llm_model *model, int32_t count, token_sink sink, void *user,
                                    int32_t *sequence, td_error *error) {
     td_tensor *tokens = llm_tokens(model);
-    int32_t next = llm_length(model), end = next + count;
+    int32_t first = llm_length(model), next = first, end = first + count;
     for (int32_t run = 1; next < end;) {
         double start = seconds_now();
         for (int32_t i = 0; i < run && llm_length(model) < end; i++)
             if (llm_step(model, error)) return error->status;
         if (td_read(tokens, sequence, td_size(tokens) * sizeof *sequence, error)) return error->status;
-        run = (int32_t)fmax(1, fmin(MAX_RUN, run * run_seconds / (seconds_now() - start)));
+        double most = fmin(MAX_RUN, llm_length(model) - first);
+        run = (int32_t)fmax(1, fmin(most, run * run_seconds / (seconds_now() - start)));
         while (next < llm_length(model)) {
             if (sink(user, sequence[next++])) continue;
             llm_truncate(model, next);

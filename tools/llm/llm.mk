@@ -8,8 +8,9 @@ model_folder := $(BUILD)/models/$(MODEL)
 
 .PHONY: llm
 llm: export TREADLE_PROMPT := $(value PROMPT)
-llm: all $(addprefix $(model_folder)/,config.json tokenizer.json model.safetensors)
-	@test -x $(BUILD)/bin/treadle-llm || { echo "treadle-llm needs jansson, libzip and PCRE2: see docs/building.md" >&2; exit 1; }
+llm: configure $(addprefix $(model_folder)/,config.json tokenizer.json model.safetensors)
+	@$(COMPILE) $(BUILD) -j $(JOBS) --target treadle-llm || \
+		{ echo "treadle-llm needs jansson, libzip and PCRE2: see docs/building.md" >&2; exit 1; }
 	$(BUILD)/bin/treadle-llm --model $(model_folder) --prompt "$$TREADLE_PROMPT" --tokens $(TOKENS) --temperature 0
 
 # A download that is cut leaves no file for the next run to trust.

@@ -85,7 +85,7 @@ typedef struct {
 } llm_sampler;
 
 /// Draws a token, applying temperature, top-k and top-p in that order. -1 if memory runs out.
-int32_t llm_sample(llm_sampler *sampler, const float *logits, int32_t count);
+int32_t llm_sample(llm_sampler *sampler, const float *logits, int32_t vocabulary);
 
 /// Fills `error`, which may be NULL, and returns `status`.
 td_status llm_fail(td_error *error, td_status status, const char *format, ...)

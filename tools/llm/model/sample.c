@@ -48,14 +48,33 @@ static double weight(const llm_sampler *sampler, candidate one, candidate best) 
     return one.logit == best.logit ? 1 : expf((float)((one.logit - best.logit) / sampler->temperature));
 }
 
-int32_t llm_sample(llm_sampler *sampler, const float *logits, int32_t count) {
-    candidate *all = count > 0 ? malloc(count * sizeof *all) : NULL;
+// A logit that at least `wanted` of them reach: the least of the maxima of that many stretches. Few do, so
+// the heap is small.
+static float lower_bound(const float *logits, int32_t count, int32_t wanted) {
+    int32_t length = count / wanted;
+    float bound = INFINITY;
+    for (const float *stretch = logits; stretch < logits + (size_t)wanted * length; stretch += length) {
+        float most = -INFINITY;
+        for (int32_t i = 0; i < length && most < bound; i++)
+            if (stretch[i] > most) most = stretch[i];
+        if (most < bound) bound = most;
+    }
+    return bound;
+}
+
+int32_t llm_sample(llm_sampler *sampler, const float *logits, int32_t vocabulary) {
+    candidate *all = vocabulary > 0 ? malloc(vocabulary * sizeof *all) : NULL;
     if (!all) return -1;
-    for (int32_t i = 0; i < count; i++) all[i] = (candidate){isnan(logits[i]) ? -INFINITY : logits[i], i};
+    int32_t kept = sampler->top_k > 0 && sampler->top_k < vocabulary ? sampler->top_k : vocabulary;
+    if (sampler->temperature <= 0) kept = 1;
+    float bound = lower_bound(logits, vocabulary, kept);
+    int32_t count = 0, sorted = 0;
+    for (int32_t i = 0; i < vocabulary; i++) {
+        float logit = isnan(logits[i]) ? -INFINITY : logits[i];
+        if (logit >= bound) all[count++] = (candidate){logit, i};
+    }
     for (int32_t i = count / 2; i-- > 0;) sift_down(all, count, i);
 
-    int32_t sorted = 0, kept = sampler->top_k > 0 && sampler->top_k < count ? sampler->top_k : count;
-    if (sampler->temperature <= 0) kept = 1;
     candidate best = ranked(all, count, &sorted, 0);
     double total = 0;
     for (int32_t i = 0; i < kept; i++)
