@@ -59,7 +59,8 @@ LLAMA3_ROPE = {
 
 def run_llm(model: Path, *options: Any, **process: Any) -> subprocess.CompletedProcess[bytes]:
     command = [BUILD / "bin/treadle-llm", "--model", model, *map(str, options)]
-    return subprocess.run(command, capture_output=True, timeout=900, check=False, **process)
+    process = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | process
+    return subprocess.run(command, timeout=900, check=False, **process)
 
 
 def llm_output(model: Path, *options: Any, **process: Any) -> str:

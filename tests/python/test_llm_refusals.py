@@ -124,3 +124,10 @@ def test_a_path_that_is_no_model_is_named(tmp_path: Path) -> None:
     assert_refused(folder / "model.safetensors", "name the folder")
     write_gguf(folder, tmp_path / "model.gguf", "unheard-of")
     assert_refused(tmp_path / "model.gguf", 'model.gguf: the pre-tokenizer "unheard-of"')
+
+
+def test_a_full_disk_is_named(tmp_path: Path) -> None:
+    with open("/dev/full", "wb") as full:
+        done = run_llm(write_folder(tmp_path, LLAMA), "--prompt", "Hello", "--quiet", stdout=full)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+    assert b"No space left" in done.stderr

@@ -74,6 +74,11 @@ static td_status load(session *self, int32_t capacity) {
     return TD_OK;
 }
 
+static td_status flush_output(td_error *error) {
+    if (fflush(stdout) == 0) return TD_OK;
+    return llm_fail(error, TD_ERROR_IO, "writing to standard output failed: %s", strerror(errno));
+}
+
 static bool write_token(void *user, int32_t token) {
     session *self = user;
     if (self->written++ == 0) {
@@ -88,7 +93,7 @@ static bool write_token(void *user, int32_t token) {
     if (!self->options.ignore_end && checkpoint_stops_at(&self->checkpoint, token)) return false;
     td_string piece = tokenizer_decode(self->checkpoint.tokenizer, token);
     utf8_write(&self->output, piece.text, piece.size);
-    return fflush(stdout) == 0;
+    return flush_output(&self->error) == TD_OK;
 }
 
 static void report_stats(const session *self) {
@@ -149,12 +154,12 @@ static td_status continue_text(session *self) {
     llm_sampler sampler = {chosen->temperature, chosen->top_p, (int32_t)chosen->top_k, (uint64_t)seed};
     double start = seconds_now();
     if (llm_feed(self->model, prompt, (int32_t)prompt_count, error) ||
-        generate(self->model, &sampler, count, write_token, self, error))
+        generate(self->model, &sampler, count, write_token, self, error) || error->status)
         return error->status;
     utf8_finish(&self->output);
     // A terminal needs its line ended; a pipe gets exactly the continuation.
     if (isatty(STDOUT_FILENO)) putchar('\n');
-    if (fflush(stdout) != 0 || ferror(stdout)) return TD_OK;
+    if (flush_output(error)) return error->status;
     if (!chosen->quiet) report_speed(self, prompt_count, start, seed);
     if (chosen->stats) report_stats(self);
     return TD_OK;
@@ -227,8 +232,7 @@ int main(int count, char **arguments) {
         return 2;
     }
     td_status status = run(&self);
-    if (!status && (fflush(stdout) != 0 || ferror(stdout)))
-        status = llm_fail(&self.error, TD_ERROR_IO, "writing to standard output failed: %s", strerror(errno));
+    if (!status) status = flush_output(&self.error);
     if (status) complain(&self.error, "");
     llm_destroy(self.model);
     if (self.context) td_context_destroy(self.context);
