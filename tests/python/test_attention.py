@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support import assert_same, counting, sample
-from tuned import tuned
 
 import treadle as td
+from support import assert_same, counting, sample
+from tuned import tuned
 
 
 def attend(*arrays, **options):

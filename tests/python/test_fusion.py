@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import assert_same, counting, sample
 
 import treadle as td
+from support import assert_same, counting, sample
 
 
 def softmax(xp, x, axis=-1):

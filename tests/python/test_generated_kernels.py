@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support import assert_same, check, counting, sample
-from tuned import tuned
 
 import treadle as td
+from support import assert_same, check, counting, sample
+from tuned import tuned
 
 pytestmark = pytest.mark.runs_on("gpu", "baseline")
 

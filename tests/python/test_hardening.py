@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from c_programs import cached
 from support import BUILD, ROOT
 from treadle._header import Headers, Variable
 
@@ -64,11 +65,6 @@ def write_calls(path: Path) -> None:
         f"    switch (number % {len(cases)}) {{\n{''.join(cases)}    }}\n"
         "    while (output > outputs) keep(*--output);\n}\n"
     )
-
-
-def cached(name: str) -> str:
-    lines = (BUILD / "CMakeCache.txt").read_text().splitlines()
-    return next(line.partition("=")[2] for line in lines if line.startswith(f"{name}:"))
 
 
 def build(name: str, target: str, *options: str) -> Path:

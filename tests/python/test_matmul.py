@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, check, counting, sample
-from tuned import tuned
 
 import treadle as td
+from support import DTYPES, assert_same, check, counting, sample
+from tuned import tuned
 
 SUMS = {"ulps": 8, "of_largest": True}
 LAYOUTS = ["ab", "aB", "Ab", "AB"]  # A capital lies transposed in memory.

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import assert_same, check, sample
 
 import treadle as td
+from support import assert_same, check, sample
 
 pytestmark = pytest.mark.runs_on("baseline")
 BINDING = 1 << 14

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import assert_same, counting
 
 import treadle as td
+from support import assert_same, counting
 
 SIDE = 6
 WINDOWS = [slice(0, 3), slice(3, 6), slice(1, 4), slice(0, 6, 2), slice(1, 6, 2), slice(5, 2, -1)]

@@ -1,0 +1,22 @@
+"""Compiles C against the build tree, and runs it."""
+
+import subprocess
+from pathlib import Path
+
+from support import BUILD, ROOT
+
+
+def cached(name: str) -> str:
+    """A variable of the main build."""
+    lines = (BUILD / "CMakeCache.txt").read_text().splitlines()
+    return next(line.partition("=")[2] for line in lines if line.startswith(f"{name}:"))
+
+
+def run_c(source: str, folder: Path, headers: Path = ROOT / "include") -> str:
+    """Runs the program in `folder`, and returns what it prints."""
+    (folder / "program.c").write_text(source)
+    webgpu = Path(cached("TREADLE_WEBGPU_LIBRARY")).parent
+    libraries = [f"-L{BUILD}", "-ltreadle_io", "-ltreadle", "-lm", f"-Wl,-rpath,{BUILD}:{webgpu}"]
+    command = ["cc", "-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{headers}", "program.c", *libraries]
+    subprocess.run(command, cwd=folder, check=True)
+    return subprocess.run(["./a.out"], cwd=folder, check=True, capture_output=True, text=True).stdout
