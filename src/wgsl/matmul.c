@@ -135,16 +135,14 @@ static bool lies_along_depth(const tdi_setup *setup, int port) {
     return !line_stride || line_stride > 2 * tdi_abs(tdi_port_stride(setup, port, depth_coordinate(port)));
 }
 
-// The widest run of the matrix that is one vector, or one of a quantized block's runs.
+// A whole vector of the matrix, or one element: widths between would give a growing size more kernels.
 static int run_width(const tdi_setup *setup, int matrix, bool along_depth) {
     td_dtype stored = tdi_port_stored_dtype(setup, matrix);
     int width = tdi_is_quantized(stored) ? (along_depth ? setup->tuning->quantized_width : 4)
                                          : (int)tdi_min(8, 16 / tdi_dtypes[stored].size);
     int coordinate = along_depth ? depth_coordinate(matrix) : line_coordinate(matrix);
-    while (width > 1 && (!tdi_port_is_vector(setup, matrix, coordinate, width) ||
-                         (along_depth && setup->extents[DEPTH] % width)))
-        width /= 2;
-    return width;
+    bool divides = !along_depth || setup->extents[DEPTH] % width == 0;
+    return divides && tdi_port_is_vector(setup, matrix, coordinate, width) ? width : 1;
 }
 
 static void configure_lines(tdi_setup *setup, int64_t parts) {

@@ -161,6 +161,15 @@ def test_a_split_depth_adds_up():
         check_product((2, 19, 333, 21), kernel="SPLIT = 1u")
 
 
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(("rows", "columns"), [(1, 37), (20, 36)])
+def test_a_depth_that_doubles_compiles_at_most_two_kernels(rows, columns):
+    with tuned(SHALLOW), counting() as counts:
+        for depth in range(65, 129, 7):
+            td.eval(td.asarray(sample((rows, depth))) @ td.asarray(sample((columns, depth))).T)
+    assert counts["kernels_compiled"] <= 2
+
+
 def check_quantized(quantization, rows, transposed):
     gguf = pytest.importorskip("gguf")
     kind = gguf.GGMLQuantizationType[quantization.upper()]
