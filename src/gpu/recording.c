@@ -4,9 +4,9 @@
 #include "base/arena.h"
 #include "gpu/state.h"
 
-// The device idles until the first submit, and each submit costs the host as much as 20 dispatches.
-// So a long recording goes out in parts that start small and grow.
-enum { FIRST_PART = 32, PART_GROWTH = 2 };
+// The device idles until the first submit, and the host until the last part is done, while a submit costs the
+// host as much as 7 dispatches. Small kernels run no slower than they are encoded, so the parts are equal.
+enum { PART = 40 };
 
 struct tdi_recording {
     tdi_arena arena;
@@ -141,13 +141,8 @@ td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *er
         for (tdi_entry *entry = recording->written.oldest; entry; entry = entry->newer)
             tdi_block_note_use(gpu, entry->value, true);
     }
-    size_t part = FIRST_PART, part_end = part;
     for (size_t i = 0; i < recording->count; i++) {
-        if (i == part_end && recording->count - i >= FIRST_PART) {
-            tdi_batch_submit(gpu);
-            part *= PART_GROWTH;
-            part_end += part;
-        }
+        if (i && i % PART == 0 && recording->count - i >= PART / 2) tdi_batch_submit(gpu);
         tdi_batch_add(gpu, &recording->commands[i], recording->pipelines[i], recording->operations[i]);
         gpu->batch.has_recording = true;
     }
