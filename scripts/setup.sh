@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes sure of the system packages that a set of make targets needs; the Makefile runs it.
-#   scripts/setup.sh build|all
+#   scripts/setup.sh build|web|all
 # As root on Debian or Ubuntu it installs what is missing. Otherwise CMake fetches libraries with conda,
 # if there is one, and this script a software Vulkan driver; what is still missing is named in one line.
 # SETUP=conda keeps apt-get out of what conda can supply, and SETUP=none installs nothing.
@@ -35,14 +35,14 @@ build driver   libvulkan1              vulkan_loader
 build driver   mesa-vulkan-drivers     vulkan_driver
 all   required pkg-config              has pkg-config
 all   required g++                     has c++
-all   required clang                   has clang
+web   required clang                   has clang
 all   required clang-format            has clang-format
 all   required clang-tidy              has clang-tidy
-all   required lld                     has wasm-ld || any_file /usr/bin/wasm-ld-*
-all   required wasi-libc               any_file /usr/include/wasm32-wasi
+web   required lld                     has wasm-ld || any_file /usr/bin/wasm-ld-*
+web   required wasi-libc               any_file /usr/include/wasm32-wasi
 all   required libclang-rt-dev         any_file /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*
-all   required libclang-rt-dev-wasm32  any_file /usr/lib/llvm-*/lib/clang/*/lib/wasi
-all   required npm                     has npm
+web   required libclang-rt-dev-wasm32  any_file /usr/lib/llvm-*/lib/clang/*/lib/wasi
+web   required npm                     has npm
 all   required gcc-mingw-w64-x86-64-win32 has x86_64-w64-mingw32-gcc
 all   required abigail-tools           has abidiff
 all   required chromium                has chromium || has chromium-browser
@@ -55,7 +55,7 @@ TABLE
 # Prints the Debian packages, of these kinds, whose tests fail.
 missing() {
     requirements | while read -r needed_at kind package test; do
-        if [[ " $* " == *" $kind "* && ($needed_at == build || $level == all) ]] && ! eval "$test"; then
+        if [[ " $* " == *" $kind "* && ($needed_at == build || $needed_at == "$level" || $level == all) ]] && ! eval "$test"; then
             printf '%s ' "$package"
         fi
     done

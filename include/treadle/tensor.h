@@ -58,6 +58,9 @@ TD_API bool td_shares_storage(const td_tensor *a, const td_tensor *b);
 /// until the next td_flush or read. Never waits. The tensors must be of one context.
 TD_API td_status td_eval(td_tensor *const *tensors, size_t count, td_error *error);
 
+/// Plans and compiles what td_eval would run for the tensors, and runs nothing.
+TD_API td_status td_compile(td_tensor *const *tensors, size_t count, td_error *error);
+
 /// Copies row-major host data, whose `size` must be exactly the shape's bytes. Does not wait for the
 /// device, and `data` is free again on return. For a quantized dtype `data` is the raw blocks, and
 /// the last axis must hold whole blocks.

@@ -156,7 +156,7 @@ td_status tdi_gpu_enqueue(tdi_gpu *gpu, const tdi_work *work, size_t count, td_e
     for (size_t i = 0; i < count && status == TD_OK; i++) {
         groups[i] = NULL;
         if (tdi_work_is_empty(&work[i])) continue;
-        status = (work[i].pipeline ? tdi_grid_check : tdi_work_check)(gpu, &work[i], &cause);
+        status = (work[i].pipeline ? tdi_dispatch_check : tdi_work_check)(gpu, &work[i], &cause);
         if (status == TD_OK && work[i].pipeline && !(groups[i] = tdi_group_for(gpu, &work[i], &cause)))
             status = cause.status;
     }

@@ -75,6 +75,9 @@ typedef struct {
     /// The layout is explicit, and depends on `binding_count` and `writable` alone.
     void *(*create_pipeline)(tdi_device *device, const tdi_pipeline_desc *desc, td_error *error);
 
+    /// A browser finds a kernel's mistakes after create_pipeline has returned. NULL elsewhere.
+    td_status (*check_pipeline)(tdi_device *device, void *pipeline, td_error *error);
+
     /// Entry i is binding i. The group serves every pipeline that has this one's layout.
     void *(*create_group)(tdi_device *device, void *pipeline, const tdi_group_entry *entries, uint32_t count,
                           td_error *error);
@@ -111,6 +114,7 @@ struct tdi_device {
     const td_allocator *allocator;
     td_device_info info; ///< The device's own limits and features, which the context may lower.
     const char *subgroup_directive;
+    tdi_subgroup_matrices matrices;
     double nanoseconds_per_tick;
     tdi_handles handles;
     bool adopted;

@@ -91,13 +91,8 @@ static td_status settle_limits(tdi_gpu *gpu, const td_context_desc *desc, td_err
 }
 
 static const char *setting(const char *name) {
-#ifdef __wasm__
-    (void)name;
-    return NULL;
-#else
     const char *value = getenv(name);
     return value && *value ? value : NULL;
-#endif
 }
 
 static td_status check_descriptor(const td_context_desc *desc, td_error *error) {
@@ -199,6 +194,7 @@ void tdi_gpu_release(tdi_gpu *gpu) {
 const td_device_info *tdi_gpu_info(const tdi_gpu *gpu) { return &gpu->info; }
 tdi_device *tdi_gpu_device(tdi_gpu *gpu) { return gpu->device; }
 const char *tdi_gpu_subgroup_directive(const tdi_gpu *gpu) { return gpu->device->subgroup_directive; }
+const tdi_subgroup_matrices *tdi_gpu_subgroup_matrices(const tdi_gpu *gpu) { return &gpu->device->matrices; }
 td_status tdi_gpu_check(const tdi_gpu *gpu, td_error *error) { return tdi_device_check(gpu->device, error); }
 
 tdi_handles tdi_gpu_lend(tdi_gpu *gpu) {

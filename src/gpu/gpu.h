@@ -54,6 +54,21 @@ td_status tdi_gpu_check(const tdi_gpu *gpu, td_error *error);
 /// What the device's shader compiler needs before a kernel that uses subgroups: a directive, or "".
 const char *tdi_gpu_subgroup_directive(const tdi_gpu *gpu);
 
+/// A product that subgroup matrices can do: (rows, depth) by (depth, columns).
+typedef struct {
+    td_dtype component, result;
+    uint32_t rows, columns, depth;
+} tdi_matrix_configuration;
+
+typedef struct {
+    uint32_t least_subgroup_size, greatest_subgroup_size;
+    uint32_t count;
+    tdi_matrix_configuration configurations[32];
+} tdi_subgroup_matrices;
+
+/// Of use only where the context has TD_FEATURE_SUBGROUP_MATRIX.
+const tdi_subgroup_matrices *tdi_gpu_subgroup_matrices(const tdi_gpu *gpu);
+
 /// A buffer of at least that size, in whole 16-byte units, with any contents. Trims the pool and
 /// tries again before it fails.
 tdi_buffer *tdi_buffer_acquire(tdi_gpu *gpu, const tdi_buffer_request *request, td_error *error);

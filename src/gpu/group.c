@@ -53,7 +53,10 @@ static td_status check_bindings(const tdi_gpu *gpu, const tdi_work *work, td_err
     return TD_OK;
 }
 
-td_status tdi_grid_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
+td_status tdi_dispatch_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
+    tdi_device *device = gpu->device;
+    if (device->calls->check_pipeline)
+        TDI_TRY(device->calls->check_pipeline(device, work->pipeline->handle, error));
     uint32_t most = gpu->info.limits.workgroups_per_axis;
     const uint32_t *grid = work->grid;
     if (grid[0] <= most && grid[1] <= most && grid[2] <= most) return TD_OK;
@@ -64,7 +67,7 @@ td_status tdi_grid_check(const tdi_gpu *gpu, const tdi_work *work, td_error *err
 
 td_status tdi_work_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
     if (!work->pipeline) return check_copy(gpu, work, error);
-    TDI_TRY(tdi_grid_check(gpu, work, error));
+    TDI_TRY(tdi_dispatch_check(gpu, work, error));
     return check_bindings(gpu, work, error);
 }
 

@@ -160,7 +160,7 @@ void tdi_pipelines_drop(tdi_gpu *gpu);
 // group.c
 /// Checks a step against the limits and WebGPU's rules, since an invalid submit ends the process.
 td_status tdi_work_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error);
-td_status tdi_grid_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error);
+td_status tdi_dispatch_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error);
 
 /// A device's bind group for a dispatch that has been checked.
 void *tdi_group_create(tdi_gpu *gpu, const tdi_work *work, const tdi_block *uniforms, td_error *error);

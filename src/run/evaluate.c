@@ -35,7 +35,8 @@ static td_status run(td_context *context, tdi_executable *executable, td_error *
     return status;
 }
 
-td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t count, td_error *error) {
+static td_status evaluate(td_context *context, tdi_node *const *targets, size_t count, bool runs,
+                          td_error *error) {
     size_t stored = 0;
     while (stored < count && targets[stored]->kind == TDI_NODE_STORED) stored++;
     if (stored == count) return TD_OK;
@@ -44,11 +45,15 @@ td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t cou
     td_status status = tdi_pending_collect(&context->graph, &context->pending, targets, count, &cause);
     if (status == TD_OK) {
         tdi_executable *executable = tdi_executable_for(context, &context->pending, &cause);
-        status = executable ? run(context, executable, &cause) : cause.status;
+        status = !executable ? cause.status : runs ? run(context, executable, &cause) : TD_OK;
         tdi_executable_release(context, executable);
     }
     tdi_pending_clear(&context->pending);
     return status == TD_OK ? TD_OK : tdi_pass(error, &cause);
+}
+
+td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t count, td_error *error) {
+    return evaluate(context, targets, count, true, error);
 }
 
 td_status tdi_limit_depth(td_context *context, tdi_node *node, td_error *error) {
@@ -57,21 +62,30 @@ td_status tdi_limit_depth(td_context *context, tdi_node *node, td_error *error) 
     return tdi_evaluate(context, &node, 1, error);
 }
 
-td_status td_eval(td_tensor *const *tensors, size_t count, td_error *error) {
+static td_status evaluate_tensors(td_tensor *const *tensors, size_t count, bool runs, td_error *error) {
+    const char *op = runs ? "eval" : "compile";
     if (!count) return TD_OK;
-    if (!tensors) return tdi_fail(error, TD_ERROR_ARGUMENT, "eval: the list of %zu tensors is NULL", count);
+    if (!tensors) return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: the list of %zu tensors is NULL", op, count);
     for (size_t i = 0; i < count; i++) {
-        TDI_TRY(tdi_tensor_check(tensors[i], "eval", true, error));
+        TDI_TRY(tdi_tensor_check(tensors[i], op, true, error));
         if (tensors[i]->context != tensors[0]->context)
-            return tdi_fail(error, TD_ERROR_ARGUMENT, "eval: tensors 0 and %zu belong to different contexts",
-                            i);
+            return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: tensors 0 and %zu belong to different contexts",
+                            op, i);
     }
     td_context *context = tensors[0]->context;
     tdi_node *few[8],
         **nodes = count <= TDI_COUNT(few) ? few : tdi_alloc(&context->allocator, count * sizeof(tdi_node *));
-    if (!nodes) return tdi_fail_memory(error, "eval");
+    if (!nodes) return tdi_fail_memory(error, op);
     for (size_t i = 0; i < count; i++) nodes[i] = tdi_node_of(tensors[i]);
-    td_status status = tdi_evaluate(context, nodes, count, error);
+    td_status status = evaluate(context, nodes, count, runs, error);
     if (nodes != few) tdi_free(&context->allocator, nodes);
     return status;
+}
+
+td_status td_eval(td_tensor *const *tensors, size_t count, td_error *error) {
+    return evaluate_tensors(tensors, count, true, error);
+}
+
+td_status td_compile(td_tensor *const *tensors, size_t count, td_error *error) {
+    return evaluate_tensors(tensors, count, false, error);
 }

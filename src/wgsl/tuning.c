@@ -45,19 +45,11 @@ static void apply(tdi_tuning *tuning, const char *entry) {
     }
 }
 
-static const char *overrides(void) {
-#ifdef __wasm__
-    return NULL;
-#else
-    return getenv("TREADLE_TUNING");
-#endif
-}
-
 tdi_tuning tdi_tuning_for(const td_device_info *device) {
     tdi_tuning tuning = columns[device->is_software                  ? SOFTWARE
                                 : device->vendor_id == NVIDIA_VENDOR ? NVIDIA
                                                                      : GENERIC];
-    for (const char *entry = overrides(); entry && *entry;) {
+    for (const char *entry = getenv("TREADLE_TUNING"); entry && *entry;) {
         apply(&tuning, entry);
         entry += strcspn(entry, ",");
         entry += *entry == ',';

@@ -1,0 +1,46 @@
+export { Context, createContext, type CreateOptions, type Kernel, type Profile } from "./context.js";
+export { Tensor } from "./tensor.js";
+export { Program } from "./program.js";
+export { Scope } from "./ownership.js";
+export {
+  TreadleError,
+  ArgumentError,
+  ShapeError,
+  DtypeError,
+  IndexError,
+  AxisError,
+  OverflowError,
+  UnsupportedError,
+  LimitError,
+  MemoryError,
+  NoAdapterError,
+  DeviceError,
+  DeviceLostError,
+  CompileError,
+  StateError,
+  UsageError,
+  IoError,
+  FormatError,
+  LinalgError,
+  CancelledError,
+} from "./errors.js";
+export type { Complex, Dims, ImportedView, Nested, Operand, Scalar, TypedArray, Values } from "./types.js";
+export type { LoadOptions, Progress, Source, Weights } from "./files/load.js";
+export type {
+  AttentionOptions,
+  BufferView,
+  ConvOptions,
+  DeviceInfo,
+  Dtype,
+  FftNorm,
+  Limits,
+  Norm,
+  PadMode,
+  PoolOptions,
+  ProfileEntry,
+  RopePairs,
+  ScatterMode,
+  Stats,
+  Status,
+  StorageInfo,
+} from "../generated/api.js";

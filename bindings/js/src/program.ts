@@ -1,0 +1,35 @@
+import { object } from "./codecs.js";
+import { Resource } from "./ownership.js";
+import type { Runtime } from "./runtime.js";
+
+const commandEncoder = object("GPUCommandEncoder", "beginComputePass");
+
+/** A step with its kernels compiled and its buffers allocated. It belongs to no scope. */
+export class Program extends Resource {
+  readonly #runtime: Runtime;
+
+  /** @internal */
+  constructor(runtime: Runtime, pointer: number) {
+    super(runtime, pointer, "td_program_destroy");
+    this.#runtime = runtime;
+    this.keep();
+  }
+
+  /** Starts one run on the variables' present values. Runs are batched until the next flush or read. */
+  run(): void {
+    this.#runtime.scoped("run", (call) => {
+      call.check(call.runtime.c.td_program_run(this.pointerFor(call), call.error));
+    });
+  }
+
+  /**
+   * Adds one run to the application's encoder, which must have no pass open. Each run sees the writes made
+   * before it. Submit the encoder before using the program's variables in any other way.
+   */
+  encode(encoder: GPUCommandEncoder): void {
+    this.#runtime.scoped("encode", (call) => {
+      const target = commandEncoder.pass(call, encoder, "encoder");
+      call.check(call.runtime.c.td_program_encode(this.pointerFor(call), target, call.error));
+    });
+  }
+}

@@ -1,0 +1,34 @@
+# treadle.wasm, and the demo's module, which has the language model's C code too. scripts/build.ts runs this.
+cmake_minimum_required(VERSION 3.22)
+
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_C_COMPILER clang CACHE STRING "A clang that has wasi-libc")
+set(CMAKE_C_COMPILER_TARGET wasm32-wasi)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+project(treadle_wasm LANGUAGES C)
+
+cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../../..")
+cmake_path(SET generated NORMALIZE "${PROJECT_SOURCE_DIR}/../generated")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/(io|gpu/webgpu)/[^/]*$")
+file(GLOB model_sources CONFIGURE_DEPENDS ${root}/tools/llm/model/*.c)
+
+set(CMAKE_C_STANDARD 11)
+add_compile_options(-Oz -Wall -Wextra -Werror -ffp-contract=off -mbulk-memory -msign-ext -mnontrapping-fptoint)
+include_directories(${root}/include ${root}/src)
+add_library(core OBJECT ${sources} bridge.c ${generated}/wgsl_files.c ${generated}/layouts.c)
+
+# With the stack first, an overflow traps instead of overwriting data.
+function(treadle_add_module name)
+  add_executable(${name} ${ARGN} $<TARGET_OBJECTS:core>)
+  set_target_properties(${name} PROPERTIES SUFFIX .wasm LINK_DEPENDS ${generated}/exports.txt)
+  target_link_options(${name} PRIVATE -mexec-model=reactor
+                      LINKER:--strip-debug,--stack-first,-z,stack-size=1048576 @${generated}/exports.txt)
+endfunction()
+
+treadle_add_module(treadle)
+if(EXISTS ${PROJECT_SOURCE_DIR}/../demo/model.c)
+treadle_add_module(demo ../demo/model.c ${model_sources})
+target_include_directories(demo PRIVATE ${root}/tools/llm)
+endif()
