@@ -44,6 +44,7 @@ void tdi_expand_map(tdi_planner *planner, tdi_term *term) {
         planner->notes[term->member].requests = term;
         return;
     }
+    term->body->draft->turns += tdi_term_turns(planner, term);
     term->value.kind = TDI_VALUE_OP;
     term->value.op = node->op;
     term->value.constant = term->member;
@@ -109,14 +110,21 @@ bool tdi_expand_template(tdi_planner *planner, tdi_draft *draft, int32_t member)
     compute_in(planner, member, draft);
     draft->kind = TDI_KERNEL_TEMPLATE;
     draft->template = node;
+    draft->turns *= TDI_TILE_RUN;
     draft->bodies = bodies;
     draft->body_count = count;
     memcpy(draft->extents, signature->extents, sizeof draft->extents);
     for (int32_t i = 0; i < count; i++) {
         const tdi_port *port = &signature->ports[i];
-        bodies[i] = (tdi_draft_body){draft, port->reuse ? port->reuse : 1, NULL};
-        for (int c = 0; c < port->coordinate_count; c++)
-            bodies[i].volume *= (double)draft->extents[port->groups[c]];
+        bodies[i] =
+            (tdi_draft_body){.draft = draft, .volume = port->reuse ? port->reuse : 1, .run = TDI_TILE_RUN};
+        for (int c = 0; c < port->coordinate_count; c++) {
+            int64_t extent = draft->extents[port->groups[c]];
+            bodies[i].volume *= (double)extent;
+            // An invocation may load a few whole lines of an input.
+            if (i < (int32_t)signature->input_count)
+                bodies[i].run = tdi_max(bodies[i].run, 8 * tdi_min(extent, 1 << 20));
+        }
         if (i >= (int32_t)signature->input_count) continue;
         tdi_index where;
         index_of_input(&where, port, &node->inputs[i]);

@@ -89,15 +89,17 @@ static int64_t rows_of_repeats(const tdi_draft *draft, const tdi_index *where, t
 
 // A map that spreads a reduction's result back over as many elements becomes a rows kernel, in which the
 // reduction can run too.
-static void arrange_rows(tdi_term *term, int64_t row) {
+static void arrange_rows(const tdi_planner *planner, tdi_term *term, int64_t row) {
     tdi_draft *draft = term->body->draft;
     tdi_index coordinate;
     if (row < 2 || term->next_request || draft->kind != TDI_KERNEL_MAP) return;
+    if (!tdi_may_turn(planner, draft->turns * tdi_row_run(row))) return;
     if (rows_of_repeats(draft, &term->where, &coordinate) != row ||
         !tdi_draft_regroup(draft, &coordinate, false))
         return;
     tdi_draft_regroup(draft, &coordinate, true);
     draft->kind = TDI_KERNEL_ROWS;
+    draft->turns *= tdi_row_run(row);
     draft->extents[0] /= row;
     draft->extents[1] = row;
 }
@@ -127,12 +129,14 @@ static bool is_worth_fusing(const tdi_node *node, const tdi_note *note) {
 static bool fuse_map(tdi_planner *planner, int32_t member) {
     const tdi_node *node = tdi_member_node(planner, member);
     tdi_note *note = &planner->notes[member];
-    arrange_rows(note->requests, note->row);
+    arrange_rows(planner, note->requests, note->row);
     if (!is_worth_fusing(node, note)) return false;
     for (const tdi_term *term = note->requests; term; term = term->next_request) {
         int count = 0;
         for (const tdi_term *other = term; other; other = other->next_request)
             count += other->body->draft == term->body->draft;
+        if (!tdi_may_turn(planner, term->body->draft->turns + count * tdi_term_turns(planner, term)))
+            return false;
         if (!tdi_can_expand(node, &term->where) ||
             !tdi_draft_has_room(planner, term->body->draft, member, count))
             return false;
@@ -151,7 +155,7 @@ static bool fuse_reduction(tdi_planner *planner, int32_t member) {
     tdi_draft *draft = term->body->draft;
     if (term->next_request || draft->kind == TDI_KERNEL_TEMPLATE) return false;
     if (!tdi_draft_has_room(planner, draft, member, 1)) return false;
-    arrange_rows(term, node->span);
+    arrange_rows(planner, term, node->span);
     if (draft->kind == TDI_KERNEL_ROWS &&
         (draft->extents[1] != node->span || tdi_index_groups(&term->where) & 2))
         return false;
@@ -184,6 +188,7 @@ static bool fuse_template(tdi_planner *planner, int32_t member) {
     tdi_term *term = planner->notes[member].requests;
     tdi_draft *draft = term->body->draft;
     if (!takes_epilogue(node) || term->next_request || draft->kind != TDI_KERNEL_MAP) return false;
+    if (!tdi_may_turn(planner, draft->turns * TDI_TILE_RUN)) return false;
     tdi_index inverse, output, coordinate;
     tdi_index_of_output(&output, node->settings, 0);
     if (draft->extents[0] != node->size || !invert(&term->where, node->size, &inverse) ||

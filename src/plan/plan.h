@@ -41,7 +41,8 @@ typedef struct {
 typedef struct {
     td_limits limits;
     bool fuse, reuse;
-    bool on_host; ///< The CPU backend has no bindings to count or fill.
+    bool caps_loops; ///< Mesa 22 silently ends an invocation's loops after 65,535 turns in all.
+    bool on_host;    ///< The CPU backend has no bindings to count or fill.
 } tdi_plan_options;
 
 /// Appends all that the plan depends on, which leaves out the values of constants and which buffers the

@@ -11,9 +11,13 @@
 
 typedef struct tdi_draft tdi_draft;
 
+/// The most results that one invocation of a template stores.
+enum { TDI_TILE_RUN = 64 };
+
 typedef struct {
     tdi_draft *draft;
-    double volume; ///< How often a port's body runs.
+    double volume; ///< How often a port's body runs,
+    int64_t run;   ///< and at most how often in one invocation.
     struct tdi_term *result;
 } tdi_draft_body;
 
@@ -39,6 +43,7 @@ struct tdi_draft {
     int32_t body_count;
     tdi_term *terms;
     int32_t term_count, cost;
+    int64_t turns; ///< Of the loops inside its scalar ops, in one invocation.
     bool has_checks;
     int32_t first_kernel;
     tdi_draft *next;
@@ -121,6 +126,19 @@ bool tdi_draft_has_room(tdi_planner *planner, const tdi_draft *draft, int32_t me
 
 /// Roughly the instructions of the node's own op.
 int32_t tdi_node_cost(const tdi_node *node);
+
+/// The most turns that the loops inside the term's op take in one invocation.
+int64_t tdi_term_turns(const tdi_planner *planner, const tdi_term *term);
+
+/// At most how often an invocation visits elements of a row, over all passes: a long one has 8 lanes or more.
+static inline int64_t tdi_row_run(int64_t length) {
+    return length <= 64 ? 4 * length : tdi_max(length / 2, 256);
+}
+
+/// Whether that many turns leave enough for the kernel's own loops.
+static inline bool tdi_may_turn(const tdi_planner *planner, int64_t turns) {
+    return !planner->options->caps_loops || turns <= 1 << 15;
+}
 
 /// The steps of planning, in their order.
 td_status tdi_fuse(tdi_planner *planner, td_error *error);

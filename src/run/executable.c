@@ -7,6 +7,7 @@ tdi_plan_options tdi_plan_options_of(const td_context *context) {
     return (tdi_plan_options){.limits = context->graph.limits,
                               .fuse = !(context->flags & TD_CONTEXT_NO_FUSION),
                               .reuse = !(context->flags & TD_CONTEXT_NO_REUSE),
+                              .caps_loops = context->info.is_software && !tdi_on_host(context),
                               .on_host = tdi_on_host(context)};
 }
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import treadle as td
-from support import assert_same, counting, sample
+from support import assert_same, check, counting, sample
 
 
 def softmax(xp, x, axis=-1):
@@ -106,3 +106,17 @@ def test_intermediate_results_share_buffers():
 def test_a_reused_buffer_leaks_nothing_into_zeros():
     td.eval(td.asarray(sample(1000)) + 1)
     assert_same(td.variable(td.zeros(1000, dtype=td.float32)), np.zeros(1000, np.float32))
+
+
+LOOPING = {
+    "into a reduction": lambda xp, x, y: xp.sum(x**y, axis=0),
+    "out of a reduction": lambda xp, x, y: (x - xp.max(x, axis=0)) ** y,
+    "into a matmul": lambda xp, x, y: (x**y).T @ y,
+}
+
+
+@pytest.mark.parametrize("name", LOOPING)
+def test_ops_with_loops_inside_stay_right_along_long_axes(name):
+    """Mesa 22 ends an invocation's loops after 65,535 turns, and an int64 power takes up to 64."""
+    x, y = sample((16384, 2), "int64") | 1, np.full((16384, 2), 2**62 + 1)
+    check(LOOPING[name], x, y)
