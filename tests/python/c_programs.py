@@ -20,3 +20,14 @@ def run_c(source: str, folder: Path, headers: Path = ROOT / "include") -> str:
     command = ["cc", "-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{headers}", "program.c", *libraries]
     subprocess.run(command, cwd=folder, check=True)
     return subprocess.run(["./a.out"], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def build(name: str, target: str, *options: str, debug: str = "-g1") -> Path:
+    """Builds one target in a folder of its own, with the libraries that the main build found."""
+    libraries = ("WEBGPU", "cmocka", "jansson", "zip")
+    found = [f"TREADLE_{library}_{part}" for library in libraries for part in ("LIBRARY", "INCLUDE_DIR")]
+    usual = ["-DTREADLE_BUILD_PROGRAMS=OFF", "-DTREADLE_FETCH=none", "-DCMAKE_BUILD_TYPE=Debug"]
+    usual += [f"-DCMAKE_C_FLAGS_DEBUG={debug}", *(f"-D{variable}={cached(variable)}" for variable in found)]
+    subprocess.run(["cmake", "-S", ROOT, "-B", BUILD / name, *usual, *options], check=True)
+    subprocess.run(["cmake", "--build", BUILD / name, "--target", target], check=True)
+    return BUILD / name

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from c_programs import cached
-from support import BUILD, ROOT
+from c_programs import build, cached
+from support import ROOT
 from treadle._header import Headers, Variable
 
 pytestmark = [pytest.mark.slow, pytest.mark.runs_on("cpu")]
@@ -65,26 +65,6 @@ def write_calls(path: Path) -> None:
         f"    switch (number % {len(cases)}) {{\n{''.join(cases)}    }}\n"
         "    while (output > outputs) keep(*--output);\n}\n"
     )
-
-
-def build(name: str, target: str, *options: str) -> Path:
-    """Builds one target in a folder of its own, with the libraries that the main build found."""
-    found = [
-        f"TREADLE_{library}_{part}" for library in ("WEBGPU", "cmocka") for part in ("LIBRARY", "INCLUDE_DIR")
-    ]
-    usual = [
-        "-DTREADLE_BUILD_PROGRAMS=OFF",
-        "-DTREADLE_FETCH=none",
-        "-DCMAKE_BUILD_TYPE=Debug",
-        "-DCMAKE_C_FLAGS_DEBUG=-g1",
-    ]
-    folder = BUILD / name
-    subprocess.run(
-        ["cmake", "-S", ROOT, "-B", folder, *usual, *(f"-D{n}={cached(n)}" for n in found), *options],
-        check=True,
-    )
-    subprocess.run(["cmake", "--build", folder, "--target", target], check=True)
-    return folder
 
 
 def test_random_api_sequences_pass_the_sanitizers():
