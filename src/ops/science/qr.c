@@ -54,6 +54,8 @@ static tdi_reflections triangulate(td_tensor *x) {
 // NOLINTEND(misc-no-recursion)
 
 td_tensor *tdi_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
+    *q = x;
+    TDI_ACCEPT("qr", x);
     int64_t rows = tdi_rows(x), columns = tdi_columns(x), count = tdi_min(rows, columns);
     int64_t width = columns + q_columns, r_rows = q_columns ? q_columns : count;
     if (q_columns && width <= 2 * TDI_WIDEST_PANEL && rows * width <= TDI_PANEL_ELEMENTS / 2) {
