@@ -24,6 +24,8 @@ static td_context *c;
 static td_tensor *x, *row, *image, *indices, *mask, *one, *other;
 static const td_pool_desc pool = {.struct_size = sizeof pool, .kernel = {2, {2, 2}}, .padding = {2, {1, 1}}};
 
+static td_tensor *identity(int64_t size) { return td_eye(c, TD_F32, size, size, 0); }
+
 #define LIST(...) (td_tensor *[]){__VA_ARGS__}, sizeof((td_tensor *[]){__VA_ARGS__}) / sizeof(td_tensor *)
 #define OPS                                                                                                  \
     OP(full, td_full(TD_F16, TD_DIMS(3), one))                                                               \
@@ -85,6 +87,13 @@ static const td_pool_desc pool = {.struct_size = sizeof pool, .kernel = {2, {2, 
     OP(matrix_power, td_matrix_power(x, -3))                                                                 \
     OP(cross, td_cross(td_slice(x, 1, 0, 3, 1), td_slice(row, 0, 1, 4, 1), -1))                              \
     OP(matrix_norm, td_matrix_norm(x, TD_NORM_NUCLEAR, true))                                                \
+    OP(prime_fft, td_fftshift(td_fft(row, 67, 0, TD_FFT_ORTHO), TD_ALL_AXES))                                \
+    OP(long_fft, td_slice(td_fft(row, 1 << 15, 0, TD_FFT_ORTHO), 0, 0, 4, 1))                                \
+    OP(vecdot, td_vecdot(td_outer(row, row), row, -1))                                                       \
+    OP(blocked_inv, td_trace(td_inv(td_cholesky(identity(65), false)), 0, TD_F32))                           \
+    OP(blocked_det, td_det(identity(65)))                                                                    \
+    OP(blocked_eigh, td_eigh(identity(33), false, &other))                                                   \
+    OP(blocked_svd, td_select(td_svd(td_slice(identity(66), 1, 0, 33, 1), true, &other, &other), 0, 0))      \
     OP(quantize, td_quantize(td_tile(row, TD_DIMS(8)), TD_Q8_0))                                             \
     OP(from_host_strided, td_from_host_strided(c, TD_U8, TD_DIMS(2, 2), TD_DIMS(1, 2), 0, "abcd", 4))
 
@@ -116,7 +125,8 @@ static void sweep(void **state) {
     td_error error;
     countdown = -1;
     if (attempt(*state, usual, sizeof usual, &error) != TD_OK) fail_msg("%s", error.message);
-    for (long n = 0; countdown < 0; n++) {
+    // An op of thousands of steps has its later allocations sampled.
+    for (long n = 0; countdown < 0; n += n < 400 ? 1 : n / 16) {
         memset(got, 0, sizeof got);
         countdown = n;
         td_status status = attempt(*state, got, sizeof got, &error);

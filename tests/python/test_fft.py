@@ -32,14 +32,20 @@ def test_double_precision_goes_there_and_back():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-@pytest.mark.parametrize("length", [64, 256, 512, 1024, 2048, 3599, 10007, 1 << 16, 100_000])
-def test_long_transforms_match_numpy(length, dtype):
-    check_transform("ifft", sample((2, length), dtype), norm="forward")
+@pytest.mark.parametrize("length", [2, 64, 512, 1000, 2048, 3599, 4096, 10007, 1 << 16, 100_000])
+def test_large_jobs_match_numpy(length, dtype):
+    check_transform("ifft", sample((1 + 40_000 // length, length), dtype), norm="forward")
 
 
 @pytest.mark.parametrize("shape", [(2, 64, 5), (2, 30, 37)])
 def test_a_middle_axis_is_transformed_in_place(shape):
     check_transform("ifft", sample(shape, "complex64"), axis=1)
+
+
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(("shape", "dtype"), [((3, 420, 29), "complex64"), ((3, 64, 199), "complex128")])
+def test_a_large_job_has_a_kernel_for_its_length(shape, dtype):
+    check_transform("ifft", sample(shape, dtype), axis=1)
 
 
 def test_a_batch_takes_one_dispatch_beside_its_table_of_roots():

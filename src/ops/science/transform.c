@@ -3,6 +3,8 @@
 // (Bluestein).
 #include "ops/science/transform.h"
 
+#include <stdio.h>
+
 #include "cpu/cpu.h"
 #include "ops/science/numeric.h"
 #include "wgsl/template.h"
@@ -19,6 +21,9 @@ enum { MIXED_BUFFER_BYTES = 8192, MIXED_LANES = 128 };
 // Of kernels/fft_power.wgsl.
 enum { POINTS = 16, POWER_LANES = 256, SHORTEST_POWER = 64 };
 
+// Of kernels/fft_staged.wgsl, whose code grows as the square of a radix.
+enum { LARGEST_STAGED_RADIX = 7, STAGED_LANES = 256 };
+
 enum { LONGEST_ON_HOST = 1 << 14 };
 
 static int64_t least_factor(int64_t length) {
@@ -27,8 +32,8 @@ static int64_t least_factor(int64_t length) {
     return factor;
 }
 
-static bool has_small_factors(int64_t length) {
-    while (length > 1 && least_factor(length) <= LARGEST_RADIX) length /= least_factor(length);
+static bool has_factors_up_to(int64_t largest, int64_t length) {
+    while (length > 1 && least_factor(length) <= largest) length /= least_factor(length);
     return length == 1;
 }
 
@@ -42,14 +47,25 @@ static int64_t power_room(const td_device_info *device, int64_t length, int64_t 
     return fitting ? tdi_min(tdi_power_below(fitting), POWER_LANES * POINTS / length) : 0;
 }
 
-static bool is_power_kernel_able(const td_device_info *device, td_dtype dtype, int64_t length) {
-    return (dtype == TD_C64 || device->features & TD_FEATURE_F64) && length >= SHORTEST_POWER &&
-           length == tdi_power_above(length) && power_room(device, length, tdi_dtypes[dtype].size / 2);
-}
-
 static int64_t mixed_capacity(td_dtype dtype) { return MIXED_BUFFER_BYTES / tdi_dtypes[dtype].size; }
 
-// The next two return how many transforms a workgroup takes.
+typedef enum { NO_KERNEL, MIXED, STAGED, POWER } kernel_kind;
+
+// The fastest kernel that can take a length of small factors.
+static kernel_kind fastest_kernel(const td_device_info *device, td_dtype dtype, int64_t length) {
+    int64_t size = tdi_dtypes[dtype].size;
+    if (dtype == TD_C64 || device->features & TD_FEATURE_F64) {
+        if (length >= SHORTEST_POWER && length == tdi_power_above(length) &&
+            power_room(device, length, size / 2))
+            return POWER;
+        if (has_factors_up_to(LARGEST_STAGED_RADIX, length) &&
+            2 * length * size <= device->limits.workgroup_bytes)
+            return STAGED;
+    }
+    return length <= mixed_capacity(dtype) ? MIXED : NO_KERNEL;
+}
+
+// The next three return how many transforms a workgroup takes.
 
 static int64_t configure_power(tdi_setup *setup, td_dtype dtype, int64_t length) {
     int bits = __builtin_ctzll((uint64_t)length), later_stages = (bits - 1) / 4;
@@ -61,8 +77,31 @@ static int64_t configure_power(tdi_setup *setup, td_dtype dtype, int64_t length)
     tdi_setup_constant(setup, "BY_PARTS", !whole);
     tdi_setup_constant(setup, "FIRST_LAYERS", bits - 4 * later_stages);
     tdi_setup_constant(setup, "LATER_STAGES", later_stages);
-    tdi_setup_constant(setup, "INTERLEAVED", setup->extents[INNER] > 1);
     tdi_setup_include(setup, "kernels/fft_power.wgsl");
+    return together;
+}
+
+static void define_number(tdi_setup *setup, const char *name, int64_t value) {
+    char text[sizeof "-9223372036854775808"];
+    snprintf(text, sizeof text, "%" PRId64, value);
+    tdi_setup_define(setup, name, text);
+}
+
+static int64_t configure_staged(tdi_setup *setup, td_dtype dtype, int64_t length) {
+    int64_t together = tdi_max(mixed_capacity(dtype) / length, 1), stage = 0;
+    for (int64_t span = 1, radix; span < length; span *= radix, stage++) {
+        radix = length / span % 4 ? least_factor(length / span) : 4;
+        define_number(setup, "stage", stage);
+        define_number(setup, "span", span);
+        define_number(setup, "radix", radix);
+        define_number(setup, "isLast", span * radix == length);
+        tdi_setup_include(setup, "kernels/fft_stage.wgsl");
+    }
+    tdi_setup_constant(setup, "LENGTH", length);
+    tdi_setup_constant(setup, "TOGETHER", together);
+    tdi_setup_constant(setup, "STAGES", stage);
+    tdi_setup_constant(setup, "LANES", STAGED_LANES);
+    tdi_setup_include(setup, "kernels/fft_staged.wgsl");
     return together;
 }
 
@@ -86,9 +125,11 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_include(setup, "kernels/fft_ports.wgsl");
     // A small job is not worth a kernel for its own length.
     bool is_small = count * length <= setup->tuning->small_elements && length <= mixed_capacity(dtype);
-    int64_t together = !is_small && is_power_kernel_able(setup->device, dtype, length)
-                           ? configure_power(setup, dtype, length)
-                           : configure_mixed(setup, dtype, length);
+    kernel_kind kind = is_small ? MIXED : fastest_kernel(setup->device, dtype, length);
+    if (kind != MIXED) tdi_setup_constant(setup, "INTERLEAVED", setup->extents[INNER] > 1);
+    int64_t together = (kind == POWER    ? configure_power
+                        : kind == STAGED ? configure_staged
+                                         : configure_mixed)(setup, dtype, length);
     tdi_setup_workgroups(setup, tdi_ceil_divide(count, together));
     return TD_OK;
 }
@@ -187,13 +228,9 @@ static td_tensor *in_one_kernel(td_tensor *x, int axis, bool inverse) {
                      NULL);
 }
 
-static int64_t longest_in_one_kernel(const td_tensor *x, int64_t length) {
-    if (tdi_on_host(x->context)) return LONGEST_ON_HOST;
-    int64_t longest = mixed_capacity(td_dtype_of(x));
-    while (length == tdi_power_above(length) &&
-           is_power_kernel_able(&x->context->info, td_dtype_of(x), 2 * longest))
-        longest *= 2;
-    return longest;
+static bool fits_one_kernel(const td_tensor *x, int64_t length) {
+    if (tdi_on_host(x->context)) return length <= LONGEST_ON_HOST;
+    return fastest_kernel(&x->context->info, td_dtype_of(x), length) != NO_KERNEL;
 }
 
 // The next two take `x` as (outer, length, inner). Each level leaves a shorter length or a simpler one.
@@ -201,9 +238,9 @@ static int64_t longest_in_one_kernel(const td_tensor *x, int64_t length) {
 
 // With n = n1 second + n2 and k = k2 first + k1, transforms over n1, turns by n2 k1, and transforms over n2.
 static td_tensor *by_factors(td_tensor *x, bool inverse) {
-    int64_t length = td_dim(x, 1), first = 1, longest = longest_in_one_kernel(x, length);
-    for (int64_t factor = 2; factor <= longest && factor * factor <= length; factor++)
-        if (length % factor == 0) first = factor;
+    int64_t length = td_dim(x, 1), first = 1;
+    for (int64_t factor = 2; factor * factor <= length; factor++)
+        if (length % factor == 0 && fits_one_kernel(x, factor)) first = factor;
     int64_t second = length / first;
     td_tensor *partial =
         tdi_transform(td_reshape(x, TD_DIMS(td_dim(x, 0), first, second, td_dim(x, 2))), 1, inverse);
@@ -237,8 +274,8 @@ td_tensor *tdi_transform(td_tensor *x, int axis, bool inverse) {
     TDI_ACCEPT("fft", x);
     int64_t length = td_dim(x, axis), outer = 1;
     if (length == 1) return x;
-    bool is_smooth = has_small_factors(length);
-    if (is_smooth && length <= longest_in_one_kernel(x, length)) return in_one_kernel(x, axis, inverse);
+    bool is_smooth = has_factors_up_to(LARGEST_RADIX, length);
+    if (is_smooth && fits_one_kernel(x, length)) return in_one_kernel(x, axis, inverse);
     for (int i = 0; i < axis; i++) outer *= td_dim(x, i);
     td_tensor *lines = td_reshape(x, TD_DIMS(outer, length, -1));
     TDI_ACCEPT("fft", lines);
