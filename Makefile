@@ -44,17 +44,17 @@ test-slow: setup-all all python-all
 	$(PYTEST) -m slow
 
 sanitize: setup
-	$(CONFIGURE) -B $(BUILD)/sanitize -DTREADLE_SANITIZE=address,undefined -DTREADLE_BUILD_PROGRAMS=OFF \
+	$(CONFIGURE) -B $(BUILD)/sanitize -DTREADLE_SANITIZE=address,undefined \
 		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1"
-	@$(COMPILE) $(BUILD)/sanitize -j $(JOBS)
+	@$(COMPILE) $(BUILD)/sanitize -j $(JOBS) --target treadle_tests
 	$(CTEST) --test-dir $(BUILD)/sanitize -LE slow --no-tests=error
 
 lint: setup-all configure python lint-extra
-	clang-format --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp')
+	@clang-format --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp')
 	$(PYTHON) scripts/tidy.py $(BUILD) $(JOBS)
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
-	$(PYTHON) -m mypy $(call sources,'*.py' ':!tests')
+	@$(PYTHON) -m mypy $(call sources,'*.py' ':!tests')
 
 clean:
 	rm -rf $(BUILD)

@@ -100,7 +100,7 @@ struct tdi_gpu {
         const tdi_pipeline *pipelines[TDI_BATCH_COMMANDS];
         size_t count;
         uint64_t operations;
-        uint64_t in_hand; ///< Operations that were submitted early since the last flush.
+        uint64_t in_hand;       ///< Operations that were submitted early since the last flush.
         uint64_t bytes_written; ///< By queue writes that no submit has followed.
         bool has_recording;     ///< Recordings do not mark what they use, so anything may be in use.
         tdi_block *ring;

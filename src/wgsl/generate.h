@@ -29,8 +29,8 @@ typedef struct {
 
 /// Writes the kernel to `text` without the library code that it calls. That text is the pipeline's key, so
 /// sizes, strides, offsets and constants belong in the uniforms. The shader's arrays come from `arena`.
-td_status tdi_wgsl_generate(const tdi_kernel *kernel, const tdi_target *target, tdi_arena *arena, tdi_text *text,
-                            tdi_shader *shader, td_error *error);
+td_status tdi_wgsl_generate(const tdi_kernel *kernel, const tdi_target *target, tdi_arena *arena,
+                            tdi_text *text, tdi_shader *shader, td_error *error);
 
 /// The line of a caller's own WGSL that `line` of a generated text is, both from 1; 0 if it is none.
 uint32_t tdi_wgsl_user_line(const char *text, uint32_t line);
