@@ -8,7 +8,7 @@
 #include <webgpu.h>
 
 enum { ELEMENTS = 256, VARIABLES = 16, FRAMES = 101 };
-enum { WRITE, ENCODE, FINISH, SUBMIT, RUN, PHASES };
+enum { WRITE, ENCODE, FINISH, SUBMIT, RUN, WAIT, PHASES };
 
 typedef struct {
     td_tensor *rows[VARIABLES], *step;
@@ -67,7 +67,9 @@ static void time_frame(td_context *context, const td_device_handles *gpu, chain 
     lap();
     require(td_program_run(program, &error) == TD_OK && td_flush(context, &error) == TD_OK);
     times[RUN][frame] = lap();
+    // This wait includes encoding the next run, which is why that one is cheap.
     require(td_synchronize(context, &error) == TD_OK);
+    times[WAIT][frame] = lap();
 }
 
 static void measure(td_context *context, const td_device_handles *gpu, int dispatches, const char *end) {
@@ -92,8 +94,9 @@ static void measure(td_context *context, const td_device_handles *gpu, int dispa
         median[phase] = times[phase][FRAMES / 2] / (phase == WRITE ? 1 : dispatches);
     }
     printf("\"%d\": {\"encode\": %.3f, \"finish\": %.3f, \"submit\": %.3f, \"run_and_flush\": %.3f, "
-           "\"one_write\": %.3f}%s\n",
-           dispatches, median[ENCODE], median[FINISH], median[SUBMIT], median[RUN], median[WRITE], end);
+           "\"wait\": %.3f, \"one_write\": %.3f}%s\n",
+           dispatches, median[ENCODE], median[FINISH], median[SUBMIT], median[RUN], median[WAIT],
+           median[WRITE], end);
     td_program_destroy(program);
     td_scope_end(scope, NULL);
 }

@@ -5,9 +5,6 @@
 
 enum { MOST_GROUPS = 4096 };
 
-// A desktop's watchdog resets the GPU when one submit runs for about two seconds.
-#define MOST_OPERATIONS ((uint64_t)1 << 38)
-
 // This much takes the device longer than a submit takes the host, so it starts while more is being built.
 // Once it has work in hand there is less hurry, so the batches grow until the next flush.
 #define OPERATIONS_WORTH_A_SUBMIT ((uint64_t)1 << 25)
@@ -73,7 +70,7 @@ td_status tdi_gpu_submit(tdi_gpu *gpu, td_error *error) {
 static void make_room(tdi_gpu *gpu, uint32_t uniform_bytes, uint64_t operations) {
     if (gpu->downloads.unissued) tdi_downloads_issue(gpu);
     if (gpu->batch.count == TDI_BATCH_COMMANDS || gpu->batch.uniform_bytes + uniform_bytes > TDI_RING_BYTES ||
-        (gpu->batch.count && gpu->batch.operations + operations > MOST_OPERATIONS))
+        (gpu->batch.count && gpu->batch.operations + operations > TDI_MOST_OPERATIONS))
         tdi_batch_submit(gpu);
 }
 

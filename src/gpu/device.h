@@ -12,6 +12,7 @@ typedef enum {
     TDI_OBJECT_BUFFER,
     TDI_OBJECT_PIPELINE,
     TDI_OBJECT_GROUP,
+    TDI_OBJECT_PREPARED,
 } tdi_object_kind;
 
 typedef enum {
@@ -41,6 +42,7 @@ typedef struct {
     void *encoder;     ///< The application's, to add to. If NULL, the commands are submitted.
     /// If not NULL, a buffer that receives two 64-bit ticks for each dispatch: its start and its end.
     void *timestamps;
+    void *prepared; ///< If not NULL, it is submitted after the commands, and is then good only to release.
 } tdi_command_list;
 
 typedef struct {
@@ -106,6 +108,8 @@ typedef struct {
     /// Whether it is the encoder of the last call. The device retains it until then, so that a new one
     /// cannot pass for it.
     bool (*is_same_encoder)(tdi_device *device, void *encoder);
+    /// Encodes commands for one later submit; NULL if that fails. Used only on a device that can wait.
+    void *(*prepare)(tdi_device *device, const tdi_command_list *list);
 } tdi_device_calls;
 
 /// The start of each implementation's own struct.

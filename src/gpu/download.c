@@ -263,7 +263,7 @@ td_status tdi_gpu_wait(tdi_gpu *gpu, td_error *error) {
                         "nothing can wait for the device here; read asynchronously");
     tdi_device *device = gpu->device;
     gpu->references++;
-    tdi_gpu_submit(gpu, NULL);
+    if (tdi_gpu_submit(gpu, NULL) == TD_OK) tdi_recording_anticipate(gpu);
     for (finish_arrived(gpu); !tdi_link_empty(&gpu->downloads.pending); finish_arrived(gpu)) {
         download *job = TDI_OWNER(gpu->downloads.pending.next, download, link);
         device->calls->wait(device, &TDI_OWNER(job->chunks.next, chunk, link)->mapping);

@@ -13,7 +13,9 @@ struct tdi_recording {
     size_t count, dispatches;
     tdi_command *commands;
     tdi_pipeline **pipelines;
-    uint64_t *operations;
+    uint64_t *operations, all_operations;
+    void *prepared; ///< Its next run, already encoded.
+    bool was_awaited;
     tdi_block *uniforms;
     tdi_map used, written; ///< Buffers, each its own key.
 };
@@ -21,6 +23,9 @@ struct tdi_recording {
 void tdi_recording_destroy(tdi_gpu *gpu, tdi_recording *recording) {
     if (!recording) return;
     if (gpu->batch.has_recording) tdi_batch_submit(gpu);
+    if (gpu->last_run == recording) gpu->last_run = NULL;
+    if (recording->prepared)
+        gpu->device->calls->release(gpu->device, TDI_OBJECT_PREPARED, recording->prepared);
     for (size_t i = 0; i < recording->count; i++) {
         if (!recording->pipelines[i]) continue;
         gpu->device->calls->release(gpu->device, TDI_OBJECT_GROUP, recording->commands[i].second);
@@ -89,6 +94,7 @@ static td_status add_step(tdi_gpu *gpu, tdi_recording *recording, const tdi_work
             recording->commands[recording->count++] = tdi_clear_command(&work->bindings[i]);
     recording->pipelines[recording->count] = work->pipeline;
     recording->operations[recording->count] = work->operations;
+    recording->all_operations += work->operations;
     recording->commands[recording->count++] = tdi_command_for(work, group, uniform_offset);
     return TD_OK;
 }
@@ -132,6 +138,30 @@ static void settle_held_writes(tdi_gpu *gpu, tdi_recording *recording,
     }
 }
 
+// A loop that runs a program and waits for its result would otherwise leave the device idle while the host
+// encodes, and the host while the device works. One wait is not yet a loop.
+void tdi_recording_anticipate(tdi_gpu *gpu) {
+    tdi_recording *recording = gpu->last_run;
+    gpu->last_run = NULL;
+    if (!recording || recording->prepared || !gpu->device->calls->prepare) return;
+    if (recording->was_awaited && recording->count >= PART / 2 &&
+        recording->all_operations <= TDI_MOST_OPERATIONS) {
+        tdi_command_list list = {
+            .commands = recording->commands, .count = recording->count, .label = gpu->label};
+        recording->prepared = gpu->device->calls->prepare(gpu->device, &list);
+    }
+    recording->was_awaited = true;
+}
+
+static void submit_prepared(tdi_gpu *gpu, tdi_recording *recording) {
+    tdi_downloads_issue(gpu);
+    if (gpu->batch.count) tdi_batch_submit(gpu);
+    tdi_submit_list(gpu, &(tdi_command_list){.prepared = recording->prepared});
+    gpu->device->calls->release(gpu->device, TDI_OBJECT_PREPARED, recording->prepared);
+    recording->prepared = NULL;
+    gpu->stats->dispatches += recording->dispatches;
+}
+
 td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *error) {
     TDI_TRY(tdi_gpu_check(gpu, error));
     settle_held_writes(gpu, recording, tdi_held_apply);
@@ -140,6 +170,11 @@ td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *er
             tdi_block_note_use(gpu, entry->value, false);
         for (tdi_entry *entry = recording->written.oldest; entry; entry = entry->newer)
             tdi_block_note_use(gpu, entry->value, true);
+    }
+    gpu->last_run = recording;
+    if (recording->prepared && !gpu->profiler) {
+        submit_prepared(gpu, recording);
+        return tdi_gpu_check(gpu, error);
     }
     for (size_t i = 0; i < recording->count; i++) {
         if (i && i % PART == 0 && recording->count - i >= PART / 2) tdi_batch_submit(gpu);
@@ -189,7 +224,8 @@ td_status tdi_recording_encode(tdi_gpu *gpu, tdi_recording *recording, void *enc
     TDI_TRY(enter_encoder(gpu, recording, encoder, error));
 
     TDI_TRY(encode_held_writes(gpu, recording, encoder, error));
-    tdi_command_list list = {recording->commands, recording->count, gpu->label, encoder, NULL};
+    tdi_command_list list = {
+        .commands = recording->commands, .count = recording->count, .label = gpu->label, .encoder = encoder};
     TDI_TRY(gpu->device->calls->submit(gpu->device, &list, error));
     settle_held_writes(gpu, recording, tdi_held_drop);
     gpu->stats->dispatches += recording->dispatches;

@@ -14,6 +14,9 @@ enum {
     TDI_POOL_CLASSES = 8 * 42,
 };
 
+// A desktop's watchdog resets the GPU when one submit runs for about two seconds.
+#define TDI_MOST_OPERATIONS ((uint64_t)1 << 38)
+
 /// A place in a circular list, whose head is one too.
 typedef struct tdi_link {
     struct tdi_link *next, *previous;
@@ -126,6 +129,7 @@ struct tdi_gpu {
         bool overtaken;  ///< Treadle's own work has since clashed with what that one holds.
     } encoder;
 
+    tdi_recording *last_run; ///< Since the last wait.
     struct tdi_profiler *profiler;
 };
 
@@ -187,6 +191,10 @@ void tdi_submit_list(tdi_gpu *gpu, const tdi_command_list *list);
 static inline bool tdi_batch_uses(const tdi_gpu *gpu, uint64_t last_batch) {
     return last_batch == gpu->batch.id || gpu->batch.has_recording;
 }
+
+// recording.c
+/// For the time that the host would spend waiting: encodes the next run of the recording that ran last.
+void tdi_recording_anticipate(tdi_gpu *gpu);
 
 // upload.c
 td_status tdi_held_reserve(tdi_gpu *gpu, uint64_t size, td_error *error);

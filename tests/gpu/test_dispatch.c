@@ -131,6 +131,31 @@ static void recording_sees_the_upload_before_each_run(void **state) {
     end_adder(f, &a, 100 + 200 + 300);
 }
 
+static void recording_in_a_waiting_loop_is_encoded_ahead_and_stays_in_order(void **state) {
+    fixture *f = *state;
+    adder a;
+    start_adder(f, &a);
+    tdi_work steps[100];
+    for (int i = 0; i < 100; i++) steps[i] = a.work;
+    tdi_recording *recording = tdi_recording_create(f->gpu, steps, 100, &f->error);
+    tdi_binding feedback[] = {a.bindings[1], a.bindings[0]};
+    uint32_t sum = 0;
+    for (uint32_t run = 0; run < 5; run++) {
+        if (run % 2)
+            SUCCEEDS(f, tdi_gpu_enqueue(f->gpu, &(tdi_work){.bindings = feedback}, 1, &f->error));
+        else
+            put_word(f, a.bindings[0].buffer, run);
+        sum += 100 * (1 + (run % 2 ? sum : run));
+        uint64_t submits = f->stats.submits;
+        SUCCEEDS(f, tdi_recording_run(f->gpu, recording, &f->error));
+        if (run == 4) assert_int_equal(f->stats.submits - submits, 1);
+        assert_int_equal(first_word(f, a.bindings[1].buffer), sum);
+    }
+    assert_int_equal(f->stats.dispatches, 500);
+    tdi_recording_destroy(f->gpu, recording);
+    end_adder(f, &a, sum);
+}
+
 static void check_profile(void *user, const tdi_profile_result *result, const td_error *error) {
     note_outcome(user, error);
     assert_int_equal(result->count, 300);
@@ -176,6 +201,7 @@ int main(void) {
         WITH_GPU(step_that_would_abort_is_refused_with_its_whole_list),
         WITH_GPU(compile_error_names_the_line),
         WITH_GPU(recording_sees_the_upload_before_each_run),
+        WITH_GPU(recording_in_a_waiting_loop_is_encoded_ahead_and_stays_in_order),
         WITH_GPU(profile_has_an_event_for_each_dispatch),
         WITH_GPU(destroyed_device_fails_every_call_and_each_download_once),
     };

@@ -47,6 +47,8 @@ static void native_release(tdi_device *device, tdi_object_kind kind, void *objec
         wgpuBufferRelease(object);
     } else if (kind == TDI_OBJECT_GROUP) {
         wgpuBindGroupRelease(object);
+    } else if (kind == TDI_OBJECT_PREPARED) {
+        wgpuCommandBufferRelease(object);
     } else {
         kernel *old = object;
         if (old->pipeline) wgpuComputePipelineRelease(old->pipeline);
@@ -200,12 +202,14 @@ static void encode(tdi_native *native, WGPUCommandEncoder encoder, const tdi_com
 }
 
 // Closes the scope that the encoder was made in, and submits only if that caught nothing.
-static td_status finish(tdi_native *native, WGPUCommandEncoder encoder, const char *op, td_error *error) {
-    WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder, NULL);
+static td_status finish(tdi_native *native, WGPUCommandEncoder encoder, WGPUCommandBuffer prepared,
+                        const char *op, td_error *error) {
+    WGPUCommandBuffer commands[] = {wgpuCommandEncoderFinish(encoder, NULL), prepared};
     wgpuCommandEncoderRelease(encoder);
     td_status status = tdi_scope_close(native, op, NULL, error);
-    if (status == TD_OK) native->last_submission = wgpuQueueSubmitForIndex(native->queue, 1, &commands);
-    wgpuCommandBufferRelease(commands);
+    if (status == TD_OK)
+        native->last_submission = wgpuQueueSubmitForIndex(native->queue, prepared ? 2 : 1, commands);
+    wgpuCommandBufferRelease(commands[0]);
     return status;
 }
 
@@ -224,7 +228,19 @@ static td_status native_submit(tdi_device *device, const tdi_command_list *list,
     // Even an empty list makes an encoder, which is how a loss shows before the submit.
     WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(native->device, NULL);
     if (list->count) encode(native, encoder, list);
-    return finish(native, encoder, "submit", error);
+    return finish(native, encoder, list->prepared, "submit", error);
+}
+
+static void *native_prepare(tdi_device *device, const tdi_command_list *list) {
+    tdi_native *native = tdi_native_of(device);
+    tdi_scope_open(native);
+    WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(native->device, NULL);
+    encode(native, encoder, list);
+    WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder, NULL);
+    wgpuCommandEncoderRelease(encoder);
+    if (tdi_scope_close(native, "prepare", NULL, NULL) == TD_OK) return commands;
+    wgpuCommandBufferRelease(commands);
+    return NULL;
 }
 
 static void native_poll(tdi_device *device) { wgpuDevicePoll(tdi_native_of(device)->device, false, NULL); }
@@ -285,7 +301,7 @@ static td_status native_copy_texture(tdi_device *device, void *buffer, const tdi
         wgpuCommandEncoderCopyBufferToTexture(encoder, &rows, &texels, &extent);
     else
         wgpuCommandEncoderCopyTextureToBuffer(encoder, &texels, &rows, &extent);
-    return finish(native, encoder, "texture copy", error);
+    return finish(native, encoder, NULL, "texture copy", error);
 }
 
 static bool native_is_same_encoder(tdi_device *device, void *encoder) {
@@ -313,4 +329,5 @@ const tdi_device_calls tdi_native_calls = {
     .describe_texture = native_describe_texture,
     .copy_texture = native_copy_texture,
     .is_same_encoder = native_is_same_encoder,
+    .prepare = native_prepare,
 };
