@@ -9,7 +9,7 @@ import pytest
 import ulp_table
 
 import treadle as td
-from support import ULPS, assert_same
+from support import ULPS, assert_same, check
 
 COMPLEX_ULPS = 6
 # The wide dtypes share their text with the narrow ones, and compile slowly, most of all when emulated.
@@ -79,6 +79,13 @@ def test_small_whole_powers_of_gaussian_integers_are_exact() -> None:
     z, count = np.array([1 + 1j, 2 - 3j, -1j, 0, 0, 1 + 1j], "c8"), np.array([9, 5, 99, 0, 2, -4], "c8")
     expected = np.array([16 + 16j, 122 + 597j, 1j, 1, 0, -0.25], "c8")
     assert_same(td.pow(td.asarray(z), td.asarray(count)), expected, ulps=0)
+
+
+@pytest.mark.runs_on("baseline")
+def test_ops_that_loop_inside_finish_within_a_long_sum(random: np.random.Generator) -> None:
+    """Mesa 22 ends an invocation's loops after 65,535 turns in all."""
+    check(lambda xp, x: xp.sum(x ** (x + 2**61), axis=0), random.integers(0, 2**61, (16384, 16)))
+    check(lambda xp, x: xp.sum(x * 1e300 % 1e-300, axis=0), random.random((8192, 8)), ulps=200)
 
 
 @pytest.mark.runs_on("gpu")

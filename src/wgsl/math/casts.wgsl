@@ -25,6 +25,9 @@ fn cast_f32_bool(a: f32) -> bool { return magnitude_bits_f32(a) != 0u; }
 fn cast_f64_bool(a: Value_f64) -> bool { return top_f64(a) != 0u; }
 fn cast_bool_f64(a: bool) -> Value_f64 { return exact_f64(f32(a)); }
 
+// SwiftShader's own conversion rounds twice above 2^31.
+fn cast_u32_f32(a: u32) -> f32 { return fma(f32(i32(a >> 16u)), 0x1p16f, f32(i32(a & 0xffffu))); }
+
 fn cast_f32_i32(a: f32) -> i32 {
     return select(select(i32(clamp(a, -0x1p31f, 0x1.fffffep30f)), 0x7fffffff, a >= 0x1p31f), 0, isnan_f32(a));
 }

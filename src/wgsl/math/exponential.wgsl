@@ -266,8 +266,8 @@ fn exp_f32(a: f32) -> f32 {
     return select(select(a * 0x1p127f, normal, a < 88.72284), 0.0, a < -87.33654);
 }
 
-// The built-in's error shrinks with erfc.
+// The built-in's error shrinks with erfc. Unfused, erf_near would flush a term for the least normal numbers.
 fn erf_f32(a: f32) -> f32 {
     let far = select(1.0 - exp2(erf_tail_series_f32(abs(a))), 1.0, abs(a) > 4.0);
-    return select(erf_near_f32(a), copysign_f32(far, a), abs(a) > 1.0);
+    return select(a * (erf_series_f32(a * a) + 1.0), copysign_f32(far, a), abs(a) > 1.0);
 }
