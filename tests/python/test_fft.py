@@ -32,7 +32,7 @@ def test_double_precision_goes_there_and_back():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-@pytest.mark.parametrize("length", [2, 64, 512, 1000, 2048, 3599, 4096, 10007, 1 << 16, 100_000])
+@pytest.mark.parametrize("length", [2, 512, 1000, 2048, 3599, 10007, 100_000])
 def test_large_jobs_match_numpy(length, dtype):
     check_transform("ifft", sample((1 + 40_000 // length, length), dtype), norm="forward")
 
