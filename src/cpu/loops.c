@@ -48,6 +48,11 @@ static uint64_t next_bits(uint64_t x, uint64_t y, uint64_t sign, uint64_t infini
 DEFINE_FLOOR_DIVIDE(floor_divide_F32, float, f)
 DEFINE_FLOOR_DIVIDE(floor_divide_F64, double, )
 
+// In double precision the cancellation costs no digit of a float, and exp is far quicker than tanh.
+static float float_tanh(float x) {
+    return fabsf(x) < 0x1p-13f ? x : copysignf((float)(1 - 2 / (exp(2.0 * fabsf(x)) + 1)), x);
+}
+
 // NumPy orders complex numbers by their real parts, then by their imaginary ones.
 static bool complex_is_nan(tdi_c128 x) { return isnan(x.real) || isnan(x.imag); }
 static bool complex_equal(tdi_c128 x, tdi_c128 y) { return x.real == y.real && x.imag == y.imag; }
@@ -133,6 +138,7 @@ static bool complex_less(tdi_c128 x, tdi_c128 y) {
     SLOW(NEXTAFTER, F64, uint64_t, uint64_t, next_bits(x, y, 1ull << 63, 0x7ffull << 52))                    \
     FLOAT_LOOPS(FAST, SLOW, F32, float, f, C64, tdi_c64)                                                     \
     FLOAT_LOOPS(FAST, SLOW, F64, double, , C128, tdi_c128)                                                   \
+    SLOW(TANH, F32, float, float, float_tanh(x))                                                             \
     FAST(SIGNBIT, F64, uint8_t, uint64_t, (uint8_t)(x >> 63))                                                \
     FAST(ISNAN, F64, uint8_t, double, x != x)                                                                \
     FAST(ISINF, F64, uint8_t, double, fabs(x) == INFINITY)                                                   \
