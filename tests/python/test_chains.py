@@ -39,7 +39,8 @@ ALONG_AXIS = [
     "xp.moveaxis(x, {axis}, -1)[..., ::-3]", "xp.reshape(x, (-1,))", "xp.reshape(x, x.shape[::-1])",
     "xp.expand_dims(x, axis={axis})", "xp.broadcast_to(x, (3, *x.shape))", "xp.stack([x, x + x], axis={axis})",
     "xp.concat([x, xp.flip(x)], axis={axis})", "xp.roll(x, 2, axis={axis})", "xp.tril(x[None])",
-    "xp.take(x, xp.asarray([0, -1, 0]), axis={axis})", "x[x != 0]", "x @ matrix", "matrix.mT @ x[..., None]",
+    "xp.take(x, xp.asarray([0, -1, 0]), axis={axis}) if x.size else x", "x[x != 0]",
+    "x @ matrix", "matrix.mT @ x[..., None]",
 ]  # fmt: skip
 ROUNDING = ["x", "x", "x / 3", "xp.sqrt(abs(x))", "xp.tanh(x.real / 8)", "xp.log1p(abs(x))"]
 

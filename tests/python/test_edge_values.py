@@ -100,3 +100,9 @@ def test_float64_arithmetic_is_bit_exact() -> None:
     with np.errstate(all="ignore"):
         expected = np.stack([a + b, a - b, a * b, a / b, np.sqrt(a)])
     assert np.asarray(td.stack([x + y, x - y, x * y, x / y, td.sqrt(x)])).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_tanh_keeps_the_sign_of_a_zero_real_part(dtype: str) -> None:
+    z = td.asarray([complex(0.0, np.inf), complex(-0.0, np.inf)], dtype=dtype)
+    assert td.signbit(td.tanh(z).real).tolist() == [False, True]

@@ -136,7 +136,17 @@ def test_assignment_reaches_a_column_major_base() -> None:
 
 
 @pytest.mark.runs_on("cpu")
-@pytest.mark.parametrize("view", ["td.broadcast_to(z, (2, 2))[0]", "z.real", "z.imag", "z.view('f8')[1:]"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        "td.broadcast_to(z, (2, 2))[0]",
+        "z.real",
+        "z.imag",
+        "z.view('f8')[1:]",
+        "td.linalg.diagonal(z[None])",
+        "td.einsum('i', z)",
+    ],
+)
 def test_assignment_that_cannot_reach_its_base_raises(view: str) -> None:
     target = eval(view, {"td": td, "z": td.asarray([1j, 2])})
     with pytest.raises(ValueError, match="read-only"):

@@ -9,6 +9,7 @@ from ._array import Array
 from ._call import as_integers, call
 from ._creation import asarray
 from ._dtypes import DTypeLike
+from ._views import may_share, read_only
 
 __all__ = ["einsum", "tensordot", "vecdot"]
 
@@ -46,8 +47,11 @@ def einsum(*arguments: Any, dtype: DTypeLike | None = None, optimize: object = T
     device = next((x.device for x in given if isinstance(x, Array)), None)
     operands = [asarray(x, dtype=dtype, device=None if isinstance(x, Array) else device) for x in given]
     if has_letters:
-        return call("td_einsum", arguments[0], operands)
-    return _einsum_of_lists(operands, [*arguments[1::2], *arguments[2 * len(operands) :]])
+        result = call("td_einsum", arguments[0], operands)
+    else:
+        result = _einsum_of_lists(operands, [*arguments[1::2], *arguments[2 * len(operands) :]])
+    # Where it sums nothing NumPy gives a view, through which an assignment would reach the operand.
+    return read_only(result) if len(operands) == 1 and may_share(result, operands[0]) else result
 
 
 def tensordot(x1: Array, x2: Array, /, *, axes: int | Sequence[int | Sequence[int]] = 2) -> Array:

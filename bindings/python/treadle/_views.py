@@ -40,6 +40,12 @@ def read_only(x: Array) -> Array:
     return x
 
 
+def may_share(result: Array, x: Array) -> bool:
+    """Whether an op may have given a view of `x`, or the snapshot of one."""
+    with x._device._context:
+        return bool(c.td_shares_storage(x._tensor(), result._tensor())) or x._is_variable
+
+
 def follow_variable(x: Array, variable: Array) -> None:
     """Makes `x` the view of `variable` that it was of the storage which `variable` copied."""
     strides, offset = from_dims(c.td_strides(x._handle)), c.td_offset(x._handle)

@@ -14,6 +14,7 @@ from ._creation import asarray
 from ._dtypes import DTypeLike
 from ._einsum import tensordot, vecdot
 from ._manipulation import matmul, matrix_transpose, moveaxis, reshape
+from ._views import read_only, view
 from .errors import LinAlgError
 
 __all__ = [
@@ -134,7 +135,7 @@ def outer(x1: Array, x2: Array, /) -> Array:
 
 
 def diagonal(x: Array, /, *, offset: int = 0) -> Array:
-    return call("td_diagonal", x, offset)
+    return read_only(view("td_diagonal", x, offset))
 
 
 def trace(x: Array, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:

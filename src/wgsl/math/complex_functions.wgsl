@@ -96,7 +96,7 @@ fn tanh_C(z: Value_C) -> Value_C {
     let x = stretched_R(both.sine, quotient_R(both.cosine, size), 0);
     let y = stretched_R(direction.y, quotient_R(direction.x, size), -2 * both.exponent);
     let unit = (abs(rough_R(z.x)) > 20.0) & (isinf_R(z.x) | isfinite_R(z.y));
-    return Value_C(select(x, copysign_R(one_R(), z.x), unit),
+    return Value_C(copysign_R(select(x, one_R(), unit), z.x),
                    select(y, Value_R(), isinf_R(z.x) & !isfinite_R(z.y)));
 }
 
