@@ -309,3 +309,20 @@ def test_shapes_that_do_not_fit_are_refused_with_the_cause():
         td.linalg.solve(td.ones((3, 3)), td.ones(4))
     with pytest.raises(ValueError, match="must have length 3"):
         td.linalg.cross(td.ones(2), td.ones(2))
+
+
+@pytest.mark.runs_on("cpu")
+def test_a_recorded_program_factorises_each_new_value():
+    matrices = [
+        with_spectrum((40, 40), "float64", np.linspace(low, 2, 40), hermitian=True) for low in (1, -1)
+    ]
+    x, values = td.variable(td.asarray(matrices[0])), td.variable(td.zeros(40))
+
+    def step():
+        values[...] = td.linalg.eigvalsh(x)
+
+    program = td.record(step)
+    for matrix in matrices:
+        x[...] = td.asarray(matrix)
+        program()
+        assert_same(values, np.linalg.eigvalsh(matrix), ulps=16, of_largest=True)
