@@ -10,7 +10,8 @@ extern "C" {
 
 /// NumPy's matmul: leading axes broadcast, and a vector counts as a row or a column. Takes any
 /// strides and quantized operands without a copy; elementwise ops before and after it fuse into it.
-/// f16 and bf16 accumulate in f32.
+/// f16 and bf16 accumulate in f32. With TD_FEATURE_SUBGROUP_MATRIX, a product of a quantized matrix and many
+/// rows keeps 11 bits of each factor, as f16 does.
 TD_API td_tensor *td_matmul(td_tensor *a, td_tensor *b);
 
 #ifdef __cplusplus

@@ -48,7 +48,8 @@ typedef struct td_attention_desc {
 
 /// softmax(queries @ transpose(keys) * scale) @ values, without storing the scores. Shapes are
 /// (..., heads, rows, features); keys and values may have fewer heads, each serving a run of query
-/// heads, and a narrower dtype. The result has the queries' dtype. `desc` may be NULL.
+/// heads, and a narrower dtype. The result has the queries' dtype. `desc` may be NULL. With
+/// TD_FEATURE_SUBGROUP_MATRIX and f16 keys and values, many queries are rounded to f16 too.
 TD_API td_tensor *td_attention(td_tensor *queries, td_tensor *keys, td_tensor *values,
                                const td_attention_desc *desc);
 

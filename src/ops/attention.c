@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "cpu/attention.h"
+#include "ops/cores.h"
 #include "ops/ops.h"
 
 enum {
@@ -29,6 +30,7 @@ static const tdi_template attention_template = {
 typedef struct {
     td_dims batch;
     int64_t sharing, rows;
+    bool may_round; ///< To f16.
     td_tensor *queries, *keys, *values, *mask, *limits;
 } operands;
 
@@ -61,7 +63,10 @@ static td_tensor *run_kernel(const operands *o) {
                                              [KEY] = td_dim(o->keys, -2),
                                              [FEATURE] = td_dim(o->keys, -1),
                                              [COLUMN] = td_dim(o->values, -1)};
-    tdi_attention_schedule schedule = tdi_attention_schedule_for(&context->info, extents, dtype);
+    tdi_cores cores;
+    bool on_cores = o->may_round && dtype == TD_F32 && tdi_has_cores(context, &cores) &&
+                    tdi_attention_suits_cores(&context->info, extents);
+    tdi_attention_schedule schedule = tdi_attention_schedule_for(&context->info, extents, dtype, on_cores);
     uint8_t batch = (uint8_t)o->batch.count;
     const tdi_input inputs[] = {
         {o->queries, {3, {BATCH, ROW, FEATURE}, {batch, 2, 1}, .reuse = as_reuse(schedule.query_reads)}},
@@ -86,6 +91,8 @@ static td_tensor *run_kernel(const operands *o) {
                               .input_count = TDI_COUNT(inputs),
                               .outputs = is_whole ? &whole : in_parts,
                               .output_count = is_whole ? 1 : TDI_COUNT(in_parts),
+                              .settings = &cores,
+                              .settings_size = on_cores ? sizeof cores : 0,
                               .work = 2.0 * (double)td_size(o->mask) *
                                       (double)(extents[FEATURE] + extents[COLUMN]) *
                                       tdi_dtype_cost(&context->info, dtype)};
@@ -205,6 +212,9 @@ static td_tensor *attend(operands *o, td_tensor *const *given, const td_attentio
 
     td_tensor *zero = tdi_constant(context, dtype, 0), *mask = desc->mask ? desc->mask : zero;
     td_tensor *scale = td_scalar(context, desc->scale != 0 ? desc->scale : 1 / sqrt((double)features));
+    o->may_round = (td_dtype_of(given[1]) == TD_F16 && td_dtype_of(given[2]) == TD_F16 &&
+                    td_dtype_of(given[0]) != TD_BF16) ||
+                   context->flags & TD_CONTEXT_F16_MATMUL;
     o->queries = by_key_heads(o, td_multiply(td_astype(given[0], dtype), scale), features);
     o->keys = td_broadcast_to(td_astype(given[1], dtype), extended(o->batch, TD_DIMS(keys, features)));
     o->values = td_broadcast_to(td_astype(given[2], dtype), extended(o->batch, TD_DIMS(keys, columns)));

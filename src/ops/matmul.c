@@ -1,6 +1,7 @@
 #include "wgsl/matmul.h"
 #include "cpu/cpu.h"
 #include "ops/contract.h"
+#include "ops/cores.h"
 #include "ops/matmul_int8.h"
 #include "ops/matmul_norm.h"
 #include "ops/ops.h"
@@ -44,6 +45,17 @@ static bool may_take_norm(const td_context *context, const int64_t *extents, td_
            tdi_matmul_can_normalise(&context->info, extents, dtype);
 }
 
+// Beside a quantized operand, an f32 one may have any range. Returns the factors by which the product is then
+// too small, or NULL.
+static td_tensor *fit_for_cores(td_tensor **a, td_tensor **b, tdi_contraction axes, td_dims shape) {
+    bool fits_a = tdi_is_quantized(td_dtype_of(*b));
+    if (fits_a == tdi_is_quantized(td_dtype_of(*a))) return NULL;
+    for (int axis = axes.batch; axis < shape.count; axis++)
+        if ((axis < axes.batch + axes.row) != fits_a) shape.values[axis] = 1;
+    uint32_t depth = ((1U << axes.depth) - 1) << (axes.batch + (fits_a ? axes.row : 0));
+    return td_reshape(tdi_fit_f16(fits_a ? a : b, depth), shape);
+}
+
 // The product in the compute dtype, of operands that are not empty.
 static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_dtype dtype, td_dims shape) {
     td_context *context = a->context;
@@ -54,6 +66,9 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
         [DEPTH] = count_of(lengths + axes.batch + axes.row, axes.depth),
         [COLUMN] = count_of(b->edge.view.shape + axes.batch + axes.depth, axes.column),
     };
+    tdi_cores cores;
+    bool on_cores = tdi_cores_take_product(a, b, extents[ROW], extents[COLUMN], &cores);
+    td_tensor *factors = on_cores ? fit_for_cores(&a, &b, axes, shape) : NULL;
     tdi_input inputs[5] = {
         {widened(a, dtype),
          {3, {BATCH, ROW, DEPTH}, {axes.batch, axes.row, axes.depth}, .reuse = reuse_by(extents[COLUMN])}},
@@ -72,6 +87,8 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
                               .input_count = 2,
                               .outputs = &output,
                               .output_count = 1,
+                              .settings = &cores,
+                              .settings_size = on_cores ? sizeof cores : 0,
                               .work = 2.0 * (double)td_size(a) * (double)extents[COLUMN]};
     tdi_pending_norm norm;
     if (parts == 1 && may_take_norm(context, extents, dtype) && tdi_find_pending_norm(a, &norm)) {
@@ -85,7 +102,8 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
         call.input_count = TDI_COUNT(inputs);
     }
     td_tensor *product = tdi_apply(context, &call, NULL);
-    return parts > 1 ? td_reshape(tdi_reduce(TDI_OP_ADD, product, 1, false), shape) : product;
+    if (parts > 1) product = td_reshape(tdi_reduce(TDI_OP_ADD, product, 1, false), shape);
+    return factors ? td_multiply(product, factors) : product;
 }
 
 // Halves the depth until a kernel can bind all that one sum reads.

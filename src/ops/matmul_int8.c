@@ -1,5 +1,6 @@
 #include "ops/matmul_int8.h"
 
+#include "ops/cores.h"
 #include "ops/ops.h"
 #include "wgsl/matmul_int8.h"
 
@@ -29,8 +30,10 @@ static bool is_run_of_blocks(const td_tensor *b) {
 
 static bool suits(const td_tensor *a, const td_tensor *b, tdi_contraction axes) {
     const td_context *context = a->context;
-    if (!(context->flags & TD_CONTEXT_INT8_MATMUL) || context->flags & TD_CONTEXT_NO_FAST_KERNELS ||
-        tdi_on_host(context) || axes.batch || axes.depth != 1 || axes.column != 1 || !is_run_of_blocks(b))
+    tdi_cores cores;
+    if (!(context->flags & TD_CONTEXT_INT8_MATMUL) || tdi_has_cores(context, &cores) ||
+        context->flags & TD_CONTEXT_NO_FAST_KERNELS || tdi_on_host(context) || axes.batch ||
+        axes.depth != 1 || axes.column != 1 || !is_run_of_blocks(b))
         return false;
     int64_t rows = td_size(a) / td_dim(b, 0), least_rows = tdi_tuning_for(&context->info).int8_rows;
     // Neither kernel can be cut into parts, so each operand must be within about one binding.

@@ -220,6 +220,12 @@ static const char *vector_index(const tdi_sweep *sweep, int value, int point, in
     return lane ? tdi_format(sweep->writer, "%s + %du", first, lane / unit) : first;
 }
 
+const char *tdi_access_bits(const tdi_sweep *sweep, int value) {
+    const tdi_value *load = &sweep->body->values[value];
+    return tdi_buffer_read(sweep->writer, load->operand, 4,
+                           vector_index(sweep, value, 0, 16 / tdi_dtypes[load->dtype].size));
+}
+
 static void load_vector(const tdi_sweep *sweep, int value, int point, int length) {
     tdi_writer *writer = sweep->writer;
     const tdi_value *load = &sweep->body->values[value];

@@ -10,6 +10,9 @@ void tdi_access_store(const tdi_sweep *sweep, int value);
 const char *tdi_access_position(const tdi_sweep *sweep, int value, int point);
 const char *tdi_access_position_value(const tdi_sweep *sweep, int value, int point);
 
+/// WGSL for the 16 bytes that a vector load starts with.
+const char *tdi_access_bits(const tdi_sweep *sweep, int value);
+
 bool tdi_access_is_vector(const tdi_kernel *kernel, const tdi_value *access, int group, int width);
 
 /// The load or store of a body that touches the most elements; NULL if it has neither.

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/arith.h"
+#include "wgsl/cores.h"
 
 enum {
     BATCH = TDI_ATTENTION_BATCH,
@@ -22,12 +23,23 @@ static bool is_tiled(const td_device_info *device, const tdi_tuning *tuning, con
            device->limits.workgroup_invocations >= TILE_INVOCATIONS;
 }
 
+// In runs of eight; the kernel's fetches take two at a time.
+static int64_t feature_runs(const int64_t *extents) { return tdi_round_up(extents[FEATURE], 16) / 8; }
+
+bool tdi_attention_suits_cores(const td_device_info *device, const int64_t *extents) {
+    // The workgroup memory of attention_cores.wgsl, in runs of 16 bytes.
+    int64_t pitch = feature_runs(extents) + 1,
+            runs = TILE_ROWS * (pitch + 9 + 17 + 2) + TILE_KEYS * tdi_max(pitch, 9);
+    return extents[ROW] >= 2 * tdi_tuning_for(device).cores_least_side &&
+           runs * 16 <= device->limits.workgroup_bytes;
+}
+
 tdi_attention_schedule tdi_attention_schedule_for(const td_device_info *device, const int64_t *extents,
-                                                  td_dtype dtype) {
+                                                  td_dtype dtype, bool on_cores) {
     // Mesa 22 ends an invocation's loops after 65,535 iterations.
     enum { MOST_PRODUCTS_IN_A_PART = 1 << 20, F64_FACTOR = 8 };
     tdi_tuning tuning = tdi_tuning_for(device);
-    bool tiled = is_tiled(device, &tuning, extents, dtype);
+    bool tiled = on_cores || is_tiled(device, &tuning, extents, dtype);
     int64_t row_groups = tiled ? tdi_ceil_divide(extents[ROW], TILE_ROWS) : extents[ROW], parts = 1;
     if (extents[KEY] > 2 * tuning.attention_part_keys)
         parts = tdi_min(extents[KEY] / tuning.attention_part_keys,
@@ -36,8 +48,8 @@ tdi_attention_schedule tdi_attention_schedule_for(const td_device_info *device, 
                        (dtype == TD_F64 ? F64_FACTOR : 1);
     if (device->is_software) parts = tdi_max(parts, tdi_ceil_divide(products, MOST_PRODUCTS_IN_A_PART));
     parts = tdi_max(parts, 1);
-    return (tdi_attention_schedule){parts, tiled ? tdi_ceil_divide(extents[KEY], TILE_KEYS) : parts,
-                                    row_groups};
+    return (tdi_attention_schedule){
+        parts, tiled && !on_cores ? tdi_ceil_divide(extents[KEY], TILE_KEYS) : parts, row_groups};
 }
 
 // The greatest divisor of `count` that is at most `most`.
@@ -82,15 +94,22 @@ static int64_t configure_row(tdi_setup *setup, td_dtype dtype) {
 
 static int64_t configure_tiled(tdi_setup *setup) {
     int64_t blocks = setup->extents[COLUMN] > TILE_COLUMNS ? 2 : 1, steps = setup->tuning->attention_steps;
-    tdi_setup_name(setup, "attention_tiled");
+    bool on_cores = setup->kernel->settings_size;
+    tdi_setup_name(setup, on_cores ? "attention_cores" : "attention_tiled");
     tdi_setup_constant(setup, "BLOCKS", blocks);
-    tdi_setup_constant(setup, "QUAD_STEPS", tdi_min(steps, 4));
-    tdi_setup_constant(setup, "KEY_STEPS", tdi_min(steps * steps, 16));
     tdi_setup_uniform(setup, "rows", setup->extents[ROW]);
     tdi_setup_uniform(setup, "features", setup->extents[FEATURE]);
     for (int port = TDI_ATTENTION_QUERIES; port <= TDI_ATTENTION_VALUES; port++)
-        tdi_port_widen(setup, port, 2, 4);
-    tdi_setup_include(setup, "kernels/attention_tiled.wgsl");
+        tdi_port_widen(setup, port, 2, on_cores ? 8 : 4);
+    if (on_cores) {
+        tdi_cores_setup(setup);
+        tdi_setup_constant(setup, "FEATURE_RUNS", feature_runs(setup->extents));
+        tdi_setup_constant(setup, "KEY_FETCHES", feature_runs(setup->extents) * TILE_KEYS / TILE_INVOCATIONS);
+    } else {
+        tdi_setup_constant(setup, "QUAD_STEPS", tdi_min(steps, 4));
+        tdi_setup_constant(setup, "KEY_STEPS", tdi_min(steps * steps, 16));
+    }
+    tdi_setup_include(setup, on_cores ? "kernels/attention_cores.wgsl" : "kernels/attention_tiled.wgsl");
     return blocks * TILE_COLUMNS;
 }
 
@@ -98,7 +117,7 @@ td_status tdi_attention_configure(tdi_setup *setup, td_error *error) {
     (void)error;
     const int64_t *extents = setup->extents;
     td_dtype dtype = tdi_port_dtype(setup, TDI_ATTENTION_QUERIES);
-    bool tiled = is_tiled(setup->device, setup->tuning, extents, dtype);
+    bool tiled = setup->kernel->settings_size || is_tiled(setup->device, setup->tuning, extents, dtype);
     tdi_setup_dtype(setup, "T", dtype);
     tdi_setup_scalar(setup, "lowest", dtype,
                      dtype == TD_F32 ? (tdi_scalar){.words = {0xff7fffff}}

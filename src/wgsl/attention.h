@@ -12,6 +12,9 @@ typedef struct {
     int64_t key_reads;   ///< and each key or value.
 } tdi_attention_schedule;
 
+/// Whether the shape suits the kernel on subgroup matrices (wgsl/cores.h).
+bool tdi_attention_suits_cores(const td_device_info *device, const int64_t *extents);
+
 tdi_attention_schedule tdi_attention_schedule_for(const td_device_info *device, const int64_t *extents,
-                                                  td_dtype dtype);
+                                                  td_dtype dtype, bool on_cores);
 td_status tdi_attention_configure(tdi_setup *setup, td_error *error);

@@ -1,6 +1,7 @@
 #include "wgsl/matmul.h"
 
 #include "base/arith.h"
+#include "wgsl/cores.h"
 
 enum { A, B, SQUARES };
 enum { BATCH = TDI_MATMUL_BATCH, ROW = TDI_MATMUL_ROW, COLUMN = TDI_MATMUL_COLUMN, DEPTH = TDI_MATMUL_DEPTH };
@@ -256,6 +257,11 @@ td_status tdi_matmul_configure(tdi_setup *setup, td_error *error) {
     tdi_setup_uniform(setup, "depth", extents[DEPTH]);
     tdi_setup_uniform(setup, "part_depth", part_depth(extents[DEPTH], parts));
     tdi_setup_include(setup, "kernels/matmul.wgsl");
+    if (setup->kernel->settings_size) {
+        tdi_cores_configure_matmul(setup, parts,
+                                   (bool[]){lies_along_depth(setup, A), lies_along_depth(setup, B)});
+        return TD_OK;
+    }
     switch (normalises(setup) ? LINES : choose_family(setup->tuning, setup->device, extents, dtype)) {
     case PLAIN: configure_plain(setup, parts); break;
     case LINES: configure_lines(setup, parts); break;

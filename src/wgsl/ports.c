@@ -9,6 +9,7 @@
 typedef struct tdi_port_request {
     int port, group, width;
     const char *atomic; ///< The op of an atomic form; else NULL.
+    bool as_bits;
     struct tdi_port_request *next;
 } request;
 
@@ -59,6 +60,22 @@ void tdi_port_widen(tdi_setup *setup, int port, int coordinate, int width) {
         (request){.port = port, .group = port_at(setup->kernel, port)->groups[coordinate], .width = width});
 }
 
+bool tdi_port_f16_bits(tdi_setup *setup, int port, int coordinate) {
+    const tdi_body *body = &setup->kernel->bodies[port];
+    const tdi_value *load = body->values;
+    bool is_plain = load->kind == TDI_VALUE_LOAD && load->dtype == TD_F16 &&
+                    tdi_port_is_vector(setup, port, coordinate, 8);
+    for (const tdi_value *value = load + 1; value < body->values + body->count; value++)
+        is_plain &= value->kind == TDI_VALUE_OP && value->op == TDI_OP_CAST &&
+                    (value->dtype == TD_F16 || value->dtype == TD_F32);
+    if (is_plain)
+        add_request(setup->writer, (request){.port = port,
+                                             .group = port_at(setup->kernel, port)->groups[coordinate],
+                                             .width = 8,
+                                             .as_bits = true});
+    return is_plain;
+}
+
 void tdi_port_atomic(tdi_setup *setup, int port, const char *op) {
     add_request(setup->writer, (request){.port = port,
                                          .group = TDI_NONE,
@@ -83,7 +100,7 @@ static const char *value_type(tdi_writer *writer, const request *form) {
 // Opens the function `verb` of a request, and begins a sweep of `body` in it. False if it is not needed.
 static bool open_function(tdi_writer *writer, const request *form, const char *verb, const tdi_body *body,
                           tdi_sweep *sweep) {
-    bool is_wide = form->group != TDI_NONE, is_load = strcmp(verb, "load") == 0;
+    bool is_wide = form->group != TDI_NONE, is_load = form->as_bits || strcmp(verb, "load") == 0;
     const char *name =
         tdi_format(writer, "%s%s_%s", verb, is_wide ? tdi_format(writer, "%d", form->width) : "",
                    port_name(writer, form->port));
@@ -102,7 +119,7 @@ static bool open_function(tdi_writer *writer, const request *form, const char *v
     for (int coordinate = 0; coordinate < port->coordinate_count; coordinate++)
         parameters =
             tdi_format(writer, "%s%sc%d: u32", parameters, coordinate ? ", " : "", port->groups[coordinate]);
-    const char *type = value_type(writer, form);
+    const char *type = form->as_bits ? "vec4<u32>" : value_type(writer, form);
     tdi_print(&writer->code, "\n");
     if (is_load)
         tdi_line(&writer->code, "fn %s(%s) -> %s {", name, parameters, type);
@@ -122,6 +139,13 @@ static void declare_load(tdi_writer *writer, const request *form, const tdi_body
         results = tdi_format(writer, "%s, %s", results, tdi_sweep_name(&sweep, body->result, point));
     if (sweep.listed) results = tdi_format(writer, "%s(%s)", value_type(writer, form), results);
     tdi_line(&writer->code, "return %s;", results);
+    tdi_line(&writer->code, "}");
+}
+
+static void declare_bits(tdi_writer *writer, const request *form, const tdi_body *body) {
+    tdi_sweep sweep;
+    if (!open_function(writer, form, "bits", body, &sweep)) return;
+    tdi_line(&writer->code, "return %s;", tdi_access_bits(&sweep, 0));
     tdi_line(&writer->code, "}");
 }
 
@@ -156,7 +180,7 @@ static void declare_scratch_load(tdi_writer *writer, const request *form, tdi_bo
 static void declare(tdi_writer *writer, const request *form) {
     const tdi_body *body = &writer->kernel->bodies[form->port];
     if (is_input(writer->kernel, form->port)) {
-        declare_load(writer, form, body);
+        (form->as_bits ? declare_bits : declare_load)(writer, form, body);
     } else if (form->atomic) {
         declare_atomic(writer, form, body);
     } else {

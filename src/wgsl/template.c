@@ -33,6 +33,8 @@ void tdi_setup_scalar(tdi_setup *setup, const char *name, td_dtype dtype, tdi_sc
              tdi_writer_literal(setup->writer, dtype, value));
 }
 
+void tdi_setup_directives(tdi_setup *setup, const char *wgsl) { setup->writer->directives = wgsl; }
+
 bool tdi_setup_subgroups(tdi_setup *setup) {
     bool enabled = tdi_writer_subgroups(setup->writer);
     tdi_setup_constant(setup, "SUBGROUPS", enabled);

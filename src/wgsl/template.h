@@ -53,6 +53,9 @@ void tdi_setup_uniform(tdi_setup *setup, const char *name, int64_t value);
 /// Declares `fn name() -> Value_d`, which gives `value`; it may be an infinity or a NaN.
 void tdi_setup_scalar(tdi_setup *setup, const char *name, td_dtype dtype, tdi_scalar value);
 
+/// Puts static text before all declarations.
+void tdi_setup_directives(tdi_setup *setup, const char *wgsl);
+
 /// Enables subgroup operations if the device has them, and declares the constant SUBGROUPS as 1 or 0.
 bool tdi_setup_subgroups(tdi_setup *setup);
 
@@ -93,6 +96,10 @@ void tdi_port_widen(tdi_setup *setup, int port, int coordinate, int width);
 
 /// Whether those would move that memory in whole, aligned vectors.
 bool tdi_port_is_vector(const tdi_setup *setup, int port, int coordinate, int width);
+
+/// If an input is stored f16, at most widened, in vectors of eight along the coordinate: declares
+/// `bits8_NAME(coordinates...) -> vec4<u32>`, which gives them undecoded, and returns true.
+bool tdi_port_f16_bits(tdi_setup *setup, int port, int coordinate);
 
 /// For a scratch output of a 32-bit dtype, declares `atomicOP_NAME(coordinates..., bits: u32) -> u32`, where
 /// `op` is "Add", "Max", "Exchange" or the like.

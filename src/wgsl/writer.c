@@ -126,6 +126,7 @@ void tdi_writer_begin_main(tdi_writer *writer, int invocations, int64_t workgrou
 
 static void assemble(tdi_writer *writer, tdi_text *text) {
     if (writer->subgroups) tdi_print(text, "%s\n", writer->target->subgroup_directive);
+    if (writer->directives) tdi_print(text, "%s", writer->directives);
     tdi_append(text, writer->user.bytes, writer->user.length);
     tdi_line(text, "struct Parameters {");
     for (size_t at = 0; at < writer->uniforms.count; at++)

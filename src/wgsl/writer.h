@@ -39,7 +39,8 @@ typedef struct tdi_writer {
     tdi_buffer_use *uses; ///< By operand.
     struct tdi_port_request *requests;
     bool subgroups, out_of_memory;
-    const char *mistake; ///< In a template's text.
+    const char *directives; ///< May be NULL.
+    const char *mistake;    ///< In a template's text.
 } tdi_writer;
 
 #define TDI_WRITER_PUSH(writer, list, item)                                                                  \
