@@ -35,11 +35,17 @@ static td_tensor *run(td_tensor *(*build)(const reduction *), reduction r, td_te
 
 static bool is_inexact(td_dtype dtype) { return tdi_is_kind(dtype, TDI_KIND_FLOAT | TDI_KIND_COMPLEX); }
 
+// NumPy starts a sum from +0, so that one of negative zeros is positive.
+static td_tensor *from_zero(td_tensor *sum) {
+    return is_inexact(td_dtype_of(sum)) ? td_add(sum, td_scalar(td_context_of(sum), 0)) : sum;
+}
+
 static td_tensor *accumulate(const reduction *r) {
     td_dtype result = is_inexact(r->dtype)                       ? r->dtype
                       : tdi_is_kind(r->dtype, TDI_KIND_UNSIGNED) ? TD_U64
                                                                  : TD_I64;
-    return td_astype(reduce(r, r->op, td_astype(r->x, tdi_dtypes[result].compute)), result);
+    td_tensor *total = reduce(r, r->op, td_astype(r->x, tdi_dtypes[result].compute));
+    return td_astype(r->op == TDI_OP_ADD ? from_zero(total) : total, result);
 }
 
 td_tensor *td_sum(td_tensor *x, td_dims axes, bool keepdims) {
@@ -129,7 +135,8 @@ static td_tensor *average(const reduction *r, td_tensor *x, double divisor, bool
 }
 
 static td_tensor *mean(const reduction *r) {
-    return td_astype(average(r, widened(r), (double)r->length, r->keepdims), mean_dtype(r));
+    td_tensor *sum = from_zero(reduce(r, TDI_OP_ADD, widened(r)));
+    return td_astype(td_divide(sum, td_scalar(r->context, (double)r->length)), mean_dtype(r));
 }
 
 td_tensor *td_mean(td_tensor *x, td_dims axes, bool keepdims) {

@@ -106,3 +106,10 @@ def test_float64_arithmetic_is_bit_exact() -> None:
 def test_complex_tanh_keeps_the_sign_of_a_zero_real_part(dtype: str) -> None:
     z = td.asarray([complex(0.0, np.inf), complex(-0.0, np.inf)], dtype=dtype)
     assert td.signbit(td.tanh(z).real).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("name", ["sum", "mean"])
+def test_a_sum_of_negative_zeros_has_numpys_sign(name: str) -> None:
+    zeros = np.full((2, 3), -0.0, np.float32)
+    got = np.asarray(getattr(td, name)(td.asarray(zeros), axis=1))
+    assert got.tobytes() == getattr(np, name)(zeros, axis=1).tobytes()

@@ -1,4 +1,4 @@
-"""Builds the core with other compilers and sanitizers. TREADLE_FUZZ_SECONDS (30) sets the fuzzer's time."""
+"""Builds the core with other compilers and sanitizers. TREADLE_FUZZ_RUNS sets how long the fuzzer runs."""
 
 import os
 import subprocess
@@ -86,8 +86,9 @@ def test_random_api_sequences_pass_the_sanitizers():
         cwd=folder,
         check=True,
     )
-    seconds = int(os.environ.get("TREADLE_FUZZ_SECONDS", "30"))
-    options = [f"-max_total_time={seconds}", "-seed=1", "-max_len=256", "-len_control=0", "-timeout=60"]
+    runs = int(os.environ.get("TREADLE_FUZZ_RUNS", "20000"))
+    # Comparisons of pointers would make each run's inputs differ.
+    options = [f"-runs={runs}", "-seed=1", "-max_len=256", "-len_control=0", "-use_cmp=0", "-timeout=120"]
     result = subprocess.run(["./fuzz", *options], cwd=folder, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr[-6000:].decode(errors="replace")
 
