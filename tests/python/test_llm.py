@@ -90,6 +90,16 @@ def test_perplexity_is_numpys(tmp_path: Path, config: dict[str, Any], kind: str,
     assert float(output) == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.runs_on("gpu")
+@pytest.mark.slow
+def test_activations_are_rounded_only_on_request(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("TREADLE_TUNING", "int8_rows=32")
+    write_gguf(write_folder(tmp_path / "folder", LLAMA), tmp_path / "model", "gpt-2", lambda _: "Q4_0")
+    options = ("--perplexity", "--context", 64, "--prompt", " ".join(TEXTS[:5]))
+    exact, rounded = (float(llm_output(tmp_path / "model", *options, *more)) for more in ([], ["--int8"]))
+    assert exact != rounded == pytest.approx(exact, rel=0.02)
+
+
 @pytest.mark.runs_on("cpu")
 def test_the_text_ends_at_an_end_token_unless_that_is_ignored(tmp_path: Path) -> None:
     tokens, decode = (

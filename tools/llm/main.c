@@ -51,7 +51,7 @@ static td_status read_prompt(session *self) {
 static td_status load(session *self, int32_t capacity) {
     const options *chosen = &self->options;
     double start = seconds_now();
-    td_context_desc desc = {.struct_size = sizeof desc, .flags = chosen->exact ? 0 : TD_CONTEXT_INT8_MATMUL};
+    td_context_desc desc = {.struct_size = sizeof desc, .flags = chosen->int8 ? TD_CONTEXT_INT8_MATMUL : 0};
     if (!(self->context = td_context_create(&desc, &self->error))) return self->error.status;
     td_dtype cache = chosen->cache                  ? td_dtype_from_name(chosen->cache)
                      : self->checkpoint.config.gguf ? TD_F16

@@ -8,7 +8,7 @@ typedef struct {
     int64_t tokens, context; ///< -1 unless given.
     int64_t top_k, seed;
     double temperature, top_p;
-    bool ignore_end, exact, perplexity, tokenize, stats, quiet, help, version;
+    bool ignore_end, int8, perplexity, tokenize, stats, quiet, help, version;
 } options;
 
 /// TD_ERROR_ARGUMENT says what is wrong with the arguments.
