@@ -95,6 +95,9 @@ tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size
                                   const tdi_pipeline_desc *desc, td_error *error);
 void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline);
 
+/// TD_OK, or the mistake that a browser has found in the kernel since its creation.
+td_status tdi_pipeline_check(const tdi_gpu *gpu, const tdi_pipeline *pipeline, td_error *error);
+
 typedef struct {
     tdi_buffer *buffer;
     uint64_t offset, size;

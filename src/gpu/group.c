@@ -54,9 +54,7 @@ static td_status check_bindings(const tdi_gpu *gpu, const tdi_work *work, td_err
 }
 
 td_status tdi_dispatch_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
-    tdi_device *device = gpu->device;
-    if (device->calls->check_pipeline)
-        TDI_TRY(device->calls->check_pipeline(device, work->pipeline->handle, error));
+    TDI_TRY(tdi_pipeline_check(gpu, work->pipeline, error));
     uint32_t most = gpu->info.limits.workgroups_per_axis;
     const uint32_t *grid = work->grid;
     if (grid[0] <= most && grid[1] <= most && grid[2] <= most) return TD_OK;

@@ -69,6 +69,12 @@ tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size
     return pipeline;
 }
 
+td_status tdi_pipeline_check(const tdi_gpu *gpu, const tdi_pipeline *pipeline, td_error *error) {
+    tdi_device *device = gpu->device;
+    return device->calls->check_pipeline ? device->calls->check_pipeline(device, pipeline->handle, error)
+                                         : TD_OK;
+}
+
 void tdi_gpu_each_pipeline(tdi_gpu *gpu, void (*visit)(void *user, const tdi_pipeline_desc *desc),
                            void *user) {
     for (tdi_entry *entry = gpu->pipelines.oldest; entry; entry = entry->newer)

@@ -35,6 +35,12 @@ static td_status run(td_context *context, tdi_executable *executable, td_error *
     return status;
 }
 
+static td_status check(td_context *context, tdi_executable *executable, td_error *error) {
+    for (size_t i = 0; executable->pipelines && i < executable->plan.kernel_count; i++)
+        TDI_TRY(tdi_pipeline_check(context->graph.gpu, executable->pipelines[i], error));
+    return TD_OK;
+}
+
 static td_status evaluate(td_context *context, tdi_node *const *targets, size_t count, bool runs,
                           td_error *error) {
     size_t stored = 0;
@@ -45,7 +51,7 @@ static td_status evaluate(td_context *context, tdi_node *const *targets, size_t 
     td_status status = tdi_pending_collect(&context->graph, &context->pending, targets, count, &cause);
     if (status == TD_OK) {
         tdi_executable *executable = tdi_executable_for(context, &context->pending, &cause);
-        status = !executable ? cause.status : runs ? run(context, executable, &cause) : TD_OK;
+        status = executable ? (runs ? run : check)(context, executable, &cause) : cause.status;
         tdi_executable_release(context, executable);
     }
     tdi_pending_clear(&context->pending);

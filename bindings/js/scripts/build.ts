@@ -61,7 +61,7 @@ function optimise(linked: string, output: string): void {
     run(
       tool("wasm-opt"),
       "-Os",
-      "--low-memory-unused",
+      "--low-memory-unused", "--zero-filled-memory",
       "--strip-debug",
       "--strip-producers",
       linked,
@@ -109,7 +109,7 @@ async function buildPackage(): Promise<void> {
   optimise(compile("treadle"), join(packageFolder, "treadle.wasm"));
   await esbuild.build({
     ...bundling,
-    keepNames: true,
+    
     entryPoints: ["src/index.ts"],
     outfile: join(packageFolder, "treadle.js"),
   });

@@ -1,16 +1,31 @@
-// The WGSL files as C, as cmake/EmbedWgsl.cmake writes them, but without comments and indentation.
+// The WGSL files as C, as cmake/EmbedWgsl.cmake writes them, but without comments and most spaces.
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 
-// Lines stay, since the templates' directives and the library's `//!` take one each.
+// No browser has native f64.
+const UNREACHABLE = /native_\w+\.wgsl$/;
+
+const isWordPart = (character: string) => /[\w$]/.test(character);
+const isOperator = (character: string) => /[-+*/%&|^<>=!]/.test(character);
+
+// A space stays between two words, and between two operators, which would otherwise run together.
+function squeeze(code: string): string {
+  return code.replace(/\s+/g, (space, at: number) => {
+    const neighbours = [code.charAt(at - 1), code.charAt(at + space.length)];
+    return neighbours.every(isWordPart) || neighbours.every(isOperator) ? " " : "";
+  });
+}
+
+// The templates' directives and the library's `//!` keep a line each.
 function shrink(wgsl: string): string {
-  const lines = wgsl.split("\n").map((line) => line.replace(/\/\/(?!!).*/, "").trim());
+  const parts = wgsl.replace(/\/\/(?!!).*/g, "").split(/^\s*((?:#|\/\/!).*)/m);
+  const lines = parts.map((part, i) => (i % 2 ? part.trim() : squeeze(part.trim())));
   return `${lines.filter(Boolean).join("\n")}\n`;
 }
 
 export function embedWgsl(folder: string): string {
   const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) =>
-    path.endsWith(".wgsl"),
+    path.endsWith(".wgsl") && !UNREACHABLE.test(path),
   );
   const rows = paths.sort().map((path) => {
     const text = JSON.stringify(shrink(readFileSync(join(folder, path), "utf8")));

@@ -3,6 +3,7 @@ import * as codecs from "./codecs.js";
 import { ArgumentError, ShapeError, StateError, errorFrom } from "./errors.js";
 import { type LoadOptions, type Source, type Weights, load } from "./files/load.js";
 import { descriptorFor, requestAdapter, requestDevice } from "./host/adapter.js";
+import type { Pipeline } from "./host/pipeline.js";
 import { type ModuleSource, loadModule } from "./module.js";
 import { defineOperations } from "./operation.js";
 import { Scope } from "./ownership.js";
@@ -253,12 +254,23 @@ export class Context {
     this.#plan("td_eval", tensors);
   }
 
-  /** Compiles, in the background, the kernels that `eval` of these tensors would need. Runs nothing. */
-  async compile(...tensors: Tensor[]): Promise<void> {
-    const { host } = this.runtime;
-    this.#plan("td_compile", tensors);
-    const failure = await host.compile([...host.uncompiled]);
+  #needs(tensors: Tensor[]): Pipeline[] {
+    return this.runtime.host.gather(() => {
+      this.#plan("td_compile", tensors);
+    });
+  }
+
+  async #compileAhead(pipelines: Pipeline[]): Promise<void> {
+    const failure = await this.runtime.host.compile(pipelines);
     if (failure) throw errorFrom(failure);
+  }
+
+  /**
+   * Compiles, in the background, the kernels that `eval` of these tensors would need, and runs nothing.
+   * With no tensors, it compiles all that has been planned and has not run, as by C code linked in.
+   */
+  async compile(...tensors: Tensor[]): Promise<void> {
+    await this.#compileAhead(tensors.length ? this.#needs(tensors) : [...this.runtime.host.uncompiled]);
   }
 
   /**
@@ -266,11 +278,9 @@ export class Context {
    * read can afford to learn first whether the caller's WGSL compiles.
    */
   checkCustomKernels(source: Tensor): Promise<unknown> | undefined {
-    const { host } = this.runtime;
     if (this.#isRecording) return undefined;
-    this.#plan("td_compile", [source]);
-    const unchecked = [...host.uncompiled].filter(({ code }) => code.includes(CALLERS_TEXT));
-    return unchecked.length ? host.compile(unchecked) : undefined;
+    const unchecked = this.#needs([source]).filter(({ code }) => code.includes(CALLERS_TEXT));
+    return unchecked.length ? this.#compileAhead(unchecked) : undefined;
   }
 
   /**
@@ -278,7 +288,17 @@ export class Context {
    * background. Changes no variable. Inputs that vary between runs are variables, set by `write`.
    */
   async record(step: () => unknown): Promise<Program> {
-    const program = this.runtime.scoped("record", (call) => {
+    let program!: Program;
+    const pipelines = this.runtime.host.gather(() => (program = this.#record(step)));
+    await this.#compileAhead(pipelines).catch((error: unknown) => {
+      program.dispose();
+      throw error;
+    });
+    return program;
+  }
+
+  #record(step: () => unknown): Program {
+    return this.runtime.scoped("record", (call) => {
       const thrown: unknown[] = [];
       const callback = call.callback("step", (error) => {
         this.#isRecording = true;
@@ -298,13 +318,6 @@ export class Context {
       if (thrown.length) throw thrown[0];
       return new Program(this.runtime, call.checkPointer(pointer));
     });
-    try {
-      await this.compile();
-      return program;
-    } catch (error) {
-      program.dispose();
-      throw error;
-    }
   }
 
   /** Flushes, and resolves when the device is idle. Rejects if it has failed. */

@@ -28,7 +28,5 @@ function(treadle_add_module name)
 endfunction()
 
 treadle_add_module(treadle)
-if(EXISTS ${PROJECT_SOURCE_DIR}/../demo/model.c)
 treadle_add_module(demo ../demo/model.c ${model_sources})
 target_include_directories(demo PRIVATE ${root}/tools/llm)
-endif()

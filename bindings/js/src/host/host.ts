@@ -42,6 +42,7 @@ export class Host {
   #commands: Commands | undefined;
   #querySet: GPUQuerySet | undefined;
   #lastEncoder: unknown;
+  #gathered: Set<Pipeline> | undefined;
   /** Settles when every call so far has been judged, in order, so that the first fault is the one told. */
   #verdict: Promise<void> = Promise.resolve();
 
@@ -68,6 +69,18 @@ export class Host {
   /** Resolves once the device has done, and judged, all that it was given. */
   async idle(): Promise<void> {
     await Promise.all([this.#verdict, this.#device.queue.onSubmittedWorkDone().catch(() => undefined)]);
+  }
+
+  /** The pipelines that `plan` needs and that are not compiled yet. C checks each one that it plans to use. */
+  gather(plan: () => void): Pipeline[] {
+    const outer = this.#gathered;
+    const gathered = (this.#gathered = new Set<Pipeline>());
+    try {
+      plan();
+      return [...gathered];
+    } finally {
+      this.#gathered = outer;
+    }
   }
 
   /** Resolves to the first failure among the pipelines. */
@@ -199,8 +212,9 @@ export class Host {
         return objects.add(pipeline);
       },
       checkPipeline: (pipeline: number, error: number) => {
-        const { failure } = objects.get(pipeline) as Pipeline;
-        return failure ? runtime.report(error, failure) : 0;
+        const checked = objects.get(pipeline) as Pipeline;
+        if (!checked.compiled) this.#gathered?.add(checked);
+        return checked.failure ? runtime.report(error, checked.failure) : 0;
       },
       bind: (buffer: number, offset: number, size: number) => {
         this.#bindings.push({ buffer: this.#buffer(buffer), offset, size });

@@ -1,0 +1,37 @@
+import { type Context, createContext } from "treadle";
+import { element, showError } from "./page.js";
+import { createParticles } from "./particles.js";
+import { startWriting } from "./writing.js";
+
+async function animate(context: Context, device: GPUDevice): Promise<void> {
+  const count = context.info.isSoftware ? 20_000 : 200_000;
+  const drawFrame = await createParticles(context, device, element("particles", HTMLCanvasElement), count);
+  const pause = element("pause", HTMLButtonElement);
+  const isPaused = () => pause.textContent === "Play";
+  const setPaused = (paused: boolean) => (pause.textContent = paused ? "Play" : "Pause");
+  pause.addEventListener("click", () => setPaused(!isPaused()));
+  pause.disabled = false;
+  setPaused(matchMedia("(prefers-reduced-motion: reduce)").matches);
+
+  for (let frames = 1; ; frames++) {
+    drawFrame();
+    element("frames", HTMLElement).textContent =
+      `${count.toLocaleString("en")} particles, frame ${frames}, ${context.stats().bytesDownloaded} bytes read back`;
+    // A slow device must not be given frames faster than it draws them.
+    await Promise.all([device.queue.onSubmittedWorkDone(), new Promise(requestAnimationFrame)]);
+    while (isPaused()) await new Promise((resume) => { pause.addEventListener("click", resume, { once: true }); });
+  }
+}
+
+try {
+  const context = await createContext({ wasm: new URL("demo.wasm", import.meta.url) });
+  const device = context.device as GPUDevice;
+  element("adapter", HTMLElement).textContent = `Running on ${context.info.name}.`;
+  void device.lost.then(({ message }) => {
+    showError("error", `The GPU device was lost; reload the page. ${message}`);
+  });
+  startWriting(device);
+  await animate(context, device);
+} catch (error) {
+  showError("error", error);
+}

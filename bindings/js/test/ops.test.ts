@@ -1,0 +1,36 @@
+// Every op and dtype against NumPy: in Chromium, and on the CPU backend as WebAssembly compiles it.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { contextOps, tensorOps } from "../generated/api.js";
+import { generate } from "../scripts/generate.js";
+import { readHeader } from "../scripts/header.js";
+import { root } from "../scripts/paths.js";
+import type { Case } from "./checks/cases.js";
+import { checks, openPage } from "./support/page.js";
+import { python } from "./support/python.js";
+
+const families = JSON.parse(python("cases.py")) as Record<string, Case[]>;
+const { call, complaints } = await openPage();
+
+test("every function of the C headers is offered, or left out for a stated reason", () => {
+  assert.deepEqual(generate(readHeader(join(root, "include/treadle"))).problems, []);
+});
+
+test("every op that computes a tensor has a case", () => {
+  const code = Object.values(families).flatMap((cases) => cases.map(({ code }) => code)).join();
+  const ops = Object.entries({ ...tensorOps, ...contextOps }).filter(([, row]) => row[1] === "tensor");
+  const lacking = ops.map(([name]) => name).filter((name) => !code.includes(`.${name}(`));
+  // These have checks of their own.
+  assert.deepEqual(lacking.sort(), ["expression", "fromTexture", "importBuffer", "variable"]);
+});
+
+for (const [family, cases] of Object.entries(families)) {
+  test(`${family} match NumPy on the CPU backend`, async () => {
+    assert.deepEqual(await checks.runCases(cases, { backend: "cpu" }), []);
+  });
+  test(`${family} match NumPy in Chromium`, async () => {
+    assert.deepEqual(await call("runCases", cases), []);
+    assert.deepEqual(complaints.splice(0), []);
+  });
+}
