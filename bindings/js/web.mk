@@ -5,7 +5,7 @@ JS = cd bindings/js && npm run --silent
 web: web-packages
 	@$(JS) build package
 
-web-demo: web-packages
+web-demo: web
 	@$(JS) build demo
 
 demo: web-demo
@@ -24,3 +24,8 @@ lint-extra: lint-web
 lint-web: web-packages
 	@$(JS) build generated
 	$(JS) lint
+
+test-extra: test-web
+test-web: export PYTHON := $(if $(findstring /,$(PYTHON)),$(abspath $(PYTHON)),$(PYTHON))
+test-web: setup-all all python-all web-demo
+	$(JS) test

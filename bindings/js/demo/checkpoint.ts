@@ -12,7 +12,8 @@ export interface Checkpoint {
 
 async function parse(file: string, body: Blob | Response): Promise<Record<string, unknown>> {
   const text = await body.text();
-  if (text.startsWith("version https://git-lfs")) throw new Error(`${file} is a Git LFS pointer; run "git lfs pull"`);
+  if (text.startsWith("version https://git-lfs"))
+    throw new Error(`${file} is a Git LFS pointer; run "git lfs pull"`);
   try {
     return { ...(JSON.parse(text) as object) };
   } catch (cause) {
@@ -30,7 +31,9 @@ export function fromFiles(files: File[]): Checkpoint {
       return file && (await parse(name, file));
     },
     weights(name) {
-      const file = find(name) ?? (name === "model.safetensors" && files.find((one) => one.name.endsWith(".safetensors")));
+      const file =
+        find(name) ??
+        (name === "model.safetensors" && files.find((one) => one.name.endsWith(".safetensors")));
       if (!file) throw new Error(`${name} is missing`);
       return file;
     },
@@ -49,7 +52,9 @@ export function fromAddress(text: string, signal: AbortSignal): Checkpoint {
     async json(name) {
       const url = new URL(name, address);
       const response = await fetch(url, { signal }).catch((cause: unknown) => {
-        throw signal.aborted ? cause : new Error(`${url.href}: the download failed; check the address and the connection`);
+        throw signal.aborted
+          ? cause
+          : new Error(`${url.href}: the download failed; check the address and the connection`);
       });
       if (response.status === 404) return undefined;
       if (!response.ok) throw new Error(`${url.href}: the server answered ${response.status}`);

@@ -19,12 +19,15 @@ async function animate(context: Context, device: GPUDevice): Promise<void> {
       `${count.toLocaleString("en")} particles, frame ${frames}, ${context.stats().bytesDownloaded} bytes read back`;
     // A slow device must not be given frames faster than it draws them.
     await Promise.all([device.queue.onSubmittedWorkDone(), new Promise(requestAnimationFrame)]);
-    while (isPaused()) await new Promise((resume) => { pause.addEventListener("click", resume, { once: true }); });
+    while (isPaused())
+      await new Promise((resume) => {
+        pause.addEventListener("click", resume, { once: true });
+      });
   }
 }
 
 try {
-  const context = await createContext({ wasm: new URL("demo.wasm", import.meta.url) });
+  const context = await createContext();
   const device = context.device as GPUDevice;
   element("adapter", HTMLElement).textContent = `Running on ${context.info.name}.`;
   void device.lost.then(({ message }) => {

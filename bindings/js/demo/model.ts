@@ -4,7 +4,10 @@ import type { Call, WasmValue } from "../src/runtime.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { type TextCodec, fromGguf, fromJson } from "./tokenizer.js";
 
-type Exports = Record<`model_${"context" | "create" | "start" | "step" | "tokens" | "logits" | "resample"}`, (...values: WasmValue[]) => number>;
+type Exports = Record<
+  `model_${"context" | "create" | "start" | "step" | "tokens" | "logits" | "resample"}`,
+  (...values: WasmValue[]) => number
+>;
 
 const MOST_TOKENS = 1024;
 
@@ -17,19 +20,25 @@ export interface Loading {
 async function required(checkpoint: Checkpoint, file: string): Promise<Record<string, unknown>> {
   const found = await checkpoint.json(file);
   if (found) return found;
-  throw new Error(`${file} is missing: a model is a GGUF file, or config.json, tokenizer.json and safetensors together`);
+  throw new Error(
+    `${file} is missing: a model is a GGUF file, or config.json, tokenizer.json and safetensors together`,
+  );
 }
 
 async function weightFiles(checkpoint: Checkpoint): Promise<string[]> {
   if (checkpoint.gguf) return [checkpoint.gguf];
   const index = await checkpoint.json("model.safetensors.index.json");
-  return index ? [...new Set(Object.values(index.weight_map as Record<string, string>))] : ["model.safetensors"];
+  return index
+    ? [...new Set(Object.values(index.weight_map as Record<string, string>))]
+    : ["model.safetensors"];
 }
 
 /** "a.b" is b within a. */
 function flatten(settings: object, prefix = ""): [string, unknown][] {
   return Object.entries(settings).flatMap(([key, value]: [string, unknown]) =>
-    typeof value === "object" && value && !Array.isArray(value) ? flatten(value, `${prefix}${key}.`) : [[prefix + key, value]],
+    typeof value === "object" && value && !Array.isArray(value)
+      ? flatten(value, `${prefix}${key}.`)
+      : [[prefix + key, value]],
   );
 }
 
@@ -46,7 +55,11 @@ export class Model {
   static async load(checkpoint: Checkpoint, loading: Loading): Promise<Model> {
     const model = new Model();
     const wasm = new URL("demo.wasm", import.meta.url);
-    model.#context = await createContext({ device: loading.device, wasm, imports: { checkpoint: model.#imports() } });
+    model.#context = await createContext({
+      device: loading.device,
+      wasm,
+      imports: { checkpoint: model.#imports() },
+    });
     try {
       await model.#load(checkpoint, loading);
       return model;
@@ -69,7 +82,8 @@ export class Model {
         const value = this.#settings.get(text(key));
         return typeof value === "string" ? this.#call.string(value) : 0;
       },
-      tensor: (user: number, context: number, name: number) => this.#weights.get(text(name))?.pointerFor(this.#call) ?? 0,
+      tensor: (user: number, context: number, name: number) =>
+        this.#weights.get(text(name))?.pointerFor(this.#call) ?? 0,
     };
   }
 
@@ -79,7 +93,10 @@ export class Model {
   }
 
   #configure(): void {
-    this.#capacity = Math.min(MOST_TOKENS, this.#inC((c, call) => call.checkPointer(c.model_context(call.error))));
+    this.#capacity = Math.min(
+      MOST_TOKENS,
+      this.#inC((c, call) => call.checkPointer(c.model_context(call.error))),
+    );
   }
 
   async #load(checkpoint: Checkpoint, { signal, report }: Loading): Promise<void> {
@@ -88,19 +105,26 @@ export class Model {
       this.#settings = new Map(flatten(await required(checkpoint, "config.json")));
       this.#configure();
     }
-    const tokenizer = await (checkpoint.gguf ? checkpoint.json("tokenizer.json") : required(checkpoint, "tokenizer.json"));
+    const tokenizer = await (checkpoint.gguf
+      ? checkpoint.json("tokenizer.json")
+      : required(checkpoint, "tokenizer.json"));
     for (const file of await weightFiles(checkpoint)) {
       const onProgress = (progress: Progress) => {
         report("Loading the weights", progress);
       };
-      const { tensors, metadata } = await this.#context.load(checkpoint.weights(file), { signal, onProgress });
+      const { tensors, metadata } = await this.#context.load(checkpoint.weights(file), {
+        signal,
+        onProgress,
+      });
       for (const [name, tensor] of tensors) this.#weights.set(name, tensor);
       if (checkpoint.gguf) this.#settings = metadata;
     }
     this.#configure();
     report("Compiling the kernels");
     this.#codec = tokenizer ? fromJson(tokenizer) : fromGguf(this.#settings);
-    this.#pointer = this.#inC((c, call) => call.checkPointer(c.model_create(call.runtime.pointer, this.#capacity, call.error)));
+    this.#pointer = this.#inC((c, call) =>
+      call.checkPointer(c.model_create(call.runtime.pointer, this.#capacity, call.error)),
+    );
     for (const tensor of this.#weights.values()) tensor.dispose();
     this.#context.trim();
     await this.#context.compile();
@@ -127,19 +151,24 @@ export class Model {
     });
     if (temperature > 0) {
       const [seed = 0n] = crypto.getRandomValues(new BigUint64Array(1));
-      this.#withBytes(await this.#read("model_logits"), (c, logits, error) => c.model_resample(this.#pointer, logits, temperature, seed, error));
+      this.#withBytes(await this.#read("model_logits"), (c, logits, error) =>
+        c.model_resample(this.#pointer, logits, temperature, seed, error),
+      );
     }
     return Array.from((await this.#read("model_tokens")) as Int32Array);
   }
 
   /** Gives the whole continuation so far, after each token. */
   async *generate(prompt: string, count: number, temperature: number): AsyncGenerator<string> {
-    const setting = (name: string) => [this.#settings.get(name) ?? this.#settings.get(`tokenizer.ggml.${name}`) ?? []].flat() as number[];
+    const setting = (name: string) =>
+      [this.#settings.get(name) ?? this.#settings.get(`tokenizer.ggml.${name}`) ?? []].flat() as number[];
     const typed = this.#codec.encode(prompt);
     const given = typed.length ? typed : setting("bos_token_id");
     if (given.length > this.#capacity)
       throw new Error(`The prompt has ${given.length} tokens, and at most ${this.#capacity} fit.`);
-    this.#withBytes(new Int32Array(given), (c, tokens, error) => c.model_start(this.#pointer, tokens, given.length, error));
+    this.#withBytes(new Int32Array(given), (c, tokens, error) =>
+      c.model_start(this.#pointer, tokens, given.length, error),
+    );
     // A token's leading space shows only after the text before it.
     const opening = this.#codec.decode(given).length;
     for (let last = given.length; last < Math.min(given.length + count, this.#capacity + 1); last++) {

@@ -20,11 +20,19 @@ const SHADER = /* wgsl */ `
 async function createSimulation(context: Context, count: number) {
   const { state, centre } = context.scope(() => {
     const radius = context.randomUniform(1, 0, [count, 1]).sqrt().multiply(0.8).add(0.05);
-    const arm = context.randomIntegers(1, 1, [count, 1], 0, 3).astype("float32").multiply((2 * Math.PI) / 3);
+    const arm = context
+      .randomIntegers(1, 1, [count, 1], 0, 3)
+      .astype("float32")
+      .multiply((2 * Math.PI) / 3);
     const angle = context.randomNormal(1, 2, [count, 1]).multiply(0.3).add(arm);
     const [cos, sin] = [angle.cos(), angle.sin()];
     const speed = radius.multiply(radius.square().add(0.02).pow(-0.75)).multiply(Math.sqrt(ORBIT));
-    const columns = [cos.multiply(radius), sin.multiply(radius), sin.negative().multiply(speed), cos.multiply(speed)];
+    const columns = [
+      cos.multiply(radius),
+      sin.multiply(radius),
+      sin.negative().multiply(speed),
+      cos.multiply(speed),
+    ];
     return {
       state: context.concat(columns, 1).withUsage(GPUBufferUsage.VERTEX, "particles").variable(),
       centre: context.zeros(2).variable(),
@@ -34,7 +42,12 @@ async function createSimulation(context: Context, count: number) {
   const program = await context.record(() => {
     const [position, velocity] = [state.slice(1, 0, 2), state.slice(1, 2, 4)];
     const towards = centre.subtract(position);
-    const pull = towards.square().sum(1, true).add(0.02).pow(-1.5).multiply(ORBIT * TIME_STEP);
+    const pull = towards
+      .square()
+      .sum(1, true)
+      .add(0.02)
+      .pow(-1.5)
+      .multiply(ORBIT * TIME_STEP);
     const moved = velocity.add(towards.multiply(pull));
     state.assign(context.concat([position.add(moved.multiply(TIME_STEP)), moved], 1));
   });
@@ -50,17 +63,25 @@ async function createRenderer(device: GPUDevice, canvas: HTMLCanvasElement) {
   const additive = { srcFactor: "one", dstFactor: "one" } as const;
   const pipeline = await device.createRenderPipelineAsync({
     layout: "auto",
-    vertex: { module, buffers: [{ arrayStride: 16, attributes: [{ shaderLocation: 0, offset: 0, format: "float32x4" }] }] },
+    vertex: {
+      module,
+      buffers: [{ arrayStride: 16, attributes: [{ shaderLocation: 0, offset: 0, format: "float32x4" }] }],
+    },
     fragment: { module, targets: [{ format, blend: { color: additive, alpha: additive } }] },
     primitive: { topology: "point-list" },
   });
   const scale = device.createBuffer({ size: 8, usage: GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST });
-  const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries: [{ binding: 0, resource: { buffer: scale } }] });
+  const group = device.createBindGroup({
+    layout: pipeline.getBindGroupLayout(0),
+    entries: [{ binding: 0, resource: { buffer: scale } }],
+  });
   device.queue.writeBuffer(scale, 0, new Float32Array([canvas.height / canvas.width, 1]));
 
   return (encoder: GPUCommandEncoder, vertices: GPUBuffer, count: number) => {
     const view = surface.getCurrentTexture().createView();
-    const pass = encoder.beginRenderPass({ colorAttachments: [{ view, loadOp: "clear", storeOp: "store", clearValue: [0.03, 0.04, 0.07, 1] }] });
+    const pass = encoder.beginRenderPass({
+      colorAttachments: [{ view, loadOp: "clear", storeOp: "store", clearValue: [0.03, 0.04, 0.07, 1] }],
+    });
     pass.setPipeline(pipeline);
     pass.setBindGroup(0, group);
     pass.setVertexBuffer(0, vertices);
@@ -70,11 +91,22 @@ async function createRenderer(device: GPUDevice, canvas: HTMLCanvasElement) {
 }
 
 /** Gives the function that moves and draws one frame. */
-export async function createParticles(context: Context, device: GPUDevice, canvas: HTMLCanvasElement, count: number) {
-  const [simulation, draw] = await Promise.all([createSimulation(context, count), createRenderer(device, canvas)]);
+export async function createParticles(
+  context: Context,
+  device: GPUDevice,
+  canvas: HTMLCanvasElement,
+  count: number,
+) {
+  const [simulation, draw] = await Promise.all([
+    createSimulation(context, count),
+    createRenderer(device, canvas),
+  ]);
   let centre = [0, 0];
   canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
-    centre = [(2 * offsetX - canvas.clientWidth) / canvas.clientHeight, 1 - (2 * offsetY) / canvas.clientHeight];
+    centre = [
+      (2 * offsetX - canvas.clientWidth) / canvas.clientHeight,
+      1 - (2 * offsetY) / canvas.clientHeight,
+    ];
   });
   canvas.addEventListener("pointerleave", () => (centre = [0, 0]));
 

@@ -17,7 +17,10 @@ const PATTERNS = new Map([
 const CONTROL_TOKEN = 3;
 
 // The package's own declarations do not resolve under Node's rules for modules.
-const Library = Tokenizer as new (description: object, settings: object) => {
+const Library = Tokenizer as new (
+  description: object,
+  settings: object,
+) => {
   encode(text: string): { ids: number[] };
   decode(tokens: number[], options: object): string;
 };
@@ -26,7 +29,8 @@ export function fromJson(description: object, opening: number[] = []): TextCodec
   const tokenizer = new Library(description, {});
   return {
     encode: (text) => [...opening, ...tokenizer.encode(text).ids],
-    decode: (tokens) => tokenizer.decode(tokens, { skip_special_tokens: true, clean_up_tokenization_spaces: false }),
+    decode: (tokens) =>
+      tokenizer.decode(tokens, { skip_special_tokens: true, clean_up_tokenization_spaces: false }),
   };
 }
 
@@ -34,19 +38,33 @@ export function fromGguf(metadata: Map<string, unknown>): TextCodec {
   const get = (key: string) => metadata.get(`tokenizer.ggml.${key}`);
   const patterns = get("model") === "gpt2" && PATTERNS.get(String(get("pre")));
   if (!patterns)
-    throw new Error(`This page cannot rebuild the file's tokenizer (${String(get("model"))}, ${String(get("pre"))}). Pick the model's tokenizer.json together with it.`);
+    throw new Error(
+      `This page cannot rebuild the file's tokenizer (${String(get("model"))}, ${String(get("pre"))}). Pick the model's tokenizer.json together with it.`,
+    );
   const tokens = get("tokens") as string[];
   const types = get("token_type") as number[] | undefined;
   const isLlama3 = get("pre") === "llama-bpe";
   const bytes = { type: "ByteLevel", add_prefix_space: false, use_regex: false };
-  const splits = patterns.map((Regex) => ({ type: "Split", pattern: { Regex }, behavior: "Isolated", invert: false }));
+  const splits = patterns.map((Regex) => ({
+    type: "Split",
+    pattern: { Regex },
+    behavior: "Isolated",
+    invert: false,
+  }));
   const description = {
-    added_tokens: tokens.flatMap((content, id) => (types?.[id] === CONTROL_TOKEN ? [{ id, content, special: true }] : [])),
+    added_tokens: tokens.flatMap((content, id) =>
+      types?.[id] === CONTROL_TOKEN ? [{ id, content, special: true }] : [],
+    ),
     normalizer: null,
     pre_tokenizer: { type: "Sequence", pretokenizers: [...splits, bytes] },
     post_processor: null,
     decoder: bytes,
-    model: { type: "BPE", vocab: Object.fromEntries(tokens.map((token, id) => [token, id])), merges: get("merges"), ignore_merges: isLlama3 },
+    model: {
+      type: "BPE",
+      vocab: Object.fromEntries(tokens.map((token, id) => [token, id])),
+      merges: get("merges"),
+      ignore_merges: isLlama3,
+    },
   };
   return fromJson(description, (get("add_bos_token") ?? isLlama3) ? [Number(get("bos_token_id"))] : []);
 }

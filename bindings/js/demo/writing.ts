@@ -41,7 +41,9 @@ export function startWriting(device: GPUDevice): void {
       device,
       signal,
       report(stage, bytes) {
-        status.textContent = bytes ? `${stage}: ${megabytes(bytes.loaded)} of ${megabytes(bytes.total)} MB` : `${stage}…`;
+        status.textContent = bytes
+          ? `${stage}: ${megabytes(bytes.loaded)} of ${megabytes(bytes.total)} MB`
+          : `${stage}…`;
         if (bytes) progress.value = bytes.loaded / bytes.total;
         else progress.removeAttribute("value");
       },

@@ -61,7 +61,8 @@ function optimise(linked: string, output: string): void {
     run(
       tool("wasm-opt"),
       "-Os",
-      "--low-memory-unused", "--zero-filled-memory",
+      "--low-memory-unused",
+      "--zero-filled-memory",
       "--strip-debug",
       "--strip-producers",
       linked,
@@ -109,7 +110,7 @@ async function buildPackage(): Promise<void> {
   optimise(compile("treadle"), join(packageFolder, "treadle.wasm"));
   await esbuild.build({
     ...bundling,
-    
+
     entryPoints: ["src/index.ts"],
     outfile: join(packageFolder, "treadle.js"),
   });
@@ -125,6 +126,7 @@ async function buildPackage(): Promise<void> {
 
 async function buildDemo(): Promise<void> {
   mkdirSync(demoFolder, { recursive: true });
+  copyFileSync(join(packageFolder, "treadle.wasm"), join(demoFolder, "treadle.wasm"));
   copyFileSync(compile("demo"), join(demoFolder, "demo.wasm"));
   for (const name of ["index.html", "style.css"])
     copyFileSync(join(binding, "demo", name), join(demoFolder, name));

@@ -24,8 +24,8 @@ function shrink(wgsl: string): string {
 }
 
 export function embedWgsl(folder: string): string {
-  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) =>
-    path.endsWith(".wgsl") && !UNREACHABLE.test(path),
+  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter(
+    (path) => path.endsWith(".wgsl") && !UNREACHABLE.test(path),
   );
   const rows = paths.sort().map((path) => {
     const text = JSON.stringify(shrink(readFileSync(join(folder, path), "utf8")));

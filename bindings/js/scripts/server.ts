@@ -17,11 +17,15 @@ export function staticFiles(folders: Record<string, string>): RequestListener {
   return (request, response) => {
     try {
       const path = normalize(decodeURIComponent(new URL(request.url ?? "/", "http://localhost").pathname));
-      const [start = "", folder = ""] = Object.entries(folders).find(([start]) => path.startsWith(start)) ?? [];
+      const [start = "", folder = ""] =
+        Object.entries(folders).find(([start]) => path.startsWith(start)) ?? [];
       const file = join(folder, path.slice(start.length), path.endsWith("/") ? "index.html" : "");
       const found = statSync(file);
       if (!folder || !found.isFile()) throw new Error("not a file");
-      response.writeHead(200, { "Content-Type": TYPES[extname(file)] ?? "application/octet-stream", "Content-Length": found.size });
+      response.writeHead(200, {
+        "Content-Type": TYPES[extname(file)] ?? "application/octet-stream",
+        "Content-Length": found.size,
+      });
       const stream = createReadStream(file).on("error", () => response.destroy());
       response.on("close", () => stream.destroy());
       stream.pipe(response);

@@ -11,7 +11,8 @@ const file = readFileSync(join(scratch, "small.safetensors"));
 const head = { "Content-Length": file.length };
 
 const { url, call } = await openPage({
-  "/tests/broken": (_, response) => response.writeHead(200, head).write(file.subarray(0, -20), () => response.destroy()),
+  "/tests/broken": (_, response) =>
+    response.writeHead(200, head).write(file.subarray(0, -20), () => response.destroy()),
   "/tests/stalled": (_, response) => response.writeHead(200, head).write(file.subarray(0, -20)),
 });
 

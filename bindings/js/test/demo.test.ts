@@ -24,14 +24,18 @@ const browser = await launch();
 
 async function visit(width: number, reducedMotion: "reduce" | null = "reduce", script = ""): Promise<Page> {
   const page = await browser.newPage({ viewport: { width, height: 800 }, reducedMotion });
-  page.setDefaultTimeout(300_000);
+  page.setDefaultTimeout(Number(process.env.TREADLE_TEST_PATIENCE ?? 240_000));
   await page.addInitScript(script || "0");
   await page.goto(url);
   return page;
 }
 
 async function status(page: Page, pattern: RegExp): Promise<string> {
-  await page.locator("#status", { hasText: pattern }).or(page.locator(".error:not(:empty)")).first().waitFor();
+  await page
+    .locator("#status", { hasText: pattern })
+    .or(page.locator(".error:not(:empty)"))
+    .first()
+    .waitFor();
   assert.equal((await page.locator(".error").allTextContents()).join(""), "");
   return page.innerText("#status");
 }
@@ -100,7 +104,11 @@ test("a model that is missing or is no model gets a message, and the page goes o
   await page.fill("#address", "/nothing");
   await page.click("#load");
   assert.match(await message.innerText(), /config\.json is missing/);
-  await pick(page, { name: "a.gguf", mimeType: "text/plain", buffer: Buffer.from("version https://git-lfs") });
+  await pick(page, {
+    name: "a.gguf",
+    mimeType: "text/plain",
+    buffer: Buffer.from("version https://git-lfs"),
+  });
   await message.filter({ hasText: /^a\.gguf: this is a Git LFS pointer/ }).waitFor();
   assert.ok(await page.isEnabled("#load"));
   await page.close();

@@ -18,7 +18,9 @@ test("every function of the C headers is offered, or left out for a stated reaso
 });
 
 test("every op that computes a tensor has a case", () => {
-  const code = Object.values(families).flatMap((cases) => cases.map(({ code }) => code)).join();
+  const code = Object.values(families)
+    .flatMap((cases) => cases.map(({ code }) => code))
+    .join();
   const ops = Object.entries({ ...tensorOps, ...contextOps }).filter(([, row]) => row[1] === "tensor");
   const lacking = ops.map(([name]) => name).filter((name) => !code.includes(`.${name}(`));
   // These have checks of their own.
@@ -30,7 +32,7 @@ for (const [family, cases] of Object.entries(families)) {
     assert.deepEqual(await checks.runCases(cases, { backend: "cpu" }), []);
   });
   test(`${family} match NumPy in Chromium`, async () => {
-    assert.deepEqual(await call("runCases", cases), []);
+    assert.deepEqual(await call("runCases", cases.filter(({ hostOnly }) => !hostOnly)), []);
     assert.deepEqual(complaints.splice(0), []);
   });
 }

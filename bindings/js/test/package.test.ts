@@ -22,7 +22,12 @@ after(() => {
   rmSync(project, { recursive: true });
 });
 const run = (program: string, ...parameters: string[]) =>
-  execFileSync(program, parameters, { cwd: project, encoding: "utf8", stdio: "pipe", timeout: 120_000 }).trim();
+  execFileSync(program, parameters, {
+    cwd: project,
+    encoding: "utf8",
+    stdio: "pipe",
+    timeout: 120_000,
+  }).trim();
 const write = (name: string, text: string) => {
   writeFileSync(join(project, name), text);
 };
@@ -56,7 +61,10 @@ async function expectResults(url: string): Promise<void> {
 
 test("the module and the scripts fit in 250 KB, gzipped", (t) => {
   const files = readdirSync(packageFolder).filter((name) => /\.(js|wasm)$/.test(name));
-  const bytes = files.reduce((sum, name) => sum + gzipSync(readFileSync(join(packageFolder, name))).length, 0);
+  const bytes = files.reduce(
+    (sum, name) => sum + gzipSync(readFileSync(join(packageFolder, name))).length,
+    0,
+  );
   t.diagnostic(`${bytes} bytes`);
   assert.ok(bytes <= MOST_GZIPPED_BYTES, `${bytes} bytes`);
 });

@@ -44,18 +44,34 @@ async function complaints(device: GPUDevice, code: string, asPipeline: boolean):
   const error = await device.popErrorScope();
   const { messages } = await module.getCompilationInfo();
   // A warning would fill the console of every page.
-  const found = messages.filter(({ type }) => type !== "info").map(({ message, lineNum }) => `${message}: ${code.split("\n")[lineNum - 1]?.slice(0, 300) ?? ""}`);
-  return (found.length || !error ? found : [error.message]).map((text) => `${code.slice(0, code.indexOf("\n"))}: ${text}`);
+  const found = messages
+    .filter(({ type }) => type !== "info")
+    .map(({ message, lineNum }) => `${message}: ${code.split("\n")[lineNum - 1]?.slice(0, 300) ?? ""}`);
+  return (found.length || !error ? found : [error.message]).map(
+    (text) => `${code.slice(0, code.indexOf("\n"))}: ${text}`,
+  );
 }
 
-async function check(workload: typeof scalarFunctions, { tuning, features, large }: (typeof ADAPTERS)[number]) {
+async function check(
+  workload: typeof scalarFunctions,
+  { tuning, features, large }: (typeof ADAPTERS)[number],
+) {
   const device = await requestDevice(features, large);
-  using context = await treadle.createContext({ device, flags: ["int8Matmul"], environment: { TREADLE_TUNING: tuning } });
-  const buffers = Array.from({ length: 4 }, () => device.createBuffer({ size: 40 << 20, usage: STORAGE_AND_COPIES }));
+  using context = await treadle.createContext({
+    device,
+    flags: ["int8Matmul"],
+    environment: { TREADLE_TUNING: tuning },
+  });
+  const buffers = Array.from({ length: 4 }, () =>
+    device.createBuffer({ size: 40 << 20, usage: STORAGE_AND_COPIES }),
+  );
   let made = 0;
-  const make: Make = (dtype, ...shape) => context.importBuffer({ buffer: buffers[made++ % buffers.length] as GPUBuffer, dtype, shape });
+  const make: Make = (dtype, ...shape) =>
+    context.importBuffer({ buffer: buffers[made++ % buffers.length] as GPUBuffer, dtype, shape });
   const texts = Array.from(workload(make, context), (tensors) => context.graphWgsl([tensors].flat()));
-  const kernels = new Set([...texts, context.wgsl()].flatMap((text) => text.split(/^(?=\/\/ ==== )/m)).filter(Boolean));
+  const kernels = new Set(
+    [...texts, context.wgsl()].flatMap((text) => text.split(/^(?=\/\/ ==== )/m)).filter(Boolean),
+  );
   assert.ok(kernels.size > 0);
   const found: string[] = [];
   for (const code of kernels) {
@@ -73,8 +89,12 @@ test("the check itself catches a barrier in control flow that is not uniform", a
 });
 
 for (const adapter of ADAPTERS) {
-  const name = [adapter.tuning, ...adapter.features, adapter.large ? "large limits" : "default limits"].join(", ");
-  for (const [family, workload] of Object.entries(adapter.tuning === "software" ? workloads : { scalarFunctions, ...workloads }))
+  const name = [adapter.tuning, ...adapter.features, adapter.large ? "large limits" : "default limits"].join(
+    ", ",
+  );
+  for (const [family, workload] of Object.entries(
+    adapter.tuning === "software" ? workloads : { scalarFunctions, ...workloads },
+  ))
     test(`Tint accepts ${family} for ${name}`, () => check(workload, adapter));
 }
 

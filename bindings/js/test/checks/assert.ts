@@ -8,7 +8,11 @@ export function same(actual: unknown, expected: unknown): void {
   if (show(actual) !== show(expected)) throw new Error(`expected ${show(expected)}, got ${show(actual)}`);
 }
 
-export async function fails<E extends Error>(action: () => unknown, kind: abstract new () => E, message: RegExp): Promise<E> {
+export async function fails<E extends Error>(
+  action: () => unknown,
+  kind: abstract new () => E,
+  message: RegExp,
+): Promise<E> {
   try {
     await action();
   } catch (error) {

@@ -4,14 +4,23 @@ import type { Checks } from "./index.js";
 
 export const basics: Checks = {
   async "each typed array gives its dtype and comes back as it went"(context) {
-    const kinds = { int8: Int8Array, uint16: Uint16Array, int32: Int32Array, float32: Float32Array, float64: Float64Array };
+    const kinds = {
+      int8: Int8Array,
+      uint16: Uint16Array,
+      int32: Int32Array,
+      float32: Float32Array,
+      float64: Float64Array,
+    };
     for (const [dtype, Kind] of Object.entries(kinds)) {
       const x = context.tensor(new Kind([9, 1, 2, 3]).subarray(1), [1, 3]);
       const values = await x.read();
       same([x.dtype, x.shape, values instanceof Kind, values], [dtype, [1, 3], true, [1, 2, 3]]);
     }
     same(await context.tensor(new BigUint64Array([2n ** 64n - 1n])).item(), 2n ** 64n - 1n);
-    same(await context.tensor(new Float64Array([1, 2, 3, 4]), null, "complex64").toArray(), [{ re: 1, im: 2 }, { re: 3, im: 4 }]);
+    same(await context.tensor(new Float64Array([1, 2, 3, 4]), null, "complex64").toArray(), [
+      { re: 1, im: 2 },
+      { re: 3, im: 4 },
+    ]);
     same(await context.tensor([[true], [false]]).toArray(), [[true], [false]]);
     same(await context.tensor([0.1], null, "float16").read(), [0.0999755859375]);
     same(await context.zeros([2, 0]).toArray(), [[], []]);
@@ -47,7 +56,11 @@ export const basics: Checks = {
 
   async "a fault that only the device can find fails the read, and no other"(context) {
     const x = context.tensor([1, 2]);
-    const error = await fails(() => x.take(context.tensor(new Int32Array([2]))).read(), td.IndexError, /index 2/);
+    const error = await fails(
+      () => x.take(context.tensor(new Int32Array([2]))).read(),
+      td.IndexError,
+      /index 2/,
+    );
     same([error.name, error.status], ["IndexError", "index"]);
     await fails(() => context.zeros([2, 2]).inv().read(), td.LinalgError, /singular/);
     same(await x.read(), [1, 2]);
@@ -60,15 +73,25 @@ export const basics: Checks = {
       made.push(context.tensor([1]), context.tensor([2]).keep());
       return { parts: [context.tensor([3]).add(made[0] as td.Tensor)] };
     });
-    same([...made, ...parts].map((x) => x.disposed), [true, false, false]);
+    same(
+      [...made, ...parts].map((x) => x.disposed),
+      [true, false, false],
+    );
     same(await parts[0]?.read(), [4]);
     await fails(() => made[0]?.add(1), td.StateError, /disposed/);
-    await fails(() => context.scope(() => made.push(context.tensor([1])) + +context.ones(1)), td.ArgumentError, /./);
+    await fails(
+      () => context.scope(() => made.push(context.tensor([1])) + +context.ones(1)),
+      td.ArgumentError,
+      /./,
+    );
     {
       using x = context.tensor([5]);
       made.push(x);
     }
-    same(made.slice(2).map((x) => x.disposed), [true, true]);
+    same(
+      made.slice(2).map((x) => x.disposed),
+      [true, true],
+    );
     for (const x of [...made, ...parts]) x.dispose();
     context.trim();
     same(context.stats().bytesLive <= before, true);
@@ -84,12 +107,19 @@ export const basics: Checks = {
     x.assignAt(0, 0, context.tensor([7]));
     reads.push(x.read());
     x.dispose();
-    same(await Promise.all(reads), [[1, 2], [3, 4], [3, 9], [7, 9]]);
+    same(await Promise.all(reads), [
+      [1, 2],
+      [3, 4],
+      [3, 9],
+      [7, 9],
+    ]);
   },
 
   async "a program replays on its variables and compiles nothing more"(context) {
     const [total, step] = [context.zeros(2).variable(), context.zeros([], "float16").variable()];
-    using program = await context.record(() => { total.assign(total.add(step)); });
+    using program = await context.record(() => {
+      total.assign(total.add(step));
+    });
     step.write(1);
     same(await total.read(), [0, 0]);
     context.flush();
@@ -104,7 +134,14 @@ export const basics: Checks = {
   async "a step's own exception comes through, and a step cannot read or wait"(context) {
     const x = context.zeros(1).variable();
     await fails(() => context.record(() => JSON.parse("{")), SyntaxError, /JSON/);
-    await fails(() => context.record(() => { context.eval(x); }), td.StateError, /recorded step/);
+    await fails(
+      () =>
+        context.record(() => {
+          context.eval(x);
+        }),
+      td.StateError,
+      /recorded step/,
+    );
     await fails(() => context.record(() => Promise.resolve()), td.StateError, /async/);
     same(await x.read(), [0]);
   },
@@ -133,7 +170,10 @@ export const basics: Checks = {
 
   async "a profile has an entry for each dispatch"(context) {
     const { entries, table } = await context.profile(() => context.tensor([1, 2]).exp().read());
-    same(entries.map(({ name }) => name), ["map exp"]);
+    same(
+      entries.map(({ name }) => name),
+      ["map exp"],
+    );
     same(table.includes("map exp"), true);
   },
 };

@@ -10,18 +10,23 @@ interface Encoded {
 }
 export interface Case {
   code: string;
+  hostOnly?: true;
   inputs: Encoded[];
   expected: (Encoded & { tolerance: number })[];
 }
 
-const AsyncFunction = (async () => Promise.resolve()).constructor as new (...parts: string[]) => (...values: unknown[]) => Promise<Tensor | Tensor[]>;
+const AsyncFunction = (async () => Promise.resolve()).constructor as new (
+  ...parts: string[]
+) => (...values: unknown[]) => Promise<Tensor | Tensor[]>;
 
 const bytesOf = ({ bytes }: Encoded) => Uint8Array.from(atob(bytes), (character) => character.charCodeAt(0));
 
 function floatsOf(expected: Encoded): number[] {
   const { buffer } = bytesOf(expected);
   if (!expected.dtype.endsWith("16"))
-    return [...(/float32|complex64/.test(expected.dtype) ? new Float32Array(buffer) : new Float64Array(buffer))];
+    return [
+      ...(/float32|complex64/.test(expected.dtype) ? new Float32Array(buffer) : new Float64Array(buffer)),
+    ];
   const [fractionBits, bias] = expected.dtype === "float16" ? [10, 15] : [7, 127];
   return Array.from(new Uint16Array(buffer), (bits) => {
     const exponent = (bits & 0x7fff) >> fractionBits;
@@ -37,16 +42,28 @@ async function compare(actual: Tensor, expected: Case["expected"][number]): Prom
     return;
   }
   const [values, wanted] = [await actual.read(), floatsOf(expected)];
-  const largest = wanted.reduce((most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most), 0);
+  const largest = wanted.reduce(
+    (most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most),
+    0,
+  );
   wanted.forEach((value, i) => {
-    if (!Object.is(values[i], value) && !(Math.abs(Number(values[i]) - value) <= expected.tolerance * largest))
+    if (
+      !Object.is(values[i], value) &&
+      !(Math.abs(Number(values[i]) - value) <= expected.tolerance * largest)
+    )
       throw new Error(`element ${i} is ${String(values[i])}, not ${value}`);
   });
 }
 
 async function runCase(context: Context, { code, inputs, expected }: Case): Promise<void> {
   const tensors = inputs.map((input) => context.fromBytes(bytesOf(input), input.shape, input.dtype));
-  const results = [await new AsyncFunction("examples", "ctx", "a", "b", "c", "d", `return ${code}`)(examples, context, ...tensors)].flat();
+  const results = [
+    await new AsyncFunction("examples", "ctx", "a", "b", "c", "d", `return ${code}`)(
+      examples,
+      context,
+      ...tensors,
+    ),
+  ].flat();
   same(results.length, expected.length);
   context.eval(...results);
   for (const [i, wanted] of expected.entries())
@@ -61,7 +78,9 @@ export async function runCases(cases: Case[], options: CreateOptions = {}): Prom
   const failures: string[] = [];
   for (const one of cases) {
     const scope = context.scope();
-    await runCase(context, one).catch((error: unknown) => failures.push(`${one.code} of ${one.inputs[0]?.dtype ?? "nothing"}: ${String(error)}`));
+    await runCase(context, one).catch((error: unknown) =>
+      failures.push(`${one.code} of ${one.inputs[0]?.dtype ?? "nothing"}: ${String(error)}`),
+    );
     scope.end();
   }
   return failures;

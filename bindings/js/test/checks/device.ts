@@ -44,7 +44,11 @@ export const sharing: Checks = {
     context.trim();
     same(await contents(device, buffer, 16), [1, 20, 3, 40]);
     const plain = device.createBuffer({ size: 16, usage: VERTEX });
-    await fails(() => context.importBuffer({ buffer: plain, dtype: "float32", shape: 1 }), td.UsageError, /storage/);
+    await fails(
+      () => context.importBuffer({ buffer: plain, dtype: "float32", shape: 1 }),
+      td.UsageError,
+      /storage/,
+    );
   },
 
   async "a tensor exports its own buffer, or copies into one"(context, device) {
@@ -60,13 +64,27 @@ export const sharing: Checks = {
 
   async "a texture takes a tensor and gives it back"(context, device) {
     const texture = device.createTexture({ size: [2, 1], format: "bgra8unorm", usage: TEXTURE_COPIES });
-    context.tensor([[[1, 0, 0], [0, 0.2, 2]]]).toTexture(texture);
-    same(await context.fromTexture(texture).toArray(), [[[255, 0, 0, 255], [0, 51, 255, 255]]]);
+    context
+      .tensor([
+        [
+          [1, 0, 0],
+          [0, 0.2, 2],
+        ],
+      ])
+      .toTexture(texture);
+    same(await context.fromTexture(texture).toArray(), [
+      [
+        [255, 0, 0, 255],
+        [0, 51, 255, 255],
+      ],
+    ]);
   },
 
   async "each encode sees its own write, and survives the program"(context, device) {
     const [digits, next] = [context.zeros(1).variable(), context.zeros(1).variable()];
-    const program = await context.record(() => { digits.assign(digits.multiply(10).add(next)); });
+    const program = await context.record(() => {
+      digits.assign(digits.multiply(10).add(next));
+    });
     const encoder = device.createCommandEncoder();
     for (const digit of [1, 2, 3]) {
       next.write([digit]);
@@ -85,9 +103,18 @@ export const sharing: Checks = {
     const { counts, twice } = context.custom({
       wgsl: "fn element(i: u32) { store_twice(i, load_x(i) * scalar_by()); atomic_add_counts(u32(load_x(i) * 2), 1); }",
       inputs: { x, by: 2.5 },
-      outputs: { twice: { dtype: "float32", shape: 3 }, counts: { dtype: "uint32", shape: 2, flags: ["atomic"] } },
+      outputs: {
+        twice: { dtype: "float32", shape: 3 },
+        counts: { dtype: "uint32", shape: 2, flags: ["atomic"] },
+      },
     });
-    same([await counts.read(), await twice.read()], [[1, 2], [0.625, 1.875, 1.25]]);
+    same(
+      [await counts.read(), await twice.read()],
+      [
+        [1, 2],
+        [0.625, 1.875, 1.25],
+      ],
+    );
   },
 
   async "a mistake in WGSL names its line, and the context goes on"(context) {
@@ -98,8 +125,14 @@ export const sharing: Checks = {
       () => broken().read(),
       () => broken().read(),
       () => context.compile(broken()),
-      () => context.record(() => { x.assign(broken().add(1)); }),
-      () => context.record(() => { x.assign(broken().add(1)); }),
+      () =>
+        context.record(() => {
+          x.assign(broken().add(1));
+        }),
+      () =>
+        context.record(() => {
+          x.assign(broken().add(1));
+        }),
     ];
     for (const attempt of attempts) same((await fails(attempt, td.CompileError, /nonsense.*line 2/)).line, 2);
     same(await x.add(1).read(), [1]);
@@ -123,7 +156,13 @@ export const sharing: Checks = {
     const counts = { ahead: 0, late: 0 };
     watch(device, "createComputePipelineAsync", () => counts.ahead++);
     watch(device, "createComputePipeline", () => counts.late++);
-    const y = context.tensor([[1, 2], [3, 4]]).square().sum(1);
+    const y = context
+      .tensor([
+        [1, 2],
+        [3, 4],
+      ])
+      .square()
+      .sum(1);
     await context.compile(y);
     same([context.stats().dispatches, await y.read(), counts], [0, [5, 25], { ahead: 1, late: 0 }]);
   },
@@ -138,12 +177,22 @@ export const sharing: Checks = {
 
   async "5,000 frames grow neither the device's memory nor WebAssembly's"(context, device) {
     const [state, time] = [context.zeros(256).variable(), context.zeros(1).variable()];
-    using program = await context.record(() => { state.assign(state.add(time)); });
+    using program = await context.record(() => {
+      state.assign(state.add(time));
+    });
     let buffers = 0;
     watch(device, "createBuffer", () => buffers++);
     const footprint = () => {
-      const { heapBytes, bytesLive, bytesPooled, kernelsCached, plansCached, bindGroupsCached } = context.stats();
-      return { buffers, heapBytes, held: bytesLive + bytesPooled, kernelsCached, plansCached, bindGroupsCached };
+      const { heapBytes, bytesLive, bytesPooled, kernelsCached, plansCached, bindGroupsCached } =
+        context.stats();
+      return {
+        buffers,
+        heapBytes,
+        held: bytesLive + bytesPooled,
+        kernelsCached,
+        plansCached,
+        bindGroupsCached,
+      };
     };
     let early;
     for (let frame = 1; frame <= 5200; frame++) {

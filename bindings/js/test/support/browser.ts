@@ -6,7 +6,9 @@ import { type Browser, chromium } from "playwright-core";
 import { listen } from "../../scripts/server.js";
 
 function findChromium(): string {
-  const candidates = (process.env.PATH ?? "").split(delimiter).flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)));
+  const candidates = (process.env.PATH ?? "")
+    .split(delimiter)
+    .flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)));
   const found = process.env.CHROMIUM ?? candidates.find((path) => existsSync(path));
   if (!found) throw new Error("The tests need Chromium: put it on PATH, or name it in CHROMIUM");
   return found;
@@ -16,7 +18,13 @@ function findChromium(): string {
 export async function launch(): Promise<Browser> {
   const browser = await chromium.launch({
     executablePath: findChromium(),
-    args: ["--enable-unsafe-webgpu", "--enable-features=Vulkan", "--use-vulkan=swiftshader", "--use-angle=swiftshader", "--disable-gpu-watchdog"],
+    args: [
+      "--enable-unsafe-webgpu",
+      "--enable-features=Vulkan",
+      "--use-vulkan=swiftshader",
+      "--use-angle=swiftshader",
+      "--disable-gpu-watchdog",
+    ],
   });
   after(() => browser.close());
   return browser;

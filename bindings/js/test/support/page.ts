@@ -19,11 +19,20 @@ async function bundle(name: string, entry: string): Promise<string> {
       plugin.onResolve({ filter: /^treadle$/ }, () => ({ path: `../web/${entry}`, external: true }));
     },
   };
-  await esbuild.build({ entryPoints: [join(binding, "test/checks/index.ts")], bundle: true, format: "esm", target: "es2022", outfile, plugins: [external] });
+  await esbuild.build({
+    entryPoints: [join(binding, "test/checks/index.ts")],
+    bundle: true,
+    format: "esm",
+    target: "es2022",
+    outfile,
+    plugins: [external],
+  });
   return outfile;
 }
 
-export const checks = (await import(pathToFileURL(await bundle("node.mjs", "node.js")).href)) as typeof Checks;
+export const checks = (await import(
+  pathToFileURL(await bundle("node.mjs", "node.js")).href
+)) as typeof Checks;
 
 /** `special` may answer a request in the files' place. */
 export async function openPage(special?: Record<string, RequestListener>) {

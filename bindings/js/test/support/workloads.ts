@@ -11,13 +11,25 @@ const COMPLEX = ["complex64", "complex128"] as const;
 const QUANTIZED = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k"] as const;
 const ALL = ["bool", ...INTEGERS, ...FLOATS, ...COMPLEX] as const;
 /** One of each way to store and to compute. */
-const KINDS = ["bool", "int8", "uint32", "int64", "float16", "bfloat16", "float32", "float64", ...COMPLEX] as const;
+const KINDS = [
+  "bool",
+  "int8",
+  "uint32",
+  "int64",
+  "float16",
+  "bfloat16",
+  "float32",
+  "float64",
+  ...COMPLEX,
+] as const;
 const FACTORED = ["float32", "float64", ...COMPLEX] as const;
 
-const UNARY = `abs negative sign signbit square sqrt reciprocal exp expm1 log log2 log10 log1p sin cos tan asin acos
+const UNARY =
+  `abs negative sign signbit square sqrt reciprocal exp expm1 log log2 log10 log1p sin cos tan asin acos
   atan sinh cosh tanh asinh acosh atanh floor ceil round trunc isnan isinf isfinite real imag conj bitwiseInvert
   logicalNot rsqrt exp2 erf erfc sigmoid`.split(/\s+/) as "abs"[];
-const BINARY = `add subtract multiply divide floorDivide remainder pow maximum minimum atan2 hypot copysign nextafter
+const BINARY =
+  `add subtract multiply divide floorDivide remainder pow maximum minimum atan2 hypot copysign nextafter
   logaddexp equal notEqual less lessEqual bitwiseAnd bitwiseOr bitwiseXor bitwiseLeftShift bitwiseRightShift
   logicalXor`.split(/\s+/) as "add"[];
 
@@ -54,7 +66,14 @@ export const workloads: Record<string, Workload> = {
   },
 
   *reductions(make) {
-    const shapes = [[3, 5], [4096, 8], [512, 100], [64, 4096], [8, 50257], [1, 1 << 20]];
+    const shapes = [
+      [3, 5],
+      [4096, 8],
+      [512, 100],
+      [64, 4096],
+      [8, 50257],
+      [1, 1 << 20],
+    ];
     for (const shape of shapes) {
       for (const dtype of KINDS) yield [0, 1].map((axis) => make(dtype, ...shape).sum(axis));
       for (const dtype of ["uint8", "float32", "float64"] as const) yield make(dtype, ...shape).argmax(1);
@@ -67,13 +86,28 @@ export const workloads: Record<string, Workload> = {
   },
 
   *matmul(make) {
-    const sizes = [[3, 4, 5], [70, 131, 67], [768, 256, 1024], [2048, 64, 2048], [4096, 64, 4096], [1, 2048, 8192], [1, 777, 76], [7, 331, 77], [77, 300, 3], [1, 20000, 9], [64, 16384, 64]] as const;
+    const sizes = [
+      [3, 4, 5],
+      [70, 131, 67],
+      [768, 256, 1024],
+      [2048, 64, 2048],
+      [4096, 64, 4096],
+      [1, 2048, 8192],
+      [1, 777, 76],
+      [7, 331, 77],
+      [77, 300, 3],
+      [1, 20000, 9],
+      [64, 16384, 64],
+    ] as const;
     for (const [rows, depth, columns] of sizes)
       for (const dtype of ["bool", "int64", "float16", "float32", "float64", "complex64"] as const) {
         if (depth * columns > 1 << 22 && dtype !== "float16") continue;
         yield make(dtype, rows, depth).matmul(make(dtype, depth, columns));
         yield make(dtype, rows, depth).linear(make(dtype, columns, depth), make(dtype, columns));
-        if (dtype === "float32") yield make(dtype, depth, rows).transpose().matmul(make(dtype, depth, columns));
+        if (dtype === "float32")
+          yield make(dtype, depth, rows)
+            .transpose()
+            .matmul(make(dtype, depth, columns));
       }
     yield make("float32", 1001, 4, 4).matmul(make("float32", 1001, 4, 4));
     yield make("complex128", 512, 512).matmul(make("complex128", 512, 512));
@@ -83,17 +117,34 @@ export const workloads: Record<string, Workload> = {
 
   *attention(make) {
     for (const dtype of ["float16", "float32", "float64"] as const)
-      for (const [rows, keys, features] of [[1, 100, 64], [1, 4096, 128], [19, 301, 22], [512, 512, 64], [512, 512, 128], [512, 512, 256]] as const) {
+      for (const [rows, keys, features] of [
+        [1, 100, 64],
+        [1, 4096, 128],
+        [19, 301, 22],
+        [512, 512, 64],
+        [512, 512, 128],
+        [512, 512, 256],
+      ] as const) {
         const [queries, cache] = [make(dtype, 8, rows, features), make(dtype, 2, keys, features)];
         yield queries.attention(cache, cache, { causal: true, position: make("int32", 1) });
-        yield queries.attention(cache, cache, { mask: make(dtype === "float32" ? dtype : "bool", rows, keys) });
+        yield queries.attention(cache, cache, {
+          mask: make(dtype === "float32" ? dtype : "bool", rows, keys),
+        });
       }
   },
 
   *vision(make) {
-    for (const [batch, channels, side, outputs, kernel] of [[1, 3, 9, 4, 3], [8, 3, 224, 64, 7], [16, 64, 56, 64, 3], [1, 512, 7, 512, 3], [8, 256, 14, 512, 1]] as const) {
+    for (const [batch, channels, side, outputs, kernel] of [
+      [1, 3, 9, 4, 3],
+      [8, 3, 224, 64, 7],
+      [16, 64, 56, 64, 3],
+      [1, 512, 7, 512, 3],
+      [8, 256, 14, 512, 1],
+    ] as const) {
       const x = make("float32", batch, channels, side, side);
-      yield x.conv2d(make("float32", outputs, channels, kernel, kernel), make("float32", outputs), { same: true }).relu();
+      yield x
+        .conv2d(make("float32", outputs, channels, kernel, kernel), make("float32", outputs), { same: true })
+        .relu();
       yield x.maxPool2dWithIndices({ kernel: 3, stride: 2 });
       yield x.resizeBilinear(20, 30);
     }
@@ -121,12 +172,18 @@ export const workloads: Record<string, Workload> = {
   },
 
   *fft(make) {
-    for (const dtype of FACTORED) for (const length of [8, 60, 97, 1024, 4096, 3000, 1 << 16]) yield make(dtype, 16, length).fft();
+    for (const dtype of FACTORED)
+      for (const length of [8, 60, 97, 1024, 4096, 3000, 1 << 16]) yield make(dtype, 16, length).fft();
   },
 
   *linalg(make) {
     for (const dtype of FACTORED)
-      for (const [batch, side] of [[1000, 3], [1000, 8], [2, 24], [1, 100]] as const) {
+      for (const [batch, side] of [
+        [1000, 3],
+        [1000, 8],
+        [2, 24],
+        [1, 100],
+      ] as const) {
         const x = make(dtype, batch, side, side);
         yield* [x.solve(x), x.det(), x.cholesky(), x.qr(), x.eigh(), x.svd()];
       }
@@ -141,6 +198,7 @@ export const workloads: Record<string, Workload> = {
         yield context.custom({ wgsl, inputs: { x }, outputs: { y: { dtype, shape: 300, flags } } }).y;
     }
     const wgsl = "@compute @workgroup_size(64) fn main() { atomic_add_y(0, SUBGROUPS); }";
-    yield context.custom({ wgsl, outputs: { y: { dtype: "uint32", shape: 1, flags: ["atomic"] } }, grid: 1 }).y;
+    yield context.custom({ wgsl, outputs: { y: { dtype: "uint32", shape: 1, flags: ["atomic"] } }, grid: 1 })
+      .y;
   },
 };
