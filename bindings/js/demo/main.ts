@@ -30,11 +30,10 @@ try {
   const context = await createContext();
   const device = context.device as GPUDevice;
   element("adapter", HTMLElement).textContent = `Running on ${context.info.name}.`;
-  void device.lost.then(({ message }) => {
-    showError("error", `The GPU device was lost; reload the page. ${message}`);
+  startWriting();
+  await animate(context, device).catch((error: unknown) => {
+    showError("particles-error", `The particles have stopped; reload the page. ${String(error)}`);
   });
-  startWriting(device);
-  await animate(context, device);
 } catch (error) {
   showError("error", error);
 }

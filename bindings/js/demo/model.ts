@@ -12,7 +12,6 @@ type Exports = Record<
 const MOST_TOKENS = 1024;
 
 export interface Loading {
-  device: GPUDevice;
   signal: AbortSignal;
   report: (stage: string, progress?: Progress) => void;
 }
@@ -55,8 +54,8 @@ export class Model {
   static async load(checkpoint: Checkpoint, loading: Loading): Promise<Model> {
     const model = new Model();
     const wasm = new URL("demo.wasm", import.meta.url);
+    // With a device of its own, the model does not depend on the canvas, and a new load follows a loss.
     model.#context = await createContext({
-      device: loading.device,
       wasm,
       imports: { checkpoint: model.#imports() },
     });

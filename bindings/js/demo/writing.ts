@@ -7,7 +7,7 @@ const input = (id: string) => element(id, HTMLInputElement);
 const button = (id: string) => element(id, HTMLButtonElement);
 const megabytes = (bytes: number) => (bytes / 1e6).toFixed(0);
 
-export function startWriting(device: GPUDevice): void {
+export function startWriting(): void {
   const status = element("status", HTMLElement);
   const progress = element("progress", HTMLProgressElement);
   let model: Model | undefined;
@@ -38,7 +38,6 @@ export function startWriting(device: GPUDevice): void {
     model?.destroy();
     model = undefined;
     model = await Model.load(checkpoint, {
-      device,
       signal,
       report(stage, bytes) {
         status.textContent = bytes

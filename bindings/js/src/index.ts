@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 export { Context, createContext, type CreateOptions, type Kernel, type Profile } from "./context.js";
 export { Tensor } from "./tensor.js";
 export { Program } from "./program.js";

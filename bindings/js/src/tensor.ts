@@ -61,7 +61,7 @@ export class Tensor extends Resource {
   }
 
   get offset(): number {
-    return this.#use("offset", ({ runtime }, self) => Number(runtime.c.td_offset(self) as number | bigint));
+    return this.#use("offset", ({ runtime }, self) => Number(runtime.c.td_offset(self)));
   }
 
   /** Whether it takes `assign` and `write`: a variable, an imported buffer, or a view of either. */

@@ -58,7 +58,7 @@ test("the particles move, and nothing is read back", async () => {
     return page.locator("#particles").screenshot();
   };
   const [early, late] = [await pictureAfter(/frame \d/), await pictureAfter(/frame ([5-9]\d|\d{3})/)];
-  assert.notDeepEqual(early, late);
+  assert.ok(!early.equals(late));
   assert.ok(late.length > 20_000, "an empty canvas makes a small picture");
   assert.match(await page.innerText("#frames"), /, 0 bytes read back/);
   await page.close();

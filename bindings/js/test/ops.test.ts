@@ -32,7 +32,13 @@ for (const [family, cases] of Object.entries(families)) {
     assert.deepEqual(await checks.runCases(cases, { backend: "cpu" }), []);
   });
   test(`${family} match NumPy in Chromium`, async () => {
-    assert.deepEqual(await call("runCases", cases.filter(({ hostOnly }) => !hostOnly)), []);
+    assert.deepEqual(
+      await call(
+        "runCases",
+        cases.filter(({ hostOnly }) => !hostOnly),
+      ),
+      [],
+    );
     assert.deepEqual(complaints.splice(0), []);
   });
 }

@@ -1,7 +1,7 @@
 // The package as others get it: packed, installed in a folder outside the repository, and used there.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -26,7 +26,7 @@ const run = (program: string, ...parameters: string[]) =>
     cwd: project,
     encoding: "utf8",
     stdio: "pipe",
-    timeout: 120_000,
+    timeout: 60_000,
   }).trim();
 const write = (name: string, text: string) => {
   writeFileSync(join(project, name), text);
@@ -54,7 +54,7 @@ async function expectResults(url: string): Promise<void> {
   const page = await browser.newPage();
   const failure = new Promise((_, reject) => page.on("pageerror", reject));
   await page.goto(url);
-  await Promise.race([page.waitForFunction("document.title", null, { timeout: 120_000 }), failure]);
+  await Promise.race([page.waitForFunction("document.title", null, { timeout: 60_000 }), failure]);
   assert.equal(await page.title(), "54,54,false");
   await page.close();
 }
@@ -95,6 +95,14 @@ test("Node is told to install webgpu, runs on it, and exits by itself", () => {
   assert.equal(run("node", "main.js"), "54");
 });
 
+test("the programs written against earlier releases still pass", () => {
+  const released = join(root, "tests/released");
+  for (const release of readdirSync(released).filter((name) => /^\d/.test(name))) {
+    cpSync(join(released, release), join(project, release), { recursive: true });
+    assert.equal(run("node", join(release, "program.mjs")), "ok");
+  }
+});
+
 test("its types take the documentation's code, and refuse mistakes", () => {
   lend("@webgpu");
   const manual = readFileSync(join(root, "docs/javascript.md"), "utf8");
@@ -107,6 +115,11 @@ test("its types take the documentation's code, and refuse mistakes", () => {
     // @ts-expect-error: not for users
     ctx.runtime;`,
   );
-  const options = "--noEmit --strict --target es2022 --module nodenext --lib es2022,dom typed.ts";
-  assert.doesNotThrow(() => run(join(binding, "node_modules/.bin/tsc"), ...options.split(" ")));
+  const options =
+    "--noEmit --strict --target es2022 --module nodenext --lib es2022,dom --types @webgpu/types typed.ts";
+  const tsc = spawnSync(join(binding, "node_modules/.bin/tsc"), options.split(" "), {
+    cwd: project,
+    encoding: "utf8",
+  });
+  assert.deepEqual([tsc.stdout, tsc.status], ["", 0]);
 });

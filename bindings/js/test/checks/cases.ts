@@ -1,4 +1,4 @@
-// Runs what test/cases.py describes.
+// Runs what tests/web/cases.py describes.
 import { type Context, type CreateOptions, type Dtype, type Tensor, createContext } from "treadle";
 import * as examples from "../../examples/science.js";
 import { same } from "./assert.js";

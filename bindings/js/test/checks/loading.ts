@@ -1,4 +1,4 @@
-// The files are those of test/files.py, and test/behaviour.test.ts serves the downloads that go wrong.
+// The files are those of tests/web/files.py, and test/behaviour.test.ts serves the downloads that go wrong.
 import * as td from "treadle";
 import { fails, same } from "./assert.js";
 import type { Checks } from "./index.js";

@@ -14,7 +14,10 @@ function findChromium(): string {
   return found;
 }
 
-/** Without a GPU, the adapter is SwiftShader. The browser closes after the file's tests. */
+/**
+ * Without a GPU the adapter is SwiftShader, and a canvas loses the device unless the compositor is on it too.
+ * The browser closes after the file's tests.
+ */
 export async function launch(): Promise<Browser> {
   const browser = await chromium.launch({
     executablePath: findChromium(),
