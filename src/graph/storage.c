@@ -8,6 +8,9 @@
 // Far more than any device holds, and few enough that a mistaken size is refused at once.
 enum { MOST_SEGMENTS = 4096 };
 
+// NVIDIA's Vulkan driver reports a larger limit, but allocates less than 4 GiB at once.
+static const int64_t LARGEST_BUFFER = (int64_t)3 << 30;
+
 int64_t tdi_segment_bytes(const td_limits *limits, int64_t bytes) {
     uint64_t limit =
         limits->binding_bytes < limits->buffer_bytes ? limits->binding_bytes : limits->buffer_bytes;
@@ -49,7 +52,8 @@ tdi_storage *tdi_storage_create(tdi_graph *graph, const tdi_buffer_request *requ
     }
     tdi_buffer_request part = *request;
     tdi_storage *storage;
-    if ((uint64_t)tdi_round_up(bytes, 16) <= graph->limits.buffer_bytes) {
+    if (count == 1 ||
+        (bytes <= LARGEST_BUFFER && (uint64_t)tdi_round_up(bytes, 16) <= graph->limits.buffer_bytes)) {
         part.size = bytes ? request->size : 16;
         tdi_buffer *buffer = tdi_buffer_acquire(graph->gpu, &part, error);
         if (!buffer) return NULL;
