@@ -77,7 +77,7 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
     };
     tdi_output output = {
         dtype, shape, {3, {BATCH, ROW, COLUMN}, {axes.batch, axes.row, axes.column}, .scratch = false}};
-    int64_t parts = tdi_on_host(context) ? 1 : tdi_matmul_parts(&context->info, extents, dtype);
+    int64_t parts = tdi_on_host(context) ? 1 : tdi_matmul_parts(&context->info, extents, dtype, on_cores);
     if (parts > 1) {
         output.shape = TD_DIMS(parts, extents[BATCH], extents[ROW], extents[COLUMN]);
         output.port = (tdi_port){4, {TDI_MATMUL_PART, BATCH, ROW, COLUMN}, {1, 1, 1, 1}, .scratch = false};

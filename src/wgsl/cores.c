@@ -54,13 +54,16 @@ static int64_t tile_bytes(const tiling *tiles, const bool along_depth[2]) {
     return tiles->buffers * runs * RUN_BYTES;
 }
 
+static bool has_quantized(const tdi_setup *setup) {
+    return tdi_is_quantized(tdi_port_stored_dtype(setup, A)) ||
+           tdi_is_quantized(tdi_port_stored_dtype(setup, B));
+}
+
 static tiling choose_tiling(const tdi_setup *setup, int64_t parts, const bool along_depth[2]) {
     const tdi_tuning *tuning = setup->tuning;
     const tdi_cores *cores = setup->settings;
-    bool is_quantized = tdi_is_quantized(tdi_port_stored_dtype(setup, A)) ||
-                        tdi_is_quantized(tdi_port_stored_dtype(setup, B));
     tiling tiles = {{tuning->cores_rows, tuning->cores_columns},
-                    is_quantized ? tuning->cores_quantized_depth : tuning->cores_depth,
+                    has_quantized(setup) ? tuning->cores_quantized_depth : tuning->cores_depth,
                     tuning->cores_buffers};
     for (int side = A; side <= B; side++)
         tiles.sides[side] =
@@ -107,7 +110,9 @@ static void configure_side(tdi_setup *setup, int side, const tiling *tiles, bool
 void tdi_cores_configure_matmul(tdi_setup *setup, int64_t parts, const bool along_depth[2]) {
     const tdi_cores *cores = setup->settings;
     tiling tiles = choose_tiling(setup, parts, along_depth);
-    int64_t across = tdi_min(tdi_max(tiles.sides[B] / setup->tuning->cores_subgroup_columns, 2),
+    int64_t own_columns = has_quantized(setup) ? setup->tuning->cores_quantized_subgroup_columns
+                                               : setup->tuning->cores_subgroup_columns;
+    int64_t across = tdi_min(tdi_max(tiles.sides[B] / own_columns, 2),
                              setup->device->limits.workgroup_invocations / DOWN / cores->subgroup_size);
     across = tdi_power_below(across);
     int64_t invocations = DOWN * across * cores->subgroup_size;

@@ -98,8 +98,10 @@ static int64_t part_depth(int64_t depth, int64_t parts) {
     return tdi_round_up(tdi_ceil_divide(depth, parts), PART_UNIT);
 }
 
-int64_t tdi_matmul_parts(const td_device_info *device, const int64_t *extents, td_dtype dtype) {
+int64_t tdi_matmul_parts(const td_device_info *device, const int64_t *extents, td_dtype dtype,
+                         bool on_cores) {
     tdi_tuning tuning = tdi_tuning_for(device);
+    if (on_cores) tuning.split_results = tuning.cores_split_results;
     int64_t depth = extents[DEPTH], results = extents[BATCH] * extents[ROW] * extents[COLUMN];
     int64_t parts = depth > 2 * LONGEST_PART ? tdi_ceil_divide(depth, LONGEST_PART) : 1;
     family kind = choose_family(&tuning, device, extents, dtype);
