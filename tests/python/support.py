@@ -21,6 +21,10 @@ DTYPES = [td.bool, *INTEGERS, *FLOATS, *COMPLEXES]
 
 ULPS = 4
 
+# A process inherits its parent's peak memory, which libFuzzer would count against its limit once earlier
+# tests have loaded models. A shell that forks starts it afresh.
+FUZZ = ["sh", "-c", './fuzz "$@"; exit $?', "fuzz"]
+
 
 def sample(shape: int | tuple[int, ...], dtype: Any = "float32", seed: int = 0) -> npt.NDArray[Any]:
     """Seeded values: standard normal floats, integers of at most 100 in size, or fair bools."""

@@ -10,7 +10,7 @@ import pytest
 
 import treadle as td
 from file_support import npy_bytes
-from support import BUILD, ROOT, sample
+from support import BUILD, FUZZ, ROOT, sample
 from test_file_errors import BAD_FILES
 
 WORDS = [
@@ -66,7 +66,7 @@ def test_the_parsers_survive_fuzzing(tmp_path: Path) -> None:
         "-malloc_limit_mb=64",
         "-dict=words",
     ]
-    result = subprocess.run(["./fuzz", *options, "corpus"], cwd=tmp_path, capture_output=True, check=False)
+    result = subprocess.run([*FUZZ, *options, "corpus"], cwd=tmp_path, capture_output=True, check=False)
     report = result.stderr.decode(errors="replace")
     print(report[-200:])
     assert result.returncode == 0, f"the input is in {tmp_path}\n{report[-6000:]}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from c_programs import build, cached
-from support import ROOT
+from support import FUZZ, ROOT
 from treadle._header import Headers, Variable
 
 pytestmark = [pytest.mark.slow, pytest.mark.runs_on("cpu")]
@@ -89,7 +89,7 @@ def test_random_api_sequences_pass_the_sanitizers():
     runs = int(os.environ.get("TREADLE_FUZZ_RUNS", "20000"))
     # Comparisons of pointers would make each run's inputs differ.
     options = [f"-runs={runs}", "-seed=1", "-max_len=256", "-len_control=0", "-use_cmp=0", "-timeout=120"]
-    result = subprocess.run(["./fuzz", *options], cwd=folder, capture_output=True, check=False)
+    result = subprocess.run([*FUZZ, *options], cwd=folder, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr[-6000:].decode(errors="replace")
 
 

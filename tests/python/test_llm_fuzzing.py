@@ -9,7 +9,7 @@ import gguf
 import pytest
 
 from llm_files import LLAMA, add_settings, add_tokenizer, train_tokenizer
-from support import BUILD, ROOT
+from support import BUILD, FUZZ, ROOT
 from test_file_fuzzing import library_flags
 
 TEXT = " <s> aab  the café <tool> 12 ▁日本\n".encode().rjust(48)
@@ -47,7 +47,7 @@ def test_the_tokenizers_survive_fuzzing(tmp_path: Path) -> None:
     )
     write_seeds(tmp_path / "corpus")
     limit = f"-max_total_time={os.environ.get('TREADLE_FUZZ_SECONDS', '10')}"
-    command = ["./fuzz", limit, "-seed=1", "-timeout=20", "corpus"]
+    command = [*FUZZ, limit, "-seed=1", "-timeout=20", "corpus"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     report = result.stderr.decode(errors="replace")
     print(report[-200:])
