@@ -9,9 +9,11 @@ const isWordPart = (character: string) => /[\w$]/.test(character);
 const isOperator = (character: string) => /[-+*/%&|^<>=!]/.test(character);
 
 // A space stays between two words, and between two operators, which would otherwise run together.
+// A template's $name may stand for a negative number.
 function squeeze(code: string): string {
   return code.replace(/\s+/g, (space, at: number) => {
     const neighbours = [code.charAt(at - 1), code.charAt(at + space.length)];
+    if (neighbours.join("") === "-$") return " ";
     return neighbours.every(isWordPart) || neighbours.every(isOperator) ? " " : "";
   });
 }

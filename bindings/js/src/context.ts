@@ -59,6 +59,7 @@ export class Context {
   readonly device: GPUDevice | undefined;
   readonly #ownsDevice: boolean;
   #isRecording = false;
+  #hasCustomKernels = false;
 
   /** @internal */
   constructor(runtime: Runtime, device: GPUDevice | undefined, ownsDevice: boolean) {
@@ -209,8 +210,23 @@ export class Context {
     });
   }
 
+  /**
+   * An elementwise op that fuses like a built-in: one WGSL expression of the operands x0, x1, ... Its type
+   * must be that of `dtype`, which is the operands' promoted dtype by default.
+   */
+  expression(wgsl: string, operands: readonly Operand[], dtype?: api.Dtype): Tensor {
+    this.#hasCustomKernels = true;
+    return this.runtime.scoped("expression", (call) => {
+      const text = codecs.string.pass(call, wgsl, "wgsl");
+      const code = dtype ? api.dtype.pass(call, dtype, "dtype") : 0;
+      const list = tensorList.pass(call, operands, "operands");
+      return this.adopt(this.runtime.c.td_expression(text, code, list, operands.length));
+    });
+  }
+
   /** The caller's own WGSL as a lazy op. Gives the outputs by name. */
   custom<K extends Kernel>(kernel: K): Record<keyof K["outputs"], Tensor> {
+    this.#hasCustomKernels = true;
     return this.runtime.scoped("custom", (call) => {
       if (!(kernel as Partial<Kernel> | undefined)?.outputs)
         call.refuse("the kernel", "an object with wgsl and outputs", kernel);
@@ -278,9 +294,14 @@ export class Context {
    * read can afford to learn first whether the caller's WGSL compiles.
    */
   checkCustomKernels(source: Tensor): Promise<unknown> | undefined {
-    if (this.#isRecording) return undefined;
-    const unchecked = this.#needs([source]).filter(({ code }) => code.includes(CALLERS_TEXT));
-    return unchecked.length ? this.#compileAhead(unchecked) : undefined;
+    if (!this.#hasCustomKernels) return undefined;
+    try {
+      const unchecked = this.#needs([source]).filter(({ code }) => code.includes(CALLERS_TEXT));
+      return unchecked.length ? this.#compileAhead(unchecked) : undefined;
+    } catch {
+      // The read may need less than this plan did, and else finds the same fault.
+      return undefined;
+    }
   }
 
   /**

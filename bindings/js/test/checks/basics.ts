@@ -23,6 +23,13 @@ export const basics: Checks = {
     ]);
     same(await context.tensor([[true], [false]]).toArray(), [[true], [false]]);
     same(await context.tensor([0.1], null, "float16").read(), [0.0999755859375]);
+    same(
+      await context
+        .iota(2 ** 40, "int64")
+        .slice(0, -1)
+        .toArray(),
+      [2n ** 40n - 1n],
+    );
     same(await context.zeros([2, 0]).toArray(), [[], []]);
   },
 
