@@ -8,8 +8,8 @@
 
 enum { BATCH = TDI_MATMUL_BATCH, ROW = TDI_MATMUL_ROW, COLUMN = TDI_MATMUL_COLUMN, DEPTH = TDI_MATMUL_DEPTH };
 
-// About how many lines of one operand share each load of the other.
-enum { TYPICAL_TILE = 64 };
+// About how many lines of one operand share each load of the other: in a tile, and beside a few vectors.
+enum { TYPICAL_TILE = 64, FEW_VECTORS = 8, LINES_BESIDE_VECTORS = 8 };
 
 static const tdi_template matmul_template = {
     .name = "matmul",
@@ -32,8 +32,9 @@ static int64_t count_of(const int64_t *lengths, int count) {
     return product;
 }
 
-static uint16_t reuse_by(int64_t lines) {
-    return (uint16_t)tdi_min(tdi_ceil_divide(lines, TYPICAL_TILE), UINT16_MAX);
+static uint16_t reuse_of(int64_t own_lines, int64_t other_lines) {
+    int64_t sharing = own_lines <= FEW_VECTORS ? LINES_BESIDE_VECTORS : TYPICAL_TILE;
+    return (uint16_t)tdi_min(tdi_ceil_divide(other_lines, sharing), UINT16_MAX);
 }
 
 static td_tensor *widened(td_tensor *x, td_dtype dtype) {
@@ -71,9 +72,15 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
     td_tensor *factors = on_cores ? fit_for_cores(&a, &b, axes, shape) : NULL;
     tdi_input inputs[5] = {
         {widened(a, dtype),
-         {3, {BATCH, ROW, DEPTH}, {axes.batch, axes.row, axes.depth}, .reuse = reuse_by(extents[COLUMN])}},
+         {3,
+          {BATCH, ROW, DEPTH},
+          {axes.batch, axes.row, axes.depth},
+          .reuse = reuse_of(extents[ROW], extents[COLUMN])}},
         {widened(b, dtype),
-         {3, {BATCH, DEPTH, COLUMN}, {axes.batch, axes.depth, axes.column}, .reuse = reuse_by(extents[ROW])}},
+         {3,
+          {BATCH, DEPTH, COLUMN},
+          {axes.batch, axes.depth, axes.column},
+          .reuse = reuse_of(extents[COLUMN], extents[ROW])}},
     };
     tdi_output output = {
         dtype, shape, {3, {BATCH, ROW, COLUMN}, {axes.batch, axes.row, axes.column}, .scratch = false}};

@@ -116,7 +116,8 @@ int64_t tdi_matmul_parts(const td_device_info *device, const int64_t *extents, t
 bool tdi_matmul_can_normalise(const td_device_info *device, const int64_t *extents, td_dtype dtype) {
     if (dtype != TD_F32 || extents[BATCH] != 1 || extents[ROW] != 1) return false;
     tdi_tuning tuning = tdi_tuning_for(device);
-    return choose_family(&tuning, device, extents, dtype) == LINES;
+    return extents[COLUMN] * extents[DEPTH] <= tuning.normalised_products &&
+           choose_family(&tuning, device, extents, dtype) == LINES;
 }
 
 static int64_t workgroup_size(const tdi_setup *setup, int64_t wanted) {

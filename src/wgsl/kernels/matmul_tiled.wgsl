@@ -64,24 +64,33 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #end
 #end
 
+    let first_buffer = slice.depth_start / TILE_DEPTH % BUFFERS;
+    let depth = slice.depth_end - slice.depth_start;
+#unroll f A_FETCHES
+    if (has_a_$f) { a_stash(first_buffer, depth, a_block_$f, a_next_$f); }
+#end
+#unroll f B_FETCHES
+    if (has_b_$f) { b_stash(first_buffer, depth, b_block_$f, $bNext_$f); }
+#end
     for (var tile_k = slice.depth_start; tile_k < slice.depth_end; tile_k += TILE_DEPTH) {
         let buffer = tile_k / TILE_DEPTH % BUFFERS;
         let depth_left = slice.depth_end - tile_k;
-#unroll f A_FETCHES
-        if (has_a_$f) { a_stash(buffer, depth_left, a_block_$f, a_next_$f); }
-#end
-#unroll f B_FETCHES
-        if (has_b_$f) { b_stash(buffer, depth_left, b_block_$f, $bNext_$f); }
-#end
         workgroupBarrier();
-        if (depth_left > TILE_DEPTH) {
+        // The last turn fetches and stashes a tile too, which nothing reads: a branch here costs more.
 #unroll f A_FETCHES
-            if (has_a_$f) { a_next_$f = a_fetch(slice, tile_row, tile_k + TILE_DEPTH, a_block_$f); }
+        var a_next_$f: Block;
+#end
+#if BOTH
+#unroll f B_FETCHES
+        var b_next_$f: Block;
+#end
+#end
+#unroll f A_FETCHES
+        if (has_a_$f) { a_next_$f = a_fetch(slice, tile_row, tile_k + TILE_DEPTH, a_block_$f); }
 #end
 #unroll f B_FETCHES
-            if (has_b_$f) { $bNext_$f = b_fetch(slice, tile_column, tile_k + TILE_DEPTH, b_block_$f); }
+        if (has_b_$f) { $bNext_$f = b_fetch(slice, tile_column, tile_k + TILE_DEPTH, b_block_$f); }
 #end
-        }
 #unroll k TILE_DEPTH
         {
 #unroll c COLUMN_QUADS
@@ -98,6 +107,12 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
         }
 #end
         if (BUFFERS == 1u) { workgroupBarrier(); }
+#unroll f A_FETCHES
+        if (has_a_$f) { a_stash((buffer + 1u) % BUFFERS, depth_left - TILE_DEPTH, a_block_$f, a_next_$f); }
+#end
+#unroll f B_FETCHES
+        if (has_b_$f) { b_stash((buffer + 1u) % BUFFERS, depth_left - TILE_DEPTH, b_block_$f, $bNext_$f); }
+#end
     }
 
 #unroll r ROW_QUADS
