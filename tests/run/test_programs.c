@@ -141,6 +141,15 @@ static void a_bad_index_fails_only_what_depends_on_it(void **state) {
     for (int i = 0; i < MORE_THAN_SLOTS; i++) assert_ints(good[i], INTS(6));
 }
 
+static void compiling_ahead_runs_nothing_and_leaves_nothing_to_compile(void **state) {
+    td_tensor *x = ints(*state, INTS(2, -3)), *cubes = td_multiply(td_square(x), x);
+    ASSERT_OK(td_compile(&cubes, 1, NULL));
+    td_stats compiled = stats_of(*state);
+    assert_int_equal(compiled.dispatches, 0);
+    assert_ints(cubes, INTS(8, -27));
+    assert_int_equal(stats_of(*state).kernels_compiled, compiled.kernels_compiled);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_run_compiles_and_allocates_nothing),
@@ -151,6 +160,7 @@ int main(void) {
         ENGINE_TEST(a_part_that_does_not_fit_fails_the_reads_until_the_variable_is_overwritten),
         ENGINE_TEST(a_program_outlives_its_handles_and_its_context),
         ENGINE_TEST(a_bad_index_fails_only_what_depends_on_it),
+        ENGINE_TEST(compiling_ahead_runs_nothing_and_leaves_nothing_to_compile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
