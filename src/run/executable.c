@@ -1,5 +1,6 @@
 // Compiles plans, and caches them by the shape of their graph.
 #include "run/evaluate.h"
+#include "wgsl/tuning.h"
 
 enum { MOST_PLANS = 1024, MOST_PLANNED_MEMBERS = 32768 };
 
@@ -7,7 +8,7 @@ tdi_plan_options tdi_plan_options_of(const td_context *context) {
     return (tdi_plan_options){.limits = context->graph.limits,
                               .fuse = !(context->flags & TD_CONTEXT_NO_FUSION),
                               .reuse = !(context->flags & TD_CONTEXT_NO_REUSE),
-                              .caps_loops = context->info.is_software && !tdi_on_host(context),
+                              .caps_loops = tdi_may_be_lavapipe(&context->info),
                               .on_host = tdi_on_host(context)};
 }
 

@@ -13,5 +13,11 @@ typedef struct {
 /// another column's name. A value is brought within its range and down to a power of two.
 tdi_tuning tdi_tuning_for(const td_device_info *device);
 
+/// Whether the device may be lavapipe: an adopted one need not tell its adapter.
+static inline bool tdi_may_be_lavapipe(const td_device_info *device) {
+    return device->backend == TD_BACKEND_WEBGPU && device->graphics_api != TD_GRAPHICS_API_BROWSER &&
+           (device->is_software || !device->vendor_id);
+}
+
 /// About how many f32 instructions one arithmetic operation on `dtype` is worth.
 int tdi_dtype_cost(const td_device_info *device, td_dtype dtype);

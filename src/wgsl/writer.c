@@ -50,12 +50,21 @@ static const char *join_words(tdi_writer *writer, const char *const *words, int 
     return tdi_format(writer, "vec4(%s, %s, %s, %s)", words[0], words[1], words[2], words[3]);
 }
 
+// Mesa 22 takes exponential time over a branch whose condition comes from uniforms alone, as in an emulated
+// f64 function of a constant. It gives up at the first thing that is not one, such as a buffer's length.
+const char *tdi_writer_disguised(tdi_writer *writer, const char *word) {
+    if (!tdi_may_be_lavapipe(writer->target->device)) return word;
+    return tdi_format(writer, "((arrayLength(&buffer0%s) & parameters.zero) | (%s))",
+                      writer->kernel->operands[0].segment_count > 1 ? "_0" : "", word);
+}
+
 const char *tdi_writer_constant(tdi_writer *writer, const char *name, int32_t constant, int count) {
     tdi_patch patch = {constant, (uint32_t)writer->uniforms.count, (uint32_t)count};
     const char *words[4] = {0};
     for (int word = 0; word < count; word++)
-        words[word] =
-            tdi_writer_uniform(writer, count == 1 ? name : tdi_format(writer, "%s_%d", name, word), 0);
+        words[word] = tdi_writer_disguised(
+            writer,
+            tdi_writer_uniform(writer, count == 1 ? name : tdi_format(writer, "%s_%d", name, word), 0));
     if (writer->uniforms.count > patch.at) TDI_WRITER_PUSH(writer, patches, patch);
     return join_words(writer, words, count);
 }

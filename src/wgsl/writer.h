@@ -71,6 +71,9 @@ static inline int tdi_word_count(td_dtype dtype) { return (tdi_dtypes[dtype].siz
 
 void tdi_writer_user_text(tdi_writer *writer, const char *wgsl);
 bool tdi_writer_subgroups(tdi_writer *writer);
+
+/// A u32 that comes from the uniforms, in a form that does not show it.
+const char *tdi_writer_disguised(tdi_writer *writer, const char *word);
 void tdi_writer_workgroups(tdi_writer *writer, int64_t count);
 
 /// The greatest power of two, up to `wanted`, that the device takes as a workgroup's size.

@@ -113,3 +113,17 @@ def test_a_sum_of_negative_zeros_has_numpys_sign(name: str) -> None:
     zeros = np.full((2, 3), -0.0, np.float32)
     got = np.asarray(getattr(td, name)(td.asarray(zeros), axis=1))
     assert got.tobytes() == getattr(np, name)(zeros, axis=1).tobytes()
+
+
+@pytest.mark.runs_on("baseline")
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "xp.log1p(abs(xp.ones(3) * 2))",
+        "xp.log1p(xp.astype(xp.arange(9)[4], xp.float64) / 3 * 7)",
+        "xp.sin(xp.sqrt(xp.full(2, 0.5)) + 1) + f64([1, 2])",
+    ],
+)
+def test_emulated_functions_of_constants_compile(expression: str) -> None:
+    """Mesa 22 never finishes such a kernel if it can see that the operands are uniforms."""
+    assert_same(evaluate(expression, td), evaluate(expression, np))
