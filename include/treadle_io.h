@@ -49,7 +49,7 @@ typedef struct td_file_desc {
     /// the file's size, whichever is more.
     uint64_t max_inflated_bytes;
     uint32_t threads;       ///< That read a large tensor from a path; by default up to 4. 1 starts none.
-    td_allocator allocator; ///< For the listing. jansson and libzip use the C library's.
+    td_allocator allocator; ///< For the listing and each load. jansson and libzip use the C library's.
 } td_file_desc;
 
 /// Reads and checks the listing, and no tensor. The format is told from the content. A safetensors

@@ -74,6 +74,15 @@ typedef td_status (*td_reader)(void *user, void *into, size_t size, td_error *er
 TD_API td_tensor *td_from_reader(td_context *context, td_dtype dtype, td_dims shape, td_reader reader,
                                  void *user);
 
+/// Sets `*bytes` and `*size` to the next bytes, which must last until its next call, or returns the status,
+/// set in `error` too, that stops it. Each piece but the last is a positive multiple of 4 bytes.
+typedef td_status (*td_lender)(void *user, const void **bytes, size_t *size, td_error *error);
+
+/// As td_from_reader, from memory that `lender` owns, so that it can fetch a piece while the one before is
+/// uploaded. Multiples of 4 MiB are fastest.
+TD_API td_tensor *td_from_lender(td_context *context, td_dtype dtype, td_dims shape, td_lender lender,
+                                 void *user);
+
 /// Evaluates `x`, waits, and copies it out in row-major order. `size` must be exactly its bytes. A
 /// quantized tensor reads as float32; td_bitcast it to TD_U8 for its blocks. Native only.
 TD_API td_status td_read(td_tensor *x, void *data, size_t size, td_error *error);

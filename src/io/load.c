@@ -4,12 +4,15 @@
 #include "io/listing.h"
 #include "io/system.h"
 
+enum { PIECE_BYTES = 4 << 20 };
+
 typedef struct {
     td_file *file;
     uint64_t done, total;
-    const tdi_stored *tensor;
+    const tdi_stored *tensor, *last; ///< The tensors from one to the other are still to load.
     tdi_source source;
     uint64_t position;
+    void *pieces[2]; ///< The first is read next, while the second is uploaded.
     td_error cause;
 } loading;
 
@@ -30,25 +33,58 @@ static td_status report(loading *load) {
     return tdi_fail(&load->cause, TD_ERROR_CANCELLED, "cancelled");
 }
 
-static td_status read_next(void *user, void *into, size_t size, td_error *error) {
+static size_t piece_size(uint64_t left) { return left < PIECE_BYTES ? (size_t)left : PIECE_BYTES; }
+
+static void *next_piece(loading *load) {
+    if (!load->pieces[0]) load->pieces[0] = tdi_resize(&load->file->desc.allocator, NULL, piece_size(load->total));
+    return load->pieces[0];
+}
+
+static void read_ahead(loading *load) {
+    const tdi_stored *tensor = load->tensor;
+    uint64_t position = load->position, left = tensor->offset + tensor->bytes - position;
+    if (!left && tensor != load->last && tensor[1].part == tensor->part)
+        position = tensor[1].offset, left = tensor[1].bytes;
+    if (left && load->source.anticipate && next_piece(load))
+        load->source.anticipate(load->source.user, position, load->pieces[0], piece_size(left));
+}
+
+static td_status read_piece(loading *load, const void **bytes, size_t *size) {
+    *size = piece_size(load->tensor->offset + load->tensor->bytes - load->position);
+    void *piece = next_piece(load);
+    if (!piece) return tdi_fail_memory(&load->cause, "load");
+    TDI_TRY(tdi_source_read(&load->source, load->position, piece, *size, &load->cause));
+    load->position += *size;
+    load->done += *size;
+    if (load->source.anticipate) {
+        load->pieces[0] = load->pieces[1];
+        load->pieces[1] = piece;
+    }
+    read_ahead(load);
+    if (load->tensor->big_endian) swap_bytes(piece, *size, load->tensor->dtype);
+    *bytes = piece;
+    return report(load);
+}
+
+static td_status lend_next(void *user, const void **bytes, size_t *size, td_error *error) {
     loading *load = user;
-    if (tdi_source_read(&load->source, load->position, into, size, &load->cause) != TD_OK)
-        return tdi_pass(error, &load->cause);
-    if (load->tensor->big_endian) swap_bytes(into, size, load->tensor->dtype);
-    load->position += size;
-    load->done += size;
-    return report(load) == TD_OK ? TD_OK : tdi_pass(error, &load->cause);
+    return read_piece(load, bytes, size) == TD_OK ? TD_OK : tdi_pass(error, &load->cause);
+}
+
+static void end_loading(loading *load) {
+    tdi_readers_rest(load->file->readers);
+    for (size_t i = 0; i < TDI_COUNT(load->pieces); i++) tdi_free(&load->file->desc.allocator, load->pieces[i]);
 }
 
 static td_tensor *upload(loading *load, td_context *context) {
     const tdi_stored *tensor = load->tensor;
     td_dims shape = tdi_stored_shape(tensor), reversal = {.count = shape.count};
-    if (!tensor->column_major) return td_from_reader(context, tensor->dtype, shape, read_next, load);
+    if (!tensor->column_major) return td_from_lender(context, tensor->dtype, shape, lend_next, load);
     for (int axis = 0; axis < shape.count; axis++) {
         reversal.values[axis] = shape.count - 1 - axis;
         shape.values[axis] = tensor->shape[reversal.values[axis]];
     }
-    return td_permute(td_from_reader(context, tensor->dtype, shape, read_next, load), reversal);
+    return td_permute(td_from_lender(context, tensor->dtype, shape, lend_next, load), reversal);
 }
 
 static td_status check_supported(const td_file *file, const tdi_stored *tensor, td_error *error) {
@@ -98,9 +134,10 @@ td_tensor *td_file_load_at(td_file *file, td_context *context, size_t index) {
     const tdi_stored *tensor = &file->tensors.items[index];
     if (check_supported(file, tensor, &load.cause) != TD_OK) return poison(context, &load.cause);
     load.total = tensor->bytes;
+    load.last = tensor;
     td_scope scope = td_scope_begin(context);
     td_tensor *loaded = td_scope_end(scope, load_tensor(&load, context, tensor));
-    tdi_readers_rest(file->readers);
+    end_loading(&load);
     return load.cause.status == TD_OK ? loaded : poison(context, &load.cause);
 }
 
@@ -135,9 +172,10 @@ td_status td_file_load_all(td_file *file, td_context *context, td_tensor **tenso
     for (size_t i = 0; i < count; i++) {
         TDI_TRY(check_supported(file, &file->tensors.items[i], error));
         load.total += file->tensors.items[i].bytes;
+        load.last = &file->tensors.items[i];
     }
     td_status status = load_retained(&load, context, tensors);
-    tdi_readers_rest(file->readers);
+    end_loading(&load);
     for (size_t i = 0; i < count; i++) {
         td_tensor *retained = tensors[i];
         if (status == TD_OK) {

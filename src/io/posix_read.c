@@ -1,5 +1,5 @@
-// Reading on POSIX systems. One thread copies from the page cache about as fast as the device takes
-// uploads, and the two take turns; so a few threads share each large read.
+// Reading on POSIX systems. One thread copies from the page cache no faster than the device takes uploads,
+// so a few threads share each large read, and start on it while the caller uploads the one before.
 #define _DEFAULT_SOURCE
 #define _FILE_OFFSET_BITS 64
 #include <dirent.h>
@@ -27,7 +27,7 @@ struct tdi_readers {
     pthread_t threads[MAX_THREADS];
     pthread_mutex_t lock; ///< This and the conditions exist only while threads run.
     pthread_cond_t posted, finished;
-    request unclaimed;
+    request begun, unclaimed; ///< `begun` has no size once it is finished.
     size_t unfinished;
     int failure;
     bool stopping;
@@ -93,17 +93,33 @@ static bool start_threads(tdi_readers *readers) {
     return readers->running > 0;
 }
 
-static int read_together(tdi_readers *readers, request whole) {
+// Helps with the read that was begun, and returns its outcome.
+static int finish_read(tdi_readers *readers) {
+    if (!readers->begun.size) return 0;
     pthread_mutex_lock(&readers->lock);
-    readers->unclaimed = whole;
-    readers->unfinished = whole.size;
-    readers->failure = 0;
-    pthread_cond_broadcast(&readers->posted);
     read_slices(readers);
     while (readers->unfinished > 0) pthread_cond_wait(&readers->finished, &readers->lock);
     int failure = readers->failure;
     pthread_mutex_unlock(&readers->lock);
+    readers->begun.size = 0;
     return failure;
+}
+
+// Whether the threads have taken it up, now or before.
+static bool begin_read(tdi_readers *readers, request whole) {
+    request begun = readers->begun;
+    if (begun.descriptor == whole.descriptor && begun.offset == whole.offset && begun.into == whole.into &&
+        begun.size == whole.size)
+        return true;
+    finish_read(readers);
+    if (whole.size < (size_t)(readers->running ? 1 : 4) * SLICE_BYTES || !start_threads(readers)) return false;
+    pthread_mutex_lock(&readers->lock);
+    readers->begun = readers->unclaimed = whole;
+    readers->unfinished = whole.size;
+    readers->failure = 0;
+    pthread_cond_broadcast(&readers->posted);
+    pthread_mutex_unlock(&readers->lock);
+    return true;
 }
 
 tdi_readers *tdi_readers_create(tdi_arena *arena, uint32_t threads) {
@@ -115,6 +131,7 @@ tdi_readers *tdi_readers_create(tdi_arena *arena, uint32_t threads) {
 
 void tdi_readers_rest(tdi_readers *readers) {
     if (!readers || readers->running == 0) return;
+    finish_read(readers);
     pthread_mutex_lock(&readers->lock);
     readers->stopping = true;
     pthread_cond_broadcast(&readers->posted);
@@ -128,11 +145,15 @@ void tdi_readers_rest(tdi_readers *readers) {
 static td_status read_at(void *user, uint64_t offset, void *into, size_t size, td_error *error) {
     handle *file = user;
     request whole = {file->descriptor, offset, into, size};
-    bool shared = size >= (size_t)4 * SLICE_BYTES && start_threads(file->readers);
-    int failure = shared ? read_together(file->readers, whole) : read_fully(whole);
+    int failure = begin_read(file->readers, whole) ? finish_read(file->readers) : read_fully(whole);
     if (failure == ENDED_EARLY)
         return tdi_fail(error, TD_ERROR_IO, "the file was truncated after it was opened");
     return failure ? tdi_fail_system(error, "read it", failure) : TD_OK;
+}
+
+static void anticipate(void *user, uint64_t offset, void *into, size_t size) {
+    handle *file = user;
+    begin_read(file->readers, (request){file->descriptor, offset, into, size});
 }
 
 static void close_handle(void *user) { close(((handle *)user)->descriptor); }
@@ -148,7 +169,7 @@ td_status tdi_open_path(tdi_arena *arena, tdi_readers *readers, tdi_source *sour
         close(file->descriptor);
         return tdi_fail(error, TD_ERROR_IO, "not a regular file; save a pipe's content to a file first");
     }
-    *source = (tdi_source){source->name, (uint64_t)facts.st_size, NULL, read_at, file, close_handle};
+    *source = (tdi_source){source->name, (uint64_t)facts.st_size, NULL, read_at, file, close_handle, anticipate};
     return TD_OK;
 }
 

@@ -12,6 +12,8 @@ typedef struct {
     td_read_at read;
     void *user;
     void (*close)(void *user); ///< Optional.
+    /// Optional. Starts a `read` that is likely to follow; `into` must last until that or tdi_readers_rest.
+    void (*anticipate)(void *user, uint64_t offset, void *into, size_t size);
 } tdi_source;
 
 /// Reads exactly `size` bytes; a range past the end is a truncated file.

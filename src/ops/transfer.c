@@ -51,35 +51,67 @@ td_tensor *td_from_host(td_context *context, td_dtype dtype, td_dims shape, cons
     return td_scope_end(scope, x);
 }
 
-static td_status fill(td_tensor *x, td_reader reader, void *user, td_error *error) {
-    td_context *context = x->context;
-    int64_t bytes = tdi_node_bytes(x->edge.node), unit = 4 * (int64_t)tdi_dtypes[x->edge.dtype].size;
-    int64_t step = tdi_min(bytes, READER_CHUNK / unit * unit);
-    void *chunk = tdi_resize(&context->allocator, NULL, (size_t)step);
-    td_status status = chunk ? TD_OK : tdi_fail_memory(error, "from_reader");
-    for (int64_t done = 0; done < bytes && status == TD_OK; done += step) {
-        size_t size = (size_t)tdi_min(step, bytes - done);
+static td_status fill(const char *op, td_tensor *x, td_lender lender, void *user, td_error *error) {
+    for (int64_t done = 0, left = tdi_node_bytes(x->edge.node); left > 0;) {
+        const void *bytes = NULL;
+        size_t size = 0;
         error->status = TD_OK;
-        status = reader(user, chunk, size, error);
-        if (status != error->status)
-            tdi_fail(error, status, "from_reader: the reader failed at byte %" PRId64, done);
-        if (status == TD_OK) status = td_check(x, error);
-        if (status == TD_OK) status = tdi_upload(context, x->edge.node->storage, done, chunk, size, error);
+        td_status status = lender(user, &bytes, &size, error);
+        if (status != error->status) tdi_fail(error, status, "%s: the callback failed at byte %" PRId64, op, done);
+        TDI_TRY(status);
+        TDI_TRY(td_check(x, error));
+        if (!bytes || !size || size > (uint64_t)left || (size < (uint64_t)left && size % 4))
+            return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: a piece of %zu bytes, where %" PRId64 " are left", op,
+                            bytes ? size : 0, left);
+        TDI_TRY(tdi_upload(x->context, x->edge.node->storage, done, bytes, size, error));
+        done += (int64_t)size, left -= (int64_t)size;
     }
-    tdi_free(&context->allocator, chunk);
-    return status;
+    return TD_OK;
+}
+
+static td_tensor *from_pieces(const char *op, td_context *context, td_dtype dtype, td_dims shape,
+                              td_lender lender, void *user) {
+    TDI_CHECK(context, check_new(op, context, dtype, shape, &error));
+    if (!lender) return tdi_refuse(context, TD_ERROR_ARGUMENT, "%s: the callback is NULL", op);
+    td_scope scope = td_scope_begin(context);
+    // The callback may end the scope, or the context.
+    td_tensor *x = td_retain(allocate(context, dtype, shape)), *result = x;
+    td_error error;
+    if (td_size(x) && fill(op, x, lender, user, &error) != TD_OK) result = tdi_poison_with(context, &error);
+    result = context->ended ? NULL : td_scope_end(scope, tdi_again(result));
+    td_release(x);
+    return result;
+}
+
+td_tensor *td_from_lender(td_context *context, td_dtype dtype, td_dims shape, td_lender lender, void *user) {
+    return from_pieces("from_lender", context, dtype, shape, lender, user);
+}
+
+typedef struct {
+    td_reader reader;
+    void *user;
+    td_allocator allocator;
+    void *chunk;
+    int64_t step, left;
+} reading;
+
+static td_status lend_read(void *user, const void **bytes, size_t *size, td_error *error) {
+    reading *self = user;
+    *size = (size_t)tdi_min(self->step, self->left);
+    self->left -= (int64_t)*size;
+    if (!self->chunk && !(self->chunk = tdi_resize(&self->allocator, NULL, *size)))
+        return tdi_fail_memory(error, "from_reader");
+    *bytes = self->chunk;
+    return self->reader(self->user, self->chunk, *size, error);
 }
 
 td_tensor *td_from_reader(td_context *context, td_dtype dtype, td_dims shape, td_reader reader, void *user) {
     TDI_CHECK(context, check_new("from_reader", context, dtype, shape, &error));
-    if (!reader) return tdi_refuse(context, TD_ERROR_ARGUMENT, "from_reader: the reader is NULL");
-    td_scope scope = td_scope_begin(context);
-    // The reader may end the scope, or the context.
-    td_tensor *x = td_retain(allocate(context, dtype, shape)), *result = x;
-    td_error error;
-    if (td_size(x) && fill(x, reader, user, &error) != TD_OK) result = tdi_poison_with(context, &error);
-    result = context->ended ? NULL : td_scope_end(scope, tdi_again(result));
-    td_release(x);
+    int64_t unit = 4 * (int64_t)tdi_dtypes[dtype].size;
+    reading self = {reader, user, context->allocator, NULL, READER_CHUNK / unit * unit,
+                    tdi_byte_count(dtype, tdi_shape_size(&shape))};
+    td_tensor *result = from_pieces("from_reader", context, dtype, shape, reader ? lend_read : NULL, &self);
+    tdi_free(&self.allocator, self.chunk);
     return result;
 }
 

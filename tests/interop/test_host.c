@@ -48,6 +48,36 @@ static void any_layout_comes_out(void **state) {
           "24 bytes");
 }
 
+typedef struct {
+    const size_t *sizes;
+    size_t done;
+} lending;
+
+static td_status lend_twelve(void *user, const void **bytes, size_t *size, td_error *error) {
+    (void)error;
+    lending *self = user;
+    if (*self->sizes == SIZE_MAX) return TD_ERROR_IO;
+    *bytes = (const char *)twelve + self->done;
+    self->done += *size = *self->sizes++;
+    return TD_OK;
+}
+
+static td_tensor *lent(application *app, size_t first, size_t second) {
+    lending pieces = {(size_t[]){first, second}, 0};
+    return td_from_lender(app->context, TD_I32, TD_DIMS(12), lend_twelve, &pieces);
+}
+
+static void lent_pieces_are_joined_and_checked(void **state) {
+    application *app = *state;
+    assert_tensor_holds(app, lent(app, 8, 40), twelve, sizeof twelve);
+    FAILS(app, td_check(lent(app, 6, 42), &app->error), TD_ERROR_ARGUMENT, "a piece of 6 bytes, where 48 are left");
+    FAILS(app, td_check(lent(app, 8, 44), &app->error), TD_ERROR_ARGUMENT, "a piece of 44 bytes, where 40 are left");
+    FAILS(app, td_check(lent(app, 8, 0), &app->error), TD_ERROR_ARGUMENT, "a piece of 0 bytes");
+    FAILS(app, td_check(lent(app, 8, SIZE_MAX), &app->error), TD_ERROR_IO, "the callback failed at byte 8");
+    FAILS(app, td_check(td_from_lender(app->context, TD_I32, TD_DIMS(1), NULL, NULL), &app->error),
+          TD_ERROR_ARGUMENT, "the callback is NULL");
+}
+
 static void file_is_read_from_an_offset(void **state) {
     application *app = *state;
     char path[] = "treadle-test-XXXXXX";
@@ -105,6 +135,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_layout_goes_in),
         cmocka_unit_test(any_layout_comes_out),
+        cmocka_unit_test(lent_pieces_are_joined_and_checked),
         cmocka_unit_test(file_is_read_from_an_offset),
         cmocka_unit_test(move_packs_or_keeps_the_layout_and_is_counted),
         cmocka_unit_test(quantized_view_moves_in_either_layout),

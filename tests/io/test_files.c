@@ -87,6 +87,40 @@ static void load_all_gives_the_scope_every_tensor_or_none(void **state) {
     }
 }
 
+static bool stop_after(void *user, const char *name, uint64_t done, uint64_t total) {
+    (void)name, (void)total;
+    return done <= *(uint64_t *)user;
+}
+
+static void reading_ahead_crosses_tensors_and_survives_a_cancel(void **state) {
+    static const int64_t sizes[] = {2500001, 3, 700000, 1 << 20};
+    static const char *const names[] = {"a", "b", "c", "d"};
+    char path[] = "/tmp/treadle-XXXXXX";
+    close(mkstemp(path));
+    td_save_item items[4];
+    for (int i = 0; i < 4; i++)
+        items[i] = (td_save_item){.name = names[i],
+                                  .tensor = td_add(td_iota(*state, TD_I32, TD_DIMS(sizes[i])), td_scalar_int(*state, i))};
+    td_save_desc save = {sizeof save, path, .format = TD_FORMAT_SAFETENSORS, .items = items, .count = 4};
+    assert_int_equal(td_save_all(&save, NULL), TD_OK);
+    uint64_t allowed = 5 << 20;
+    td_file_desc desc = {sizeof desc, path, .progress = stop_after, .progress_user = &allowed, .threads = 3};
+    td_file *file = td_file_open_from(&desc, NULL);
+    unlink(path);
+    td_tensor *tensors[4];
+    assert_int_equal(td_file_load_all(file, *state, tensors, NULL), TD_ERROR_CANCELLED);
+    allowed = UINT64_MAX;
+    assert_int_equal(td_file_load_all(file, *state, tensors, NULL), TD_OK);
+    int32_t *got = malloc(sizes[0] * sizeof *got);
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(td_read(tensors[td_file_find(file, names[i])], got, sizes[i] * sizeof *got, NULL), TD_OK);
+        for (int32_t at = 0; at < sizes[i]; at++)
+            if (got[at] != at + i) fail_msg("%s[%d] is %d", names[i], at, got[at]);
+    }
+    free(got);
+    td_file_close(file);
+}
+
 typedef struct {
     td_bytes bytes;
     int reads_left;
@@ -160,7 +194,8 @@ static td_status save_and_load(td_context *context, td_format format, td_allocat
         td_file_open_from(&(td_file_desc){sizeof(td_file_desc), folder, .allocator = allocator}, &error);
     if (file) {
         assert_int_equal(td_file_format(file), format);
-        assert_is_matrix(td_file_load(file, context, "b"));
+        td_tensor *loaded = td_file_load(file, context, "b");
+        if (td_check(loaded, &error) == TD_OK) assert_is_matrix(loaded);
     }
     td_file_close(file);
     return error.status;
@@ -266,6 +301,7 @@ static void escaping_cuts_between_characters(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(load_all_gives_the_scope_every_tensor_or_none),
+        cmocka_unit_test(reading_ahead_crosses_tensors_and_survives_a_cancel),
         cmocka_unit_test(any_failed_read_fails_the_call),
         cmocka_unit_test(any_failed_allocation_is_an_error_and_leaks_nothing),
         cmocka_unit_test(produced_tensors_live_one_at_a_time_and_must_keep_their_promise),

@@ -5,7 +5,7 @@
 export const BY_HAND = `
   version dtype_size dtype_block promote_types context_create context_destroy context_info context_stats
   poll scope_begin scope_end retain release check dtype_of shape strides offset is_variable eval compile
-  from_reader read_async write record program_run program_encode program_destroy scalar scalar_int scalar_uint
+  from_reader from_lender read_async write record program_run program_encode program_destroy scalar scalar_int scalar_uint
   scalar_complex custom expression export to_new_buffer describe_storage text_string text_destroy profile_begin
   profile_end_async profile_get profile_table profile_trace profile_destroy unstack meshgrid
   slice einsum_labels poison`
