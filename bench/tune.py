@@ -36,6 +36,7 @@ class Group:
     workloads: dict[str, Workload]
     choices: list[list[Choice]]
     forced: Choice = dataclasses.field(default_factory=dict)  # What sends the workloads to these kernels.
+    tolerance: float = TOLERANCE
 
 
 def sets(names: str, *rows: tuple[int, ...]) -> list[Choice]:
@@ -174,6 +175,16 @@ GROUPS = {
             grid(quantized_teams=[1, 4, 8], quantized_lines=[1, 2, 4]),
             grid(line_lanes=[16, 32], line_invocations=[128, 256]),
         ],
+        {"int8_line_products": 0},
+    ),
+    "int8_lines": Group(
+        {"small": layers(4, 2048, 8192, "q4_0"), "large": layers(2, 4096, 14336, "q4_0")},
+        [
+            grid(int8_lines=[1, 2, 4], int8_line_steps=[1, 2, 4]),
+            grid(int8_line_lanes=[16, 32, 64], int8_line_invocations=[128, 256]),
+        ],
+        {"int8_line_products": 1},
+        0.05,  # Sums in another order round to other bytes, and each later product passes that on.
     ),
     "int8": Group(
         {"wide": prompt(2048, 16384), "deep": prompt(8192, 2048)},
@@ -239,7 +250,7 @@ class Tuner:
         self.outer = os.environ.get("TREADLE_TUNING", "")
         self.expected: dict[Workload, Any] = {}
 
-    def seconds(self, workload: Workload, choice: Choice) -> float:
+    def seconds(self, workload: Workload, choice: Choice, tolerance: float) -> float:
         os.environ["TREADLE_TUNING"] = f"{self.outer},{spelled(choice)}"
         shape = workload(source()).shape
         # A result at a new offset makes a new plan, which reads the tuning anew.
@@ -252,10 +263,10 @@ class Tuner:
         seconds = self.timer.seconds(td.record(step).run)
         got = np.asarray(result[:: size // SAMPLES + 1])
         expected = self.expected.setdefault(workload, got)
-        return seconds if np.linalg.norm(got - expected) <= TOLERANCE * np.linalg.norm(expected) else math.inf
+        return seconds if np.linalg.norm(got - expected) <= tolerance * np.linalg.norm(expected) else math.inf
 
     def score(self, group: Group, choice: Choice, label: str) -> float:
-        times = {name: self.seconds(work, group.forced | choice) for name, work in group.workloads.items()}
+        times = {name: self.seconds(work, group.forced | choice, group.tolerance) for name, work in group.workloads.items()}
         print(
             *(f"{name} {seconds * 1e6:8.1f}" for name, seconds in times.items()), label, sep="  ", flush=True
         )

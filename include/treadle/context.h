@@ -44,7 +44,7 @@ typedef enum td_context_flag {
     TD_CONTEXT_NO_FUSION = 1 << 2,       ///< One kernel for each op.
     TD_CONTEXT_NO_FAST_KERNELS = 1 << 3, ///< Composites run as their decompositions.
     TD_CONTEXT_NO_REUSE = 1 << 4,        ///< No buffer is used for a second tensor.
-    /// Where it is faster, a product of many rows with a quantized matrix first rounds each 32 values of a
+    /// Where it is faster, a product of rows with a quantized matrix first rounds each 32 values of a
     /// row to 8 bits and a scale, as llama.cpp does. Results then differ by about 0.5% of their typical size.
     TD_CONTEXT_INT8_MATMUL = 1 << 5,
     /// Where the device has subgroup matrices, f32 matmul and attention may round their operands to f16.

@@ -36,7 +36,8 @@ static td_status report(loading *load) {
 static size_t piece_size(uint64_t left) { return left < PIECE_BYTES ? (size_t)left : PIECE_BYTES; }
 
 static void *next_piece(loading *load) {
-    if (!load->pieces[0]) load->pieces[0] = tdi_resize(&load->file->desc.allocator, NULL, piece_size(load->total));
+    if (!load->pieces[0])
+        load->pieces[0] = tdi_resize(&load->file->desc.allocator, NULL, piece_size(load->total));
     return load->pieces[0];
 }
 
@@ -73,7 +74,8 @@ static td_status lend_next(void *user, const void **bytes, size_t *size, td_erro
 
 static void end_loading(loading *load) {
     tdi_readers_rest(load->file->readers);
-    for (size_t i = 0; i < TDI_COUNT(load->pieces); i++) tdi_free(&load->file->desc.allocator, load->pieces[i]);
+    for (size_t i = 0; i < TDI_COUNT(load->pieces); i++)
+        tdi_free(&load->file->desc.allocator, load->pieces[i]);
 }
 
 static td_tensor *upload(loading *load, td_context *context) {

@@ -178,7 +178,8 @@ static td_status read_listing(opening *open) {
         return open->error->status;
     if (at_path && tdi_is_folder(file->name)) TDI_TRY(find_model(open, &file->name));
     TDI_TRY(add_part(
-        open, (tdi_source){file->name, desc->size, desc->data, desc->read, desc->read_user, NULL, NULL}, at_path));
+        open, (tdi_source){file->name, desc->size, desc->data, desc->read, desc->read_user, NULL, NULL},
+        at_path));
     TDI_TRY(tdi_recognize(tdi_last_part(file), &file->format, &is_index, open->error));
     if (is_index) return read_index(open);
     TDI_TRY(tdi_format_of(file->format)->read(file, open->error));

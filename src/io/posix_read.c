@@ -112,7 +112,8 @@ static bool begin_read(tdi_readers *readers, request whole) {
         begun.size == whole.size)
         return true;
     finish_read(readers);
-    if (whole.size < (size_t)(readers->running ? 1 : 4) * SLICE_BYTES || !start_threads(readers)) return false;
+    if (whole.size < (size_t)(readers->running ? 1 : 4) * SLICE_BYTES || !start_threads(readers))
+        return false;
     pthread_mutex_lock(&readers->lock);
     readers->begun = readers->unclaimed = whole;
     readers->unfinished = whole.size;
@@ -169,7 +170,8 @@ td_status tdi_open_path(tdi_arena *arena, tdi_readers *readers, tdi_source *sour
         close(file->descriptor);
         return tdi_fail(error, TD_ERROR_IO, "not a regular file; save a pipe's content to a file first");
     }
-    *source = (tdi_source){source->name, (uint64_t)facts.st_size, NULL, read_at, file, close_handle, anticipate};
+    *source =
+        (tdi_source){source->name, (uint64_t)facts.st_size, NULL, read_at, file, close_handle, anticipate};
     return TD_OK;
 }
 

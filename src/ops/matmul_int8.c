@@ -1,12 +1,19 @@
 #include "ops/matmul_int8.h"
 
 #include "ops/cores.h"
+#include "ops/matmul_norm.h"
 #include "ops/ops.h"
 #include "wgsl/matmul_int8.h"
 
 static const tdi_template round_template = {
     .name = "matmul_int8_round",
     .port_names = (const char *const[]){"values", "codes", "factors"},
+    .configure = tdi_int8_round_configure,
+};
+
+static const tdi_template normalising_template = {
+    .name = "norm_int8_round",
+    .port_names = (const char *const[]){"values", "squares", "count", "epsilon", "codes", "factors"},
     .configure = tdi_int8_round_configure,
 };
 
@@ -30,35 +37,52 @@ static bool is_run_of_blocks(const td_tensor *b) {
 
 static bool suits(const td_tensor *a, const td_tensor *b, tdi_contraction axes) {
     const td_context *context = a->context;
-    tdi_cores cores;
-    if (!(context->flags & TD_CONTEXT_INT8_MATMUL) || tdi_has_cores(context, &cores) ||
-        context->flags & TD_CONTEXT_NO_FAST_KERNELS || tdi_on_host(context) || axes.batch ||
-        axes.depth != 1 || axes.column != 1 || !is_run_of_blocks(b))
+    if (!(context->flags & TD_CONTEXT_INT8_MATMUL) || context->flags & TD_CONTEXT_NO_FAST_KERNELS ||
+        tdi_on_host(context) || axes.batch || axes.depth != 1 || axes.column != 1 || !is_run_of_blocks(b))
         return false;
-    int64_t rows = td_size(a) / td_dim(b, 0), least_rows = tdi_tuning_for(&context->info).int8_rows;
+    tdi_tuning tuning = tdi_tuning_for(&context->info);
+    tdi_cores cores;
+    int64_t rows = td_size(a) / td_dim(b, 0);
+    bool is_faster = rows == 1
+                         ? tuning.int8_line_products && td_size(b) >= tuning.int8_line_products
+                         : tuning.int8_rows && rows >= tuning.int8_rows && !tdi_has_cores(context, &cores);
     // Neither kernel can be cut into parts, so each operand must be within about one binding.
     int64_t most_bytes = (int64_t)tdi_min((int64_t)context->info.limits.binding_bytes, 1 << 30);
     int widest;
-    return least_rows && rows >= least_rows && td_size(a) * 4 <= most_bytes &&
-           rows * td_dim(b, 1) * 4 <= most_bytes &&
+    return is_faster && td_size(a) * 4 <= most_bytes && rows * td_dim(b, 1) * 4 <= most_bytes &&
            tdi_byte_count(td_dtype_of(b), td_size(b)) <= most_bytes &&
            tdi_segments_reached(a, (1U << td_rank(a)) - 1, &widest) <= 1;
+}
+
+static void round_rows(td_tensor *a, tdi_port matrix, td_tensor **rounded) {
+    const tdi_output parts[] = {{TD_U32, TD_DIMS(td_size(a) / 4), flat(TDI_INT8_CODES)},
+                                {TD_F32, TD_DIMS(td_size(a) / TDI_INT8_RUN * 2), flat(TDI_INT8_FACTORS)}};
+    tdi_input inputs[4] = {{td_astype(a, TD_F32), matrix}};
+    tdi_template_call call = {.template = &round_template,
+                              .inputs = inputs,
+                              .input_count = 1,
+                              .outputs = parts,
+                              .output_count = TDI_COUNT(parts)};
+    tdi_pending_norm norm;
+    if (td_size(a) == td_dim(a, -1) && !(a->context->flags & TD_CONTEXT_NO_FUSION) &&
+        tdi_find_pending_norm(a, &norm)) {
+        tdi_port line = {2, {TDI_INT8_ROW, TDI_INT8_LINE}, {0, 1}, .reuse = 1};
+        inputs[0] = (tdi_input){norm.unscaled, line};
+        inputs[1] = (tdi_input){norm.squares, line};
+        inputs[2] = (tdi_input){td_reshape(norm.count, TD_NO_DIMS), {0}};
+        inputs[3] = (tdi_input){td_reshape(norm.epsilon, TD_NO_DIMS), {0}};
+        call.template = &normalising_template;
+        call.input_count = TDI_COUNT(inputs);
+    }
+    tdi_apply(a->context, &call, rounded);
 }
 
 td_tensor *tdi_contract_int8(td_tensor *a, td_tensor *b, tdi_contraction axes, td_dims shape) {
     if (!suits(a, b, axes)) return NULL;
     td_context *context = a->context;
     const tdi_port matrix = {2, {TDI_INT8_ROW, TDI_INT8_LINE}, {axes.row, 1}, .scratch = false};
-    const tdi_output parts[] = {{TD_U32, TD_DIMS(td_size(a) / 4), flat(TDI_INT8_CODES)},
-                                {TD_F32, TD_DIMS(td_size(a) / TDI_INT8_RUN * 2), flat(TDI_INT8_FACTORS)}};
-    td_tensor *rounded[TDI_COUNT(parts)];
-    tdi_template_call rounding = {.template = &round_template,
-                                  .inputs = &(tdi_input){td_astype(a, TD_F32), matrix},
-                                  .input_count = 1,
-                                  .outputs = parts,
-                                  .output_count = TDI_COUNT(parts)};
-    tdi_apply(context, &rounding, rounded);
-
+    td_tensor *rounded[2];
+    round_rows(a, matrix, rounded);
     td_dtype dtype = td_dtype_of(b);
     const tdi_input inputs[] = {
         {rounded[0], flat(TDI_INT8_CODES)},

@@ -57,12 +57,13 @@ static td_status fill(const char *op, td_tensor *x, td_lender lender, void *user
         size_t size = 0;
         error->status = TD_OK;
         td_status status = lender(user, &bytes, &size, error);
-        if (status != error->status) tdi_fail(error, status, "%s: the callback failed at byte %" PRId64, op, done);
+        if (status != error->status)
+            tdi_fail(error, status, "%s: the callback failed at byte %" PRId64, op, done);
         TDI_TRY(status);
         TDI_TRY(td_check(x, error));
         if (!bytes || !size || size > (uint64_t)left || (size < (uint64_t)left && size % 4))
-            return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: a piece of %zu bytes, where %" PRId64 " are left", op,
-                            bytes ? size : 0, left);
+            return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: a piece of %zu bytes, where %" PRId64 " are left",
+                            op, bytes ? size : 0, left);
         TDI_TRY(tdi_upload(x->context, x->edge.node->storage, done, bytes, size, error));
         done += (int64_t)size, left -= (int64_t)size;
     }
@@ -108,7 +109,11 @@ static td_status lend_read(void *user, const void **bytes, size_t *size, td_erro
 td_tensor *td_from_reader(td_context *context, td_dtype dtype, td_dims shape, td_reader reader, void *user) {
     TDI_CHECK(context, check_new("from_reader", context, dtype, shape, &error));
     int64_t unit = 4 * (int64_t)tdi_dtypes[dtype].size;
-    reading self = {reader, user, context->allocator, NULL, READER_CHUNK / unit * unit,
+    reading self = {reader,
+                    user,
+                    context->allocator,
+                    NULL,
+                    READER_CHUNK / unit * unit,
                     tdi_byte_count(dtype, tdi_shape_size(&shape))};
     td_tensor *result = from_pieces("from_reader", context, dtype, shape, reader ? lend_read : NULL, &self);
     tdi_free(&self.allocator, self.chunk);

@@ -11,7 +11,8 @@ enum { TDI_INT8_RUN = 32 };
 /// Whether each run of 32 values of the format has one scale.
 bool tdi_int8_takes(td_dtype dtype);
 
-/// Ports: values (row, line of the depth); codes, factors.
+/// Ports: values (row, line of the depth), and for one row optionally the squares, count and epsilon of an
+/// RMS norm to apply; codes, factors.
 td_status tdi_int8_round_configure(tdi_setup *setup, td_error *error);
 
 /// Ports: codes, factors, blocks (words); product (row, line of the columns). Its settings are a td_dtype.

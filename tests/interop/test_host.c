@@ -70,8 +70,10 @@ static td_tensor *lent(application *app, size_t first, size_t second) {
 static void lent_pieces_are_joined_and_checked(void **state) {
     application *app = *state;
     assert_tensor_holds(app, lent(app, 8, 40), twelve, sizeof twelve);
-    FAILS(app, td_check(lent(app, 6, 42), &app->error), TD_ERROR_ARGUMENT, "a piece of 6 bytes, where 48 are left");
-    FAILS(app, td_check(lent(app, 8, 44), &app->error), TD_ERROR_ARGUMENT, "a piece of 44 bytes, where 40 are left");
+    FAILS(app, td_check(lent(app, 6, 42), &app->error), TD_ERROR_ARGUMENT,
+          "a piece of 6 bytes, where 48 are left");
+    FAILS(app, td_check(lent(app, 8, 44), &app->error), TD_ERROR_ARGUMENT,
+          "a piece of 44 bytes, where 40 are left");
     FAILS(app, td_check(lent(app, 8, 0), &app->error), TD_ERROR_ARGUMENT, "a piece of 0 bytes");
     FAILS(app, td_check(lent(app, 8, SIZE_MAX), &app->error), TD_ERROR_IO, "the callback failed at byte 8");
     FAILS(app, td_check(td_from_lender(app->context, TD_I32, TD_DIMS(1), NULL, NULL), &app->error),

@@ -99,8 +99,9 @@ static void reading_ahead_crosses_tensors_and_survives_a_cancel(void **state) {
     close(mkstemp(path));
     td_save_item items[4];
     for (int i = 0; i < 4; i++)
-        items[i] = (td_save_item){.name = names[i],
-                                  .tensor = td_add(td_iota(*state, TD_I32, TD_DIMS(sizes[i])), td_scalar_int(*state, i))};
+        items[i] = (td_save_item){
+            .name = names[i],
+            .tensor = td_add(td_iota(*state, TD_I32, TD_DIMS(sizes[i])), td_scalar_int(*state, i))};
     td_save_desc save = {sizeof save, path, .format = TD_FORMAT_SAFETENSORS, .items = items, .count = 4};
     assert_int_equal(td_save_all(&save, NULL), TD_OK);
     uint64_t allowed = 5 << 20;
@@ -113,7 +114,8 @@ static void reading_ahead_crosses_tensors_and_survives_a_cancel(void **state) {
     assert_int_equal(td_file_load_all(file, *state, tensors, NULL), TD_OK);
     int32_t *got = malloc(sizes[0] * sizeof *got);
     for (int i = 0; i < 4; i++) {
-        assert_int_equal(td_read(tensors[td_file_find(file, names[i])], got, sizes[i] * sizeof *got, NULL), TD_OK);
+        assert_int_equal(td_read(tensors[td_file_find(file, names[i])], got, sizes[i] * sizeof *got, NULL),
+                         TD_OK);
         for (int32_t at = 0; at < sizes[i]; at++)
             if (got[at] != at + i) fail_msg("%s[%d] is %d", names[i], at, got[at]);
     }

@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 
 import treadle as td
-from support import assert_same, sample
+from support import assert_same, counting, sample
 from treadle._transfer import from_blocks
 from tuned import tuned
 
 FORMATS = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
 
 
-def random_matrix(name: str, rows: int = 9) -> tuple[td.Array, Any]:
-    """Rows of three blocks, which so start at every even offset from a multiple of 16."""
+def random_matrix(name: str, rows: int = 9, length: int = 3) -> tuple[td.Array, Any]:
+    """Rows of `length` blocks. Three start at every even offset from a multiple of 16."""
     kind, random = gguf.GGMLQuantizationType[name], np.random.default_rng(0)
-    blocks = random.integers(0, 256, (rows, 3 * gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
+    blocks = random.integers(0, 256, (rows, length * gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
     # Any two bytes may be a float16 scale: those of most rows are finite, and of the first subnormal.
     blocks[:, 1::2] &= np.where(blocks[:, 1::2] & 0x7C == 0x7C, 0xBF, 0xFF).astype(np.uint8)
     blocks[0, 1::2] &= 0x83
@@ -74,6 +74,31 @@ def test_an_int8_product_is_that_of_the_rounded_rows(name: str, tuning: str) -> 
         product = np.asarray(td.asarray(x) @ packed.T * 2)
         expected = (rounded_to_bytes(x) @ values.T * 2).astype(np.float32)
         assert_same(product / sizes, expected / sizes, ulps=32, of_largest=True)
+
+
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(
+    ("name", "tuning"),
+    [
+        ("Q4_0", "int8_lines=2,int8_line_steps=2"),
+        ("Q8_0", "int8_line_lanes=32"),
+        ("Q4_K", ""),
+        *(pytest.param(name, "nvidia", marks=pytest.mark.slow) for name in ("Q4_1", "Q5_0", "Q5_1", "Q5_K")),
+    ],
+)
+def test_an_int8_product_of_one_row_takes_its_norm_along(name: str, tuning: str) -> None:
+    with tuned(f"{tuning},int8_line_products=1", int8_matmul=True):
+        packed, values = random_matrix(name, rows=38, length=22 if name[-1] != "K" else 3)
+        x = sample(values.shape[1], "int32").astype(np.float32) / 3
+        x[::32] = 127 * 5 / 11
+        sizes, vector = np.abs(values).max(axis=1), td.asarray(x)
+        norm = 1 / np.sqrt(np.mean(x.astype(np.float64) ** 2) + 1e-5)
+        for row, factor in ((lambda: vector, 1), (lambda: td.nn.rms_norm(vector, len(x), eps=1e-5), norm)):
+            with counting() as counts:
+                product = np.asarray(row() @ packed.T)
+            assert counts["dispatches"] == 2
+            expected = (rounded_to_bytes(x) @ values.T * factor).astype(np.float32)
+            assert_same(product / sizes, expected / sizes, ulps=32, of_largest=True)
 
 
 @pytest.mark.runs_on("gpu")
