@@ -12,7 +12,11 @@ struct weight_format {
     uint32_t ggml_type, keep, set;
 };
 
-static const struct weight_format norm_format = {TD_F32, 0, 0x001fffff, 0x3f800000};
+// Past this width the norms' gains are halved, which keeps attention's scores near 1. With larger ones, 32
+// random layers make the rounding of activations to 8 bits an error of 11% in the logits.
+enum { WIDEST_AT_FULL_GAIN = 2048 };
+static const struct weight_format norm_formats[] = {{TD_F32, 0, 0x001fffff, 0x3f800000},
+                                                    {TD_F32, 0, 0x001fffff, 0x3f000000}};
 static const struct weight_format formats[] = {
     {TD_F16, 1, 0x83ff83ff, 0x24002400},
     {TD_Q4_0, 2, 0xffff80ff, 0x1c00},
@@ -85,7 +89,7 @@ static bool describe(const random_model *model, int index, weight *out) {
                  layer[place % per_layer].name);
     out->rows = (place < 0 ? ends[index] : layer[place % per_layer]).rows;
     out->columns = (place < 0 ? ends[index] : layer[place % per_layer]).columns;
-    out->format = out->rows ? model->format : &norm_format;
+    out->format = out->rows ? model->format : &norm_formats[width > WIDEST_AT_FULL_GAIN];
     out->state = (uint64_t)index << 40;
     return true;
 }
