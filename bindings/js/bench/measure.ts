@@ -3,7 +3,7 @@ import type * as Treadle from "../src/node.js";
 
 export type Tensor = Treadle.Tensor;
 
-/** The median time of one `start`, over batches of about 50 ms that each end with `finish`. */
+/** The median time of one `start`, over batches of about 100 ms that each end with `finish`. */
 export async function seconds(start: () => void, finish: () => Promise<unknown>): Promise<number> {
   async function batch(count: number): Promise<number> {
     const begun = performance.now();
@@ -12,7 +12,9 @@ export async function seconds(start: () => void, finish: () => Promise<unknown>)
     return (performance.now() - begun) / 1e3 / count;
   }
   await batch(2);
-  const count = Math.min(Math.ceil(0.05 / (await batch(3))), 100);
+  // The wait at a batch's end weighs on a short one, so the count is worked out twice.
+  const countFor = async (trial: number) => Math.min(Math.ceil(0.1 / (await batch(trial))), 500);
+  const count = await countFor(await countFor(3));
   const times = [];
   for (let round = 0; round < 5; round++) times.push(await batch(count));
   return times.sort((a, b) => a - b)[2] ?? NaN;
