@@ -41,9 +41,10 @@ static td_tensor *widened(td_tensor *x, td_dtype dtype) {
     return tdi_value_dtype(td_dtype_of(x)) == dtype ? x : td_astype(x, dtype);
 }
 
-static bool may_take_norm(const td_context *context, const int64_t *extents, td_dtype dtype) {
+static bool may_take_norm(const td_tensor *matrix, const int64_t *extents, td_dtype dtype) {
+    const td_context *context = matrix->context;
     return !tdi_on_host(context) && !(context->flags & (TD_CONTEXT_NO_FUSION | TD_CONTEXT_NO_FAST_KERNELS)) &&
-           tdi_matmul_can_normalise(&context->info, extents, dtype);
+           tdi_matmul_can_normalise(&context->info, extents, dtype, td_dtype_of(matrix));
 }
 
 // Beside a quantized operand, an f32 one may have any range. Returns the factors by which the product is then
@@ -98,7 +99,7 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
                               .settings_size = on_cores ? sizeof cores : 0,
                               .work = 2.0 * (double)td_size(a) * (double)extents[COLUMN]};
     tdi_pending_norm norm;
-    if (parts == 1 && may_take_norm(context, extents, dtype) && tdi_find_pending_norm(a, &norm)) {
+    if (parts == 1 && may_take_norm(b, extents, dtype) && tdi_find_pending_norm(a, &norm)) {
         // Every workgroup loads these, but they are one multiplication each, which is never worth a kernel.
         tdi_port along_depth = {3, {BATCH, ROW, DEPTH}, {0, 0, 1}, .reuse = 1};
         inputs[0] = (tdi_input){norm.unscaled, along_depth};

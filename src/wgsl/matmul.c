@@ -113,10 +113,13 @@ int64_t tdi_matmul_parts(const td_device_info *device, const int64_t *extents, t
     return tdi_ceil_divide(depth, part_depth(depth, parts));
 }
 
-bool tdi_matmul_can_normalise(const td_device_info *device, const int64_t *extents, td_dtype dtype) {
+bool tdi_matmul_can_normalise(const td_device_info *device, const int64_t *extents, td_dtype dtype,
+                              td_dtype matrix) {
     if (dtype != TD_F32 || extents[BATCH] != 1 || extents[ROW] != 1) return false;
     tdi_tuning tuning = tdi_tuning_for(device);
-    return extents[COLUMN] * extents[DEPTH] <= tuning.normalised_products &&
+    int64_t most =
+        tdi_is_quantized(matrix) ? tuning.normalised_quantized_products : tuning.normalised_products;
+    return extents[COLUMN] * extents[DEPTH] <= most &&
            choose_family(&tuning, device, extents, dtype) == LINES;
 }
 

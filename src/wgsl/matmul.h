@@ -19,7 +19,8 @@ td_status tdi_matmul_configure(tdi_setup *setup, td_error *error);
 
 /// Whether an unsplit product may have the inputs squares(batch, row, depth), count() and epsilon() too. It
 /// is then multiplied by rsqrt(sum(squares) / count + epsilon).
-bool tdi_matmul_can_normalise(const td_device_info *device, const int64_t *extents, td_dtype dtype);
+bool tdi_matmul_can_normalise(const td_device_info *device, const int64_t *extents, td_dtype dtype,
+                              td_dtype matrix);
 
 /// Into how many parts to split the depth: to occupy the device, and to bound each sum's length.
 int64_t tdi_matmul_parts(const td_device_info *device, const int64_t *extents, td_dtype dtype, bool on_cores);
