@@ -155,6 +155,18 @@ def test_tokens_3_to_500_compile_no_kernel_and_create_no_buffer(tmp_path: Path, 
     assert b"wrote 500 tokens at" in done.stderr
 
 
+@pytest.mark.runs_on("gpu")
+def test_a_prompts_activations_do_not_grow_with_the_layers(tmp_path: Path) -> None:
+    def activations(layers: int) -> int:
+        (folder := tmp_path / str(layers)).mkdir()
+        write_folder(folder, GPT2 | {"n_layer": layers})
+        stats = llm_stats(run_llm(folder, "--prompt", " a" * 100, "--tokens", 4, "--stats"))
+        return stats["at peak"] - stats["held"]
+
+    one_output = 128 * GPT2["n_embd"] * 4
+    assert activations(48) - activations(24) < 4 * one_output
+
+
 @pytest.mark.runs_on("cpu")
 def test_the_benchmark_prints_json() -> None:
     command = [

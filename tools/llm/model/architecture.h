@@ -70,7 +70,9 @@ struct llm_architecture {
     size_t model_size, layer_size;
     /// Loads the embedding first: its rows are the vocabulary.
     void (*load)(void *weights, llm_loader *loader);
-    /// The last layer's output, (tokens, width), and from rows of that the logits, (rows, vocabulary).
-    td_tensor *(*forward)(const void *weights, const llm_pass *pass);
+    /// The first layer's input and a layer's output, (tokens, width); from rows of the last, (rows,
+    /// vocabulary).
+    td_tensor *(*embed)(const void *weights, const llm_pass *pass);
+    td_tensor *(*layer)(const void *weights, const llm_pass *pass, int32_t index, td_tensor *x);
     td_tensor *(*logits)(const void *weights, const llm_config *config, td_tensor *x);
 };

@@ -57,23 +57,22 @@ static td_tensor *linear(const llm_config *config, affine layer, td_tensor *x) {
     return td_linear(x, config->gguf ? layer.weight : td_transpose(layer.weight), layer.bias);
 }
 
-static td_tensor *forward(const void *weights, const llm_pass *pass) {
+static td_tensor *embed(const void *weights, const llm_pass *pass) {
     const gpt2 *model = weights;
-    const llm_config *config = pass->config;
     td_tensor *x = td_astype(td_take(model->embedding, pass->tokens, 0), TD_F32);
-    x = td_add(x, td_take(model->places, pass->positions, 0));
-    for (int32_t index = 0; index < config->layers; index++) {
-        const gpt2_layer *layer = &model->layers[index];
-        td_scope scope = td_scope_begin(pass->context);
-        td_tensor *heads = linear(config, layer->heads, norm(config, layer->attention_norm, x));
-        heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, config->head_width));
-        td_tensor *attended = llm_attend(pass, index, td_slice(heads, 1, 0, config->heads, 1),
-                                         td_slice(heads, 1, config->heads, TD_OPEN, 1));
-        x = td_add(x, linear(config, layer->mix, attended));
-        td_tensor *hidden = td_gelu_tanh(linear(config, layer->up, norm(config, layer->feed_norm, x)));
-        x = td_scope_end(scope, td_add(x, linear(config, layer->down, hidden)));
-    }
-    return x;
+    return td_add(x, td_take(model->places, pass->positions, 0));
+}
+
+static td_tensor *apply_layer(const void *weights, const llm_pass *pass, int32_t index, td_tensor *x) {
+    const gpt2_layer *layer = &((const gpt2 *)weights)->layers[index];
+    const llm_config *config = pass->config;
+    td_tensor *heads = linear(config, layer->heads, norm(config, layer->attention_norm, x));
+    heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, config->head_width));
+    td_tensor *attended = llm_attend(pass, index, td_slice(heads, 1, 0, config->heads, 1),
+                                     td_slice(heads, 1, config->heads, TD_OPEN, 1));
+    x = td_add(x, linear(config, layer->mix, attended));
+    td_tensor *hidden = td_gelu_tanh(linear(config, layer->up, norm(config, layer->feed_norm, x)));
+    return td_add(x, linear(config, layer->down, hidden));
 }
 
 static td_tensor *logits(const void *weights, const llm_config *config, td_tensor *x) {
@@ -81,4 +80,5 @@ static td_tensor *logits(const void *weights, const llm_config *config, td_tenso
     return td_linear(norm(config, model->norm, x), model->output, NULL);
 }
 
-const llm_architecture llm_gpt2 = {"transformer.", sizeof(gpt2), sizeof(gpt2_layer), load, forward, logits};
+const llm_architecture llm_gpt2 = {"transformer.", sizeof(gpt2), sizeof(gpt2_layer), load, embed,
+                                   apply_layer,    logits};

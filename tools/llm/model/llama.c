@@ -104,16 +104,15 @@ static td_tensor *feed_forward(const llama_layer *layer, const llm_config *confi
     return llm_apply(&layer->down, td_multiply(td_silu(gate), up));
 }
 
-static td_tensor *forward(const void *weights, const llm_pass *pass) {
+static td_tensor *embed(const void *weights, const llm_pass *pass) {
     const llama *model = weights;
-    td_tensor *x = td_astype(td_take(model->embedding, pass->tokens, 0), TD_F32);
-    for (int32_t index = 0; index < pass->config->layers; index++) {
-        td_scope scope = td_scope_begin(pass->context);
-        x = td_add(x, attention(model, pass, index, x));
-        x = td_add(x, feed_forward(&model->layers[index], pass->config, x));
-        x = td_scope_end(scope, x);
-    }
-    return x;
+    return td_astype(td_take(model->embedding, pass->tokens, 0), TD_F32);
+}
+
+static td_tensor *apply_layer(const void *weights, const llm_pass *pass, int32_t index, td_tensor *x) {
+    const llama *model = weights;
+    x = td_add(x, attention(model, pass, index, x));
+    return td_add(x, feed_forward(&model->layers[index], pass->config, x));
 }
 
 static td_tensor *logits(const void *weights, const llm_config *config, td_tensor *x) {
@@ -121,4 +120,5 @@ static td_tensor *logits(const void *weights, const llm_config *config, td_tenso
     return td_linear(norm(config, x, model->norm), model->output, NULL);
 }
 
-const llm_architecture llm_llama = {"model.", sizeof(llama), sizeof(llama_layer), load, forward, logits};
+const llm_architecture llm_llama = {"model.",    sizeof(llama), sizeof(llama_layer), load, embed,
+                                    apply_layer, logits};

@@ -51,7 +51,20 @@ static td_tensor *forward(const llm_model *model, int32_t count) {
         count == 1 ? start : td_add(start, td_iota(model->context, TD_I32, TD_DIMS(count)));
     llm_pass pass = {model->context, &model->config, td_take(model->tokens, positions, 0),
                      positions,      start,          model->caches};
-    return model->config.architecture->forward(model->weights, &pass);
+    const llm_architecture *architecture = model->config.architecture;
+    // Only the newest output has a handle, so that the earlier ones can share their buffers.
+    td_scope scope = td_scope_begin(model->context);
+    td_tensor *x = td_retain(architecture->embed(model->weights, &pass));
+    for (int32_t index = 0; index < model->config.layers; index++) {
+        td_scope_end(scope, NULL);
+        scope = td_scope_begin(model->context);
+        td_tensor *input = x;
+        x = td_retain(architecture->layer(model->weights, &pass, index, input));
+        td_release(input);
+    }
+    td_tensor *output = td_scope_end(scope, x);
+    td_release(x);
+    return output;
 }
 
 static td_tensor *logits_of(const llm_model *model, td_tensor *x) {
