@@ -266,7 +266,10 @@ class Tuner:
         return seconds if np.linalg.norm(got - expected) <= tolerance * np.linalg.norm(expected) else math.inf
 
     def score(self, group: Group, choice: Choice, label: str) -> float:
-        times = {name: self.seconds(work, group.forced | choice, group.tolerance) for name, work in group.workloads.items()}
+        times = {
+            name: self.seconds(work, group.forced | choice, group.tolerance)
+            for name, work in group.workloads.items()
+        }
         print(
             *(f"{name} {seconds * 1e6:8.1f}" for name, seconds in times.items()), label, sep="  ", flush=True
         )

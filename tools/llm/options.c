@@ -26,7 +26,7 @@ static const option table[] = {
     {"--seed", "N", INTEGER, AT(seed), 0, 0x1p63, "repeat an earlier draw (from the clock)"},
     {"--ignore-end", "", FLAG, AT(ignore_end), 0, 0, "go on past the model's end of text"},
     {"--cache", "DTYPE", TEXT, AT(cache), 0, 0, "f32 or f16 keys and values (f16 for GGUF, else f32)"},
-    {"--int8", "", FLAG, AT(int8), 0, 0, "let a long prompt's activations round to 8 bits"},
+    {"--int8", "", FLAG, AT(int8), 0, 0, "let activations round to 8 bits"},
     {"--perplexity", "", FLAG, AT(perplexity), 0, 0, "print the prompt's perplexity instead"},
     {"--context", "N", INTEGER, AT(context), 4, 1 << 24, "the window for --perplexity (512)"},
     {"--tokenize", "", FLAG, AT(tokenize), 0, 0, "print the prompt's tokens instead"},

@@ -113,6 +113,8 @@ export const workloads: Record<string, Workload> = {
     yield make("complex128", 512, 512).matmul(make("complex128", 512, 512));
     for (const dtype of QUANTIZED)
       for (const rows of [1, 4, 512]) yield make("float32", rows, 2048).linear(make(dtype, 4096, 2048));
+    const normed = () => make("float32", 1, 2048).rmsNorm([-1], make("float32", 2048), 1e-5);
+    for (const dtype of [...QUANTIZED, "float16"] as const) yield normed().linear(make(dtype, 8192, 2048));
   },
 
   *attention(make) {
