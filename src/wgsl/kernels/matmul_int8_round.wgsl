@@ -35,7 +35,8 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 
     // Compared as bits, so that an infinity or a NaN reaches the scale and with it the row's results.
     let sizes = bitcast<vec4<u32>>(quad) & vec4(0x7fffffffu);
-    let largest = bitcast<f32>(greatest_of_run(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)), local, subgroup_size));
+    let own_size = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
+    let largest = bitcast<f32>(greatest_of_run(own_size, local, subgroup_size));
     let codes = pack4x8snorm(quad * select(0.0, 1.0 / largest, largest > 0x1p-120f));
     let sum = sum_of_run(dot4I8Packed(codes, 0x01010101u), local, subgroup_size);
     if (wanted != item) { return; }
