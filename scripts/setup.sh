@@ -47,6 +47,7 @@ all   required gcc-mingw-w64-x86-64-win32 has x86_64-w64-mingw32-gcc
 all   required abigail-tools           has abidiff
 all   required chromium                has chromium || has chromium-browser
 all   required libglfw3-dev            header GLFW/glfw3.h
+all   required libxrandr-dev           header X11/extensions/Xrandr.h
 all   required xvfb                    has xvfb-run
 all   required xauth                   has xauth
 TABLE
