@@ -70,8 +70,7 @@ static void widen(tdi_setup *setup, int port, const char *constant, const char *
 static int64_t configure_row(tdi_setup *setup, td_dtype dtype) {
     const int64_t *extents = setup->extents;
     int64_t steps = dtype == TD_F32 ? setup->tuning->attention_steps : 1, widest = steps > 1 ? 8 : 4;
-    int64_t invocations = tdi_min(setup->tuning->attention_invocations,
-                                  tdi_power_below(setup->device->limits.workgroup_invocations));
+    int64_t invocations = tdi_workgroup_size(setup, setup->tuning->attention_invocations);
     invocations = tdi_min(invocations, dtype == TD_F32 ? 256 : 128);
     int64_t key_width = tdi_min(widest, extents[FEATURE] & -extents[FEATURE]);
     int64_t teams = tdi_min(tdi_power_above(tdi_ceil_divide(extents[COLUMN], widest)), invocations);

@@ -123,12 +123,8 @@ bool tdi_matmul_can_normalise(const td_device_info *device, const int64_t *exten
            choose_family(&tuning, device, extents, dtype) == LINES;
 }
 
-static int64_t workgroup_size(const tdi_setup *setup, int64_t wanted) {
-    return tdi_power_below(tdi_min(wanted, setup->device->limits.workgroup_invocations));
-}
-
 static void configure_plain(tdi_setup *setup, int64_t parts) {
-    int64_t invocations = workgroup_size(setup, setup->tuning->map_invocations);
+    int64_t invocations = tdi_workgroup_size(setup, setup->tuning->map_invocations);
     int64_t results = parts * setup->extents[BATCH] * setup->extents[ROW] * setup->extents[COLUMN];
     tdi_setup_constant(setup, "INVOCATIONS", invocations);
     tdi_setup_uniform(setup, "results", results);
@@ -170,7 +166,7 @@ static void configure_lines(tdi_setup *setup, int64_t parts) {
                                                 : 1;
     int64_t lines = along_depth ? tdi_min(shared, tdi_max(1, 16 / vectors)) : width;
     int64_t invocations =
-        workgroup_size(setup, along_depth ? tuning->line_invocations : tuning->across_invocations);
+        tdi_workgroup_size(setup, along_depth ? tuning->line_invocations : tuning->across_invocations);
     int64_t size = tdi_max(4, tdi_dtypes[tdi_port_dtype(setup, product_port(setup))].size);
     while (2 * invocations * (lines * vectors + normalises(setup)) * size >
            setup->device->limits.workgroup_bytes)

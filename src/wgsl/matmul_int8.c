@@ -11,17 +11,13 @@ bool tdi_int8_takes(td_dtype dtype) {
     return td_dtype_block(dtype) == TDI_INT8_RUN || dtype == TD_Q4_K || dtype == TD_Q5_K;
 }
 
-static int64_t workgroup_size(const tdi_setup *setup, int64_t wanted) {
-    return tdi_power_below(tdi_min(wanted, setup->device->limits.workgroup_invocations));
-}
-
 td_status tdi_int8_round_configure(tdi_setup *setup, td_error *error) {
     (void)error;
     enum { VALUES, SQUARES, RUN_LANES = 8 };
     int factors = (int)setup->kernel->signature->input_count + 1;
     bool normalises = factors > SQUARES + 1;
     int64_t rows = setup->extents[TDI_INT8_ROW], runs = setup->extents[TDI_INT8_LINE] / TDI_INT8_RUN;
-    int invocations = (int)workgroup_size(setup, setup->tuning->int8_round_invocations);
+    int invocations = (int)tdi_workgroup_size(setup, setup->tuning->int8_round_invocations);
     tdi_setup_subgroups(setup);
     tdi_port_widen(setup, VALUES, 1, 4);
     tdi_port_widen(setup, factors, 0, 2);
@@ -93,7 +89,8 @@ static void configure_tiled(tdi_setup *setup, int64_t rows, int64_t columns) {
 
 static void configure_lines(tdi_setup *setup, int64_t runs, int64_t columns) {
     const tdi_tuning *tuning = setup->tuning;
-    int64_t invocations = workgroup_size(setup, tuning->int8_line_invocations), lines = tuning->int8_lines;
+    int64_t invocations = tdi_workgroup_size(setup, tuning->int8_line_invocations),
+            lines = tuning->int8_lines;
     int64_t lanes = tdi_min(tuning->int8_line_lanes, invocations);
     tdi_setup_subgroups(setup);
     tdi_setup_reduction(setup, "sum_of_lanes", TDI_OP_ADD, TD_F32, (int)invocations, (int)lanes, 1);

@@ -1,5 +1,6 @@
 #include "wgsl/template.h"
 
+#include "base/arith.h"
 #include "wgsl/expand.h"
 #include "wgsl/forms.h"
 #include "wgsl/lanes.h"
@@ -43,8 +44,16 @@ bool tdi_setup_subgroups(tdi_setup *setup) {
 
 void tdi_setup_reduction(tdi_setup *setup, const char *name, tdi_op op, td_dtype dtype, int invocations,
                          int lanes, int spacing) {
+    bool shuffles = setup->writer->subgroups;
+    tdi_setup_define(setup, "subgroupInput", shuffles ? "@builtin(subgroup_size) subgroup_size: u32" : "");
+    if (!shuffles && tdi_writer_first(setup->writer, "subgroup_size"))
+        tdi_setup_constant(setup, "subgroup_size", 0);
     tdi_lanes_declare(setup->writer, tdi_format(setup->writer, "%s", name), op, dtype,
                       (tdi_lanes){invocations, lanes, spacing});
+}
+
+int64_t tdi_workgroup_size(const tdi_setup *setup, int64_t wanted) {
+    return tdi_power_below(tdi_min(wanted, setup->device->limits.workgroup_invocations));
 }
 
 void tdi_setup_grid(tdi_setup *setup, int64_t x, int64_t y, int64_t z) {

@@ -62,9 +62,12 @@ bool tdi_setup_subgroups(tdi_setup *setup);
 /// Declares `fn name(value, local_invocation_index, subgroup_size)`, which all of a workgroup of
 /// `invocations` must call. It gives each the reduction over its set of `lanes` invocations, which lie
 /// `spacing` apart: 1, or invocations / lanes. All are powers of two. It shuffles if subgroups were enabled
-/// before; else pass 0 last.
+/// before. With `$subgroupInput` as the last parameter of `main`, `subgroup_size` is there either way.
 void tdi_setup_reduction(tdi_setup *setup, const char *name, tdi_op op, td_dtype dtype, int invocations,
                          int lanes, int spacing);
+
+/// The greatest power of two up to `wanted` that the device allows.
+int64_t tdi_workgroup_size(const tdi_setup *setup, int64_t wanted);
 
 /// The workgroups on each axis, within the device's limit.
 void tdi_setup_grid(tdi_setup *setup, int64_t x, int64_t y, int64_t z);

@@ -25,14 +25,7 @@ fn score_of(job: Job, key: u32) -> Value_$T {
 }
 
 @compute @workgroup_size(INVOCATIONS)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32,
-#if SUBGROUPS
-        @builtin(subgroup_size) subgroup_size: u32,
-#end
-) {
-#if !SUBGROUPS
-    let subgroup_size = 0u;
-#end
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32, $subgroupInput) {
     let number = workgroup_number(id);
     if (number >= parameters.workgroups) { return; }
     let job = job_at(number);

@@ -1,14 +1,7 @@
 // One rounded row. A team of LANES invocations takes LINES columns, and deals their runs out among its lanes,
 // STEPS at a time, so that a team's loads are of neighbouring blocks.
 @compute @workgroup_size(INVOCATIONS)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32,
-#if SUBGROUPS
-        @builtin(subgroup_size) subgroup_size: u32,
-#end
-) {
-#if !SUBGROUPS
-    let subgroup_size = 0u;
-#end
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32, $subgroupInput) {
     let number = workgroup_number(id);
     if (number >= parameters.workgroups) { return; }
     let first = (number * INVOCATIONS + local) / LANES * LINES;

@@ -4,14 +4,7 @@
 //
 // If it NORMALISES, there is one row, and each workgroup works out its RMS norm's factor.
 @compute @workgroup_size(INVOCATIONS)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32,
-#if SUBGROUPS
-        @builtin(subgroup_size) subgroup_size: u32,
-#end
-) {
-#if !SUBGROUPS
-    let subgroup_size = 0u;
-#end
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32, $subgroupInput) {
     let number = workgroup_number(id);
     if (number >= parameters.workgroups) { return; }
     let wanted = (number * INVOCATIONS + local) / 8u;
