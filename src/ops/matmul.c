@@ -98,14 +98,9 @@ static td_tensor *multiply(td_tensor *a, td_tensor *b, tdi_contraction axes, td_
                               .settings = &cores,
                               .settings_size = on_cores ? sizeof cores : 0,
                               .work = 2.0 * (double)td_size(a) * (double)extents[COLUMN]};
-    tdi_pending_norm norm;
-    if (parts == 1 && may_take_norm(b, extents, dtype) && tdi_find_pending_norm(a, &norm)) {
-        // Every workgroup loads these, but they are one multiplication each, which is never worth a kernel.
-        tdi_port along_depth = {3, {BATCH, ROW, DEPTH}, {0, 0, 1}, .reuse = 1};
-        inputs[0] = (tdi_input){norm.unscaled, along_depth};
-        inputs[2] = (tdi_input){norm.squares, along_depth};
-        inputs[3] = (tdi_input){td_reshape(norm.count, TD_NO_DIMS), {0}};
-        inputs[4] = (tdi_input){td_reshape(norm.epsilon, TD_NO_DIMS), {0}};
+    const tdi_port along_depth = {3, {BATCH, ROW, DEPTH}, {0, 0, 1}, .scratch = false};
+    if (parts == 1 && may_take_norm(b, extents, dtype) &&
+        tdi_take_pending_norm(a, along_depth, &inputs[0], &inputs[2])) {
         call.template = &normalising_template;
         call.input_count = TDI_COUNT(inputs);
     }

@@ -63,14 +63,9 @@ static void round_rows(td_tensor *a, tdi_port matrix, td_tensor **rounded) {
                               .input_count = 1,
                               .outputs = parts,
                               .output_count = TDI_COUNT(parts)};
-    tdi_pending_norm norm;
+    const tdi_port line = {2, {TDI_INT8_ROW, TDI_INT8_LINE}, {0, 1}, .scratch = false};
     if (td_size(a) == td_dim(a, -1) && !(a->context->flags & TD_CONTEXT_NO_FUSION) &&
-        tdi_find_pending_norm(a, &norm)) {
-        tdi_port line = {2, {TDI_INT8_ROW, TDI_INT8_LINE}, {0, 1}, .reuse = 1};
-        inputs[0] = (tdi_input){norm.unscaled, line};
-        inputs[1] = (tdi_input){norm.squares, line};
-        inputs[2] = (tdi_input){td_reshape(norm.count, TD_NO_DIMS), {0}};
-        inputs[3] = (tdi_input){td_reshape(norm.epsilon, TD_NO_DIMS), {0}};
+        tdi_take_pending_norm(a, line, &inputs[0], &inputs[1])) {
         call.template = &normalising_template;
         call.input_count = TDI_COUNT(inputs);
     }

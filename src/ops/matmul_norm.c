@@ -1,6 +1,8 @@
 #include "ops/matmul_norm.h"
 
-#include "ops/ops.h"
+typedef struct {
+    td_tensor *unscaled, *squares, *count, *epsilon;
+} pending_norm;
 
 static td_tensor *tensor_of(td_context *context, const tdi_edge *edge) {
     td_tensor *tensor = tdi_tensor_of_node(context, tdi_node_retain(edge->node), 0, NULL);
@@ -21,7 +23,7 @@ static const tdi_edge *factors_of(const tdi_edge *edge) {
 }
 
 // Matches a product of two factors, of which one is the norm's.
-static bool find_scaled(td_context *context, const tdi_edge *edge, tdi_pending_norm *norm) {
+static bool find_scaled(td_context *context, const tdi_edge *edge, pending_norm *norm) {
     const tdi_edge *factors = factors_of(edge);
     for (int side = 0; factors && side < 2; side++) {
         const tdi_edge *root = inputs_of(&factors[side], TDI_NODE_MAP, TDI_OP_RSQRT);
@@ -31,14 +33,14 @@ static bool find_scaled(td_context *context, const tdi_edge *edge, tdi_pending_n
         if (!squares || tdi_view_size(&squares->view) != edge->node->size || factors[side].node->size != 1 ||
             root->node->size != 1 || terms->node->size != 1 || mean->node->size != 1)
             continue;
-        *norm = (tdi_pending_norm){tensor_of(context, &factors[!side]), tensor_of(context, squares),
-                                   tensor_of(context, &mean[1]), tensor_of(context, &terms[1])};
+        *norm = (pending_norm){tensor_of(context, &factors[!side]), tensor_of(context, squares),
+                               tensor_of(context, &mean[1]), tensor_of(context, &terms[1])};
         return true;
     }
     return false;
 }
 
-bool tdi_find_pending_norm(td_tensor *vector, tdi_pending_norm *norm) {
+static bool find_norm(td_tensor *vector, pending_norm *norm) {
     td_context *context = vector->context;
     tdi_edge edge = tdi_edge_of(vector);
     if (find_scaled(context, &edge, norm)) return true;
@@ -49,4 +51,16 @@ bool tdi_find_pending_norm(td_tensor *vector, tdi_pending_norm *norm) {
         return true;
     }
     return false;
+}
+
+bool tdi_take_pending_norm(td_tensor *vector, tdi_port line, tdi_input *unscaled, tdi_input factor[3]) {
+    pending_norm norm;
+    if (!find_norm(vector, &norm)) return false;
+    // Every workgroup loads these, but they are one multiplication each, which is never worth a kernel.
+    line.reuse = 1;
+    *unscaled = (tdi_input){norm.unscaled, line};
+    factor[0] = (tdi_input){norm.squares, line};
+    factor[1] = (tdi_input){td_reshape(norm.count, TD_NO_DIMS), {0}};
+    factor[2] = (tdi_input){td_reshape(norm.epsilon, TD_NO_DIMS), {0}};
+    return true;
 }

@@ -14,13 +14,13 @@ bool tdi_int8_takes(td_dtype dtype) {
 td_status tdi_int8_round_configure(tdi_setup *setup, td_error *error) {
     (void)error;
     enum { VALUES, SQUARES, RUN_LANES = 8 };
-    int factors = (int)setup->kernel->signature->input_count + 1;
-    bool normalises = factors > SQUARES + 1;
+    int inputs = (int)setup->kernel->signature->input_count;
+    bool normalises = inputs > SQUARES;
     int64_t rows = setup->extents[TDI_INT8_ROW], runs = setup->extents[TDI_INT8_LINE] / TDI_INT8_RUN;
     int invocations = (int)tdi_workgroup_size(setup, setup->tuning->int8_round_invocations);
     tdi_setup_subgroups(setup);
     tdi_port_widen(setup, VALUES, 1, 4);
-    tdi_port_widen(setup, factors, 0, 2);
+    tdi_port_widen(setup, inputs + FACTORS, 0, 2);
     if (normalises) {
         tdi_port_widen(setup, SQUARES, 1, 4);
         tdi_setup_reduction(setup, "sum_of_all", TDI_OP_ADD, TD_F32, invocations, invocations, 1);
