@@ -1,15 +1,5 @@
-# Defines treadle::webgpu, and treadle::NAME for each optional library that is installed or can be fetched.
+# Defines treadle::webgpu, and treadle_dependency, which finds or fetches an optional library.
 include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
-
-# name, library, header, conda-forge package
-set(treadle_io_libraries "jansson jansson jansson.h jansson" "zip zip zip.h libzip")
-set(treadle_optional_libraries ${treadle_io_libraries})
-if(TREADLE_BUILD_PROGRAMS)
-  list(APPEND treadle_optional_libraries "png png png.h libpng" "pcre2 pcre2-8 pcre2.h pcre2")
-endif()
-if(TREADLE_BUILD_TESTS)
-  list(APPEND treadle_optional_libraries "cmocka cmocka cmocka.h cmocka")
-endif()
 
 # Sets TREADLE_<name>_LIBRARY and TREADLE_<name>_INCLUDE_DIR, and `found` if both are there.
 function(treadle_locate name libraries header)
@@ -45,28 +35,34 @@ function(treadle_find name library header)
   endif()
 endfunction()
 
-# Sets `missing` to the conda-forge packages of the optional libraries that are not there.
-function(treadle_find_optional)
-  set(missing "")
-  foreach(row IN LISTS treadle_optional_libraries)
-    separate_arguments(row)
-    list(POP_FRONT row name library header package)
-    treadle_find(${name} ${library} ${header})
-    if(NOT TARGET treadle::${name})
-      list(APPEND missing ${package})
-    endif()
-  endforeach()
-  set(missing ${missing} PARENT_SCOPE)
+# treadle_dependency(NAME LIBRARY library HEADER header CONDA package... [FOR_TESTS])
+# Defines treadle::NAME if the library is installed or conda-forge can supply it. A fetched library is
+# installed along with Treadle, unless it is only FOR_TESTS.
+function(treadle_dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg FOR_TESTS "LIBRARY;HEADER" CONDA)
+  if(TARGET treadle::${name})
+    return()
+  endif()
+  treadle_find(${name} ${arg_LIBRARY} ${arg_HEADER})
+  if(NOT TARGET treadle::${name} AND PROJECT_IS_TOP_LEVEL)
+    treadle_fetch_conda(${arg_CONDA})
+    treadle_find(${name} ${arg_LIBRARY} ${arg_HEADER})
+  endif()
+  if(TARGET treadle::${name} AND NOT arg_FOR_TESTS)
+    set_property(GLOBAL APPEND PROPERTY treadle_dependencies ${name})
+  endif()
 endfunction()
 
 macro(treadle_locate_webgpu)
   treadle_locate(WEBGPU "wgpu_native;wgpu_native-release" webgpu.h webgpu)
 endmacro()
 
-treadle_find_optional()
-if(missing AND PROJECT_IS_TOP_LEVEL)
-  treadle_fetch_conda(${missing})
-  treadle_find_optional()
+if(TREADLE_BUILD_PROGRAMS)
+  treadle_dependency(png LIBRARY png HEADER png.h CONDA libpng)
+  treadle_dependency(pcre2 LIBRARY pcre2-8 HEADER pcre2.h CONDA pcre2)
+endif()
+if(TREADLE_BUILD_TESTS)
+  treadle_dependency(cmocka LIBRARY cmocka HEADER cmocka.h CONDA cmocka FOR_TESTS)
 endif()
 
 if(SKBUILD)

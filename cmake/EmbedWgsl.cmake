@@ -1,16 +1,19 @@
-# Writes every src/wgsl/**/*.wgsl into a C file as `tdi_wgsl_files` (src/wgsl/library.h).
+# Writes the core's .wgsl files into a C file as `tdi_wgsl_files` (src/wgsl/library.h). A file's key is its
+# path from src/wgsl if it lies there, and otherwise from src.
 #   cmake -DOUTPUT=wgsl_files.c -P EmbedWgsl.cmake
 # Lines that hold only a comment are dropped, unless they start with `//!`. The text is spelled as
 # bytes, since C promises string literals of only 4,095 characters.
 cmake_minimum_required(VERSION 3.22)
 
-cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../src/wgsl")
-file(GLOB_RECURSE paths RELATIVE "${root}" "${root}/*.wgsl")
+include(${CMAKE_CURRENT_LIST_DIR}/Sources.cmake)
+treadle_core_files(files *.wgsl)
 
 set(arrays "")
 set(rows "")
-foreach(path IN LISTS paths)
-  file(READ "${root}/${path}" text)
+foreach(file IN LISTS files)
+  file(RELATIVE_PATH path ${treadle_root}src ${file})
+  string(REGEX REPLACE "^wgsl/" "" path ${path})
+  file(READ ${file} text)
   string(REPLACE "\r" "" text "\n${text}\n")
   string(REPLACE "//!" "<kept comment>" text "${text}")
   string(REGEX REPLACE "\n[ \t]*//[^\n]*" "" text "${text}")

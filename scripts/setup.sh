@@ -22,12 +22,11 @@ vulkan_driver() {
 }
 
 # level, who else can supply it (conda, or nobody), Debian's package, and the test for it
+# A packages.txt in a folder of src, bindings, tools or tests adds rows.
 requirements() {
     cat <<'TABLE'
 build required build-essential         has "${CC:-cc}"
 build required cmake                   has cmake
-build conda    libjansson-dev          header jansson.h
-build conda    libzip-dev              header zip.h
 build conda    libpng-dev              header png.h
 build conda    libpcre2-dev            header pcre2.h
 build conda    libcmocka-dev           header cmocka.h
@@ -51,6 +50,7 @@ all   required libxrandr-dev           header X11/extensions/Xrandr.h
 all   required xvfb                    has xvfb-run
 all   required xauth                   has xauth
 TABLE
+    grep -hsv '^#' {src,bindings,tools,tests}/*/packages.txt || true
 }
 
 # Prints the Debian packages, of these kinds, whose tests fail.

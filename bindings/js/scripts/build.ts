@@ -40,7 +40,7 @@ function writeGenerated(): void {
   update(join(binding, "generated/api.ts"), source);
   update(join(binding, "generated/exports.txt"), exported.map((name) => `-Wl,--export=${name}\n`).join(""));
   update(join(binding, "generated/layouts.c"), layoutAssertions(header));
-  update(join(binding, "generated/wgsl_files.c"), embedWgsl(join(root, "src/wgsl")));
+  update(join(binding, "generated/wgsl_files.c"), embedWgsl(join(root, "src")));
 }
 
 function compile(target: string): string {

@@ -1,5 +1,5 @@
 // The WGSL files as C, as cmake/EmbedWgsl.cmake writes them, but without comments and most spaces.
-import { readFileSync, readdirSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 
 // No browser has native f64.
@@ -25,13 +25,15 @@ function shrink(wgsl: string): string {
   return `${lines.filter(Boolean).join("\n")}\n`;
 }
 
+/** `folder` is src/. A folder in it with a CMakeLists.txt is no part of the core. */
 export function embedWgsl(folder: string): string {
-  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter(
-    (path) => path.endsWith(".wgsl") && !UNREACHABLE.test(path),
-  );
+  const isCore = (path: string) => !existsSync(join(folder, path.split("/")[0] ?? "", "CMakeLists.txt"));
+  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .map((path) => path.replaceAll("\\", "/"))
+    .filter((path) => path.endsWith(".wgsl") && isCore(path) && !UNREACHABLE.test(path));
   const rows = paths.sort().map((path) => {
     const text = JSON.stringify(shrink(readFileSync(join(folder, path), "utf8")));
-    return `    {"${path.replaceAll("\\", "/")}", ${text.replaceAll("?", "\\?")}},\n`;
+    return `    {"${path.replace(/^wgsl\//, "")}", ${text.replaceAll("?", "\\?")}},\n`;
   });
   return `#include "wgsl/library.h"\n\nconst tdi_wgsl_file tdi_wgsl_files[] = {\n${rows.join("")}    {0, 0},\n};\n`;
 }

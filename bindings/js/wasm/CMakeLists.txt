@@ -10,8 +10,9 @@ project(treadle_wasm LANGUAGES C)
 
 cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../../..")
 cmake_path(SET generated NORMALIZE "${PROJECT_SOURCE_DIR}/../generated")
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/(io|gpu/webgpu)/[^/]*$")
+include(${root}/cmake/Sources.cmake)
+treadle_core_files(sources *.c CONFIGURE_DEPENDS)
+list(FILTER sources EXCLUDE REGEX "/src/gpu/webgpu/[^/]*$")
 file(GLOB model_sources CONFIGURE_DEPENDS ${root}/tools/llm/model/*.c)
 
 set(CMAKE_C_STANDARD 11)

@@ -35,8 +35,8 @@ def _open_libraries() -> list[ctypes.CDLL]:
             raise errors.LibraryError('treadle needs the package "wgpu"; reinstall treadle with pip')
         _open(Path(wgpu.origin).parent / "resources" / f"libwgpu_native-release{_SUFFIX}", ctypes.RTLD_GLOBAL)
     folder = _ROOT / "lib" if _IS_INSTALLED else _ROOT / os.environ.get("TREADLE_BUILD", "build")
-    core, io = (folder / f"lib{name}{_SUFFIX}" for name in ("treadle", "treadle_io"))
-    return [_open(core), _open(io)] if io.exists() else [_open(core)]
+    others = [folder / f"lib{header.stem}{_SUFFIX}" for header in _ROOT.glob("include/treadle_*.h")]
+    return [_open(folder / f"libtreadle{_SUFFIX}"), *(_open(path) for path in others if path.exists())]
 
 
 libraries = _open_libraries()
