@@ -45,6 +45,9 @@ web   required npm                     has npm
 all   required gcc-mingw-w64-x86-64-win32 has x86_64-w64-mingw32-gcc
 all   required abigail-tools           has abidiff
 all   required chromium                has chromium || has chromium-browser
+all   required firefox-esr             has firefox-esr || has firefox
+all   required spirv-tools             has spirv-val
+all   required glslang-tools           has glslangValidator
 all   required libglfw3-dev            header GLFW/glfw3.h
 all   required libxrandr-dev           header X11/extensions/Xrandr.h
 all   required xvfb                    has xvfb-run

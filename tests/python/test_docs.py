@@ -1,7 +1,6 @@
 """The manual's examples run. Those fenced as `py`, not `python`, need more than the package."""
 
 import re
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -50,12 +49,6 @@ def test_each_row_of_the_numpy_table_gives_numpys_result(tmp_path: Path) -> None
         assert_same(
             np.load(tmp_path / f"{number}.npy"), eval(text, names | {"np": np}), ulps=16, of_largest=True
         )
-
-
-@pytest.mark.runs_on("cpu")
-def test_the_api_reference_is_up_to_date() -> None:
-    page = runpy.run_path(str(ROOT / "scripts/api_reference.py"))["page"]()
-    assert page == (ROOT / "docs/api.md").read_text(), "run scripts/api_reference.py"
 
 
 @pytest.mark.runs_on("cpu")

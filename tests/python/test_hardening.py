@@ -13,7 +13,7 @@ from treadle._header import Headers, Variable
 
 pytestmark = [pytest.mark.slow, pytest.mark.runs_on("cpu")]
 
-headers = Headers(ROOT / "include/treadle")
+headers = Headers(ROOT / "include/treadle.json", ["treadle"])
 DRAWS = {
     "td_tensor*": "draw_tensor()",
     "td_context*": "context",

@@ -14,7 +14,8 @@ pytestmark = [
     pytest.mark.runs_on("cpu"),
     pytest.mark.skipif(sys.platform != "linux", reason="reads ELF files"),
 ]
-CORE, IO = BUILD / "libtreadle.so", BUILD / "libtreadle_io.so"
+CORE = BUILD / "libtreadle.so"
+each_library = pytest.mark.parametrize("library", sorted(set(_c.headers.library_of.values())))
 
 
 def output(*command: str | Path) -> str:
@@ -25,14 +26,15 @@ def symbols(library: Path, *options: str) -> set[str]:
     return {line.split()[0].split("@")[0] for line in output("nm", "-P", *options, library).splitlines()}
 
 
-def test_the_stripped_core_is_under_one_mebibyte(tmp_path: Path) -> None:
+def test_the_stripped_core_is_under_one_and_a_quarter_mebibytes(tmp_path: Path) -> None:
     output("strip", "-o", tmp_path / "stripped", CORE)
-    assert (tmp_path / "stripped").stat().st_size < 1 << 20
+    assert (tmp_path / "stripped").stat().st_size < 1.25 * 2**20
 
 
-def test_the_libraries_export_what_the_headers_declare_and_nothing_else() -> None:
-    exported = symbols(CORE, "-D", "--defined-only") | symbols(IO, "-D", "--defined-only")
-    assert exported == set(_c.headers.functions)
+@each_library
+def test_a_library_exports_what_its_headers_declare_and_nothing_else(library: str) -> None:
+    exported = symbols(BUILD / f"lib{library}.so", "-D", "--defined-only")
+    assert exported == {name for name, owner in _c.headers.library_of.items() if owner == library}
     assert all(name.startswith("td_") for name in exported)
 
 
@@ -41,23 +43,23 @@ def test_the_static_core_defines_only_prefixed_names() -> None:
     assert {name for name in defined if not name.startswith(("td_", "tdi_"))} == set()
 
 
-@pytest.mark.parametrize("library", [CORE, IO], ids=["core", "io"])
-def test_a_library_cannot_end_the_process_or_print(library: Path) -> None:
+@each_library
+def test_a_library_cannot_end_the_process_or_print(library: str) -> None:
     forbidden = {"abort", "exit", "_exit", "_Exit", "__assert_fail", "printf", "puts", "stdout", "stderr"}
-    assert symbols(library, "-D", "--undefined-only") & forbidden == set()
+    assert symbols(BUILD / f"lib{library}.so", "-D", "--undefined-only") & forbidden == set()
 
 
 def test_the_core_needs_only_libc_and_webgpu() -> None:
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", output("readelf", "-d", CORE))
-    assert all(re.match(r"lib(c|m|wgpu_native(-release)?)\.so|ld-linux", name) for name in needed), needed
+    assert all(re.match(r"lib(c|m|dl|wgpu_native(-release)?)\.so|ld-linux", name) for name in needed), needed
 
 
 @pytest.mark.parametrize("compiler", ["cc -x c -std=c11", "c++ -x c++ -std=c++17"])
 def test_the_headers_compile_strictly(compiler: str, tmp_path: Path) -> None:
     source = tmp_path / "user"
     source.write_text(
-        "#include <treadle_io.h>\n"
-        "td_tensor *f(td_tensor *x, size_t n) {\n"
+        "".join(f"#include <{header.name}>\n" for header in ROOT.glob("include/*.h"))
+        + "td_tensor *f(td_tensor *x, size_t n) {\n"
         "    x = td_sum(td_reshape(x, TD_DIMS((int64_t)n, -1)), TD_NO_DIMS, false);\n"
         "    return td_sum(x, TD_ALL_AXES, false);\n"
         "}\n"

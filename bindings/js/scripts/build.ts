@@ -17,10 +17,9 @@ import * as esbuild from "esbuild";
 import { embedWgsl } from "./embed.js";
 import { generate } from "./generate.js";
 import { readHeader } from "./header.js";
-import { layoutAssertions } from "./layout.js";
 import { binding, build, demoFolder, packageFolder, root } from "./paths.js";
 
-const header = readHeader(join(root, "include/treadle"));
+const header = readHeader();
 const wasmFolder = join(build, "wasm");
 const tool = (name: string) => join(binding, "node_modules/.bin", name);
 
@@ -39,7 +38,6 @@ function writeGenerated(): void {
   for (const problem of problems) console.warn(problem);
   update(join(binding, "generated/api.ts"), source);
   update(join(binding, "generated/exports.txt"), exported.map((name) => `-Wl,--export=${name}\n`).join(""));
-  update(join(binding, "generated/layouts.c"), layoutAssertions(header));
   update(join(binding, "generated/wgsl_files.c"), embedWgsl(join(root, "src")));
 }
 

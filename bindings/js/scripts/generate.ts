@@ -1,6 +1,8 @@
-// Writes the ops' table and their TypeScript types, from the C headers and policy.ts.
+// Writes the ops' table and their TypeScript types, from the description of the C API and policy.ts.
+import { readFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import type { CFunction, Declared, Header } from "./header.js";
-import { layoutOf } from "./layout.js";
+import { binding } from "./paths.js";
 import * as policy from "./policy.js";
 
 /** A C type as the expression of its codec (src/codecs.ts), and as TypeScript's types going in and out. */
@@ -58,6 +60,15 @@ function documentation(comment: string, indent = ""): string {
   return text ? `${indent}/** ${text.replaceAll("\n", `\n${indent} * `)} */\n` : "";
 }
 
+/** The C names that the binding's own code mentions, and so may call. */
+function namesInSource(): Set<string> {
+  const paths = readdirSync(join(binding, "src"), { recursive: true, encoding: "utf8" });
+  const texts = paths.flatMap((path) =>
+    path.endsWith(".ts") ? readFileSync(join(binding, "src", path), "utf8") : [],
+  );
+  return new Set(texts.join().match(/(?<=[."])td_\w+/g));
+}
+
 class Generator {
   /** Each after those that it uses. */
   readonly declarations = new Map<string, string>();
@@ -66,10 +77,12 @@ class Generator {
   readonly rows = { tensor: [] as string[], context: [] as string[] };
   readonly methods = { tensor: [] as string[], context: [] as string[] };
 
+  readonly namedInSource = namesInSource();
+
   constructor(readonly header: Header) {}
 
   enumForm(name: string): Form {
-    const values = this.header.enums.get(name)?.values ?? [];
+    const values = this.header.enums.get(name) ?? [];
     const words = values.map((entry) => entry.name.split("_"));
     const shared = words[0]?.findIndex((word, i) => words.some((other) => other[i] !== word));
     const spelled = values.map(({ value }, i) => {
@@ -100,13 +113,20 @@ class Generator {
   }
 
   structForm(name: string): Form {
-    const fields = this.header.structs.get(name) ?? [];
-    const { size, offsets } = layoutOf(this.header, name);
-    const shown = fields.flatMap((field, i) =>
-      policy.HIDDEN.test(field.name) || /^(in|out)put_count$/.test(field.name)
-        ? []
-        : [{ ...field, offset: String(offsets[i]), form: this.fieldForm(name, field) }],
-    );
+    const { fields = [], size = 0, offsets = [] } = this.header.structs.get(name) ?? {};
+    const shown = fields.flatMap((field, i) => {
+      if (policy.HIDDEN.test(field.name) || /^(in|out)put_count$/.test(field.name)) return [];
+      try {
+        return [{ ...field, offset: String(offsets[i]), form: this.fieldForm(name, field) }];
+      } catch (error) {
+        // Code in src/ needs these structs, and can do without a field.
+        if (!policy.STRUCTS.includes(name)) throw error;
+        this.problems.push(
+          `${name}.${field.name}: ${(error as Error).message}; hide it in scripts/policy.ts`,
+        );
+        return [];
+      }
+    });
     const isTaken = /_desc$|kernel/.test(name);
     const members = shown.map(({ name, comment, form: [, taken, given = taken] }) => {
       const type = isTaken ? `?: ${taken.replace(/^Limits$/, "Partial<Limits>")} | undefined` : `: ${given}`;
@@ -196,6 +216,8 @@ class Generator {
 
   add(fn: CFunction): void {
     const name = short(fn.name);
+    const isCalled = this.namedInSource.has(fn.name);
+    if (isCalled) this.exported.push(fn.name);
     const waits =
       /Native\s+only/.test(fn.comment) ||
       this.header.functions.some((other) => other.name === `${fn.name}_async`);
@@ -204,7 +226,8 @@ class Generator {
       this.method(fn, "", !policy.INDICES_APART.includes(name));
       if (policy.INDICES_APART.includes(name)) this.method(fn, "WithIndices");
     } catch (error) {
-      this.problems.push(`${fn.name}: ${(error as Error).message}; name it in scripts/policy.ts`);
+      if (!isCalled)
+        this.problems.push(`${fn.name}: ${(error as Error).message}; name it in scripts/policy.ts`);
     }
   }
 }

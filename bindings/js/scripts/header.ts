@@ -1,6 +1,30 @@
-// Reads the public C headers, whose declarations are plain enough for regular expressions.
-import { readFileSync, readdirSync } from "node:fs";
+// Reads the description of the C API, include/treadle.json, in the terms that generate.ts needs.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { root } from "./paths.js";
+
+type CType =
+  string | { pointer: CType; const: boolean } | { array: CType; length: number } | { returns: CType };
+
+interface Member {
+  name: string;
+  type: CType;
+  doc?: string;
+}
+export interface Layout {
+  size: number;
+  offsets: number[];
+}
+type Declaration = { name: string; doc: string } & (
+  | { kind: "function"; returns: CType; parameters: Member[] }
+  | { kind: "struct"; fields: Member[]; layout: { wasm32: Layout } }
+  | { kind: "enum"; values: { name: string; value: number }[] }
+  | { kind: "constant"; value: number }
+  | { kind: "callback" | "handle" | "alias" | "union" | "macro" | "inline" | "note" }
+);
+interface Description {
+  headers: { library: string; declarations: Declaration[] }[];
+}
 
 export interface Declared {
   name: string;
@@ -15,81 +39,38 @@ export interface Declared {
 export interface CFunction extends Declared {
   parameters: Declared[];
 }
-export interface CEnum {
-  comment: string;
-  values: { name: string; value: number }[];
-}
 export interface Header {
   functions: CFunction[];
-  enums: Map<string, CEnum>;
-  structs: Map<string, Declared[]>;
+  enums: Map<string, { name: string; value: number }[]>;
+  structs: Map<string, Layout & { fields: Declared[] }>;
   macros: Map<string, number>;
 }
 
-const commentIn = (text: string) => [...text.matchAll(/\/\/\/<? ?(.*)/g)].map((match) => match[1]).join("\n");
-const withoutComments = (text: string) => text.replace(/\/\/.*/g, "");
-
-function declared(text: string, comment = "", macros = new Map<string, number>()): Declared {
-  if (text.includes("(*"))
-    return { name: /\*(\w+)/.exec(text)?.[1] ?? "", type: "void*", constant: false, comment };
-  const [, type = "", name = "", length] = /^(.*?)(\w+)(?:\[(\w+)\])?$/s.exec(text.trim()) ?? [];
-  return {
-    name,
-    type: type.replace(/\b(const|struct)\b|\s/g, ""),
-    constant: /\bconst\b/.test(type),
-    comment,
-    ...(length ? { length: macros.get(length) ?? Number(length) } : {}),
-  };
+function declared({ name, type, doc = "" }: Member): Declared {
+  if (typeof type === "string") return { name, type, constant: false, comment: doc };
+  if ("array" in type) return { ...declared({ name, type: type.array, doc }), length: type.length };
+  if ("returns" in type) return { name, type: "function", constant: false, comment: doc };
+  const target = declared({ name, type: type.pointer, doc });
+  return { ...target, type: `${target.type}*`, constant: type.const || target.constant };
 }
 
-function fieldsOf(body: string, macros: Map<string, number>): Declared[] {
-  return [...body.matchAll(/((?:\s*\/\/\/.*)*)([^;]*);( *\/\/\/<.*)?/g)].flatMap(
-    ([, before = "", text = "", after = ""]) => {
-      const [first = "", ...others] = text.includes("(*") ? [text] : text.split(",");
-      const field = declared(first, commentIn(before + after), macros);
-      return [
-        field,
-        ...others.map((other) => ({ ...declared(other, field.comment, macros), type: field.type })),
-      ];
-    },
-  );
-}
-
-function enumOf(body: string): CEnum {
-  const values = [...withoutComments(body).matchAll(/(\w+) = (\w+)(?: << (\d+))?/g)];
-  return {
-    comment: commentIn(body),
-    values: values.map(([, name = "", value, shift]) => ({
-      name,
-      value: Number(value) << Number(shift ?? 0),
-    })),
-  };
-}
-
-// A comment also serves the declarations that follow it without a blank line.
-function functionsOf(text: string): CFunction[] {
-  return text.split("\n\n").flatMap((paragraph) =>
-    [...paragraph.matchAll(/^TD_API ([^(]*)\(([^)]*)\);/gm)].map(([, head = "", list = ""]) => ({
-      ...declared(head, commentIn(paragraph)),
-      parameters: list === "void" ? [] : list.split(",").map((parameter) => declared(parameter)),
-    })),
-  );
-}
-
-export function readHeader(folder: string): Header {
-  const text = readdirSync(folder)
-    .sort()
-    .map((name) => readFileSync(join(folder, name), "utf8").replaceAll("\r", ""))
-    .join("\n\n");
-  const all = (pattern: RegExp) =>
-    [...text.matchAll(pattern)].map(([, name = "", body = ""]) => ({ name, body }));
-  const macros = new Map(all(/^#define (\w+) (\d+)$/gm).map(({ name, body }) => [name, Number(body)]));
-  return {
-    functions: functionsOf(text),
-    enums: new Map(all(/typedef enum (\w+) \{(.*?)\n\}/gs).map(({ name, body }) => [name, enumOf(body)])),
-    structs: new Map(
-      all(/typedef struct (\w+) \{(.*?)\n\}/gs).map(({ name, body }) => [name, fieldsOf(body, macros)]),
-    ),
-    macros,
-  };
+/** The declarations of these libraries, with the structs' layouts in wasm32. */
+export function readHeader(libraries = ["treadle"]): Header {
+  const { headers } = JSON.parse(readFileSync(join(root, "include/treadle.json"), "utf8")) as Description;
+  const result: Header = { functions: [], enums: new Map(), structs: new Map(), macros: new Map() };
+  for (const entry of headers.flatMap((each) =>
+    libraries.includes(each.library) ? each.declarations : [],
+  )) {
+    const { name, doc } = entry;
+    if (entry.kind === "constant") result.macros.set(name, entry.value);
+    if (entry.kind === "enum") result.enums.set(name, entry.values);
+    if (entry.kind === "struct")
+      result.structs.set(name, { ...entry.layout.wasm32, fields: entry.fields.map(declared) });
+    if (entry.kind === "function")
+      result.functions.push({
+        ...declared({ name, type: entry.returns, doc }),
+        parameters: entry.parameters.map(declared),
+      });
+  }
+  return result;
 }

@@ -1,11 +1,9 @@
 // Every op and dtype against NumPy: in Chromium, and on the CPU backend as WebAssembly compiles it.
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
 import { contextOps, tensorOps } from "../generated/api.js";
 import { generate } from "../scripts/generate.js";
 import { readHeader } from "../scripts/header.js";
-import { root } from "../scripts/paths.js";
 import type { Case } from "./checks/cases.js";
 import { checks, openPage } from "./support/page.js";
 import { python } from "./support/python.js";
@@ -14,7 +12,7 @@ const families = JSON.parse(python("cases.py")) as Record<string, Case[]>;
 const { call, complaints } = await openPage();
 
 test("every function of the C headers is offered, or left out for a stated reason", () => {
-  assert.deepEqual(generate(readHeader(join(root, "include/treadle"))).problems, []);
+  assert.deepEqual(generate(readHeader()).problems, []);
 });
 
 test("every op that computes a tensor has a case", () => {

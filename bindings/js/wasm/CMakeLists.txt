@@ -18,7 +18,7 @@ file(GLOB model_sources CONFIGURE_DEPENDS ${root}/tools/llm/model/*.c)
 set(CMAKE_C_STANDARD 11)
 add_compile_options(-Oz -Wall -Wextra -Werror -ffp-contract=off -mbulk-memory -msign-ext -mnontrapping-fptoint)
 include_directories(${root}/include ${root}/src)
-add_library(core OBJECT ${sources} bridge.c ${generated}/wgsl_files.c ${generated}/layouts.c)
+add_library(core OBJECT ${sources} bridge.c ${generated}/wgsl_files.c)
 
 # With the stack first, an overflow traps instead of overwriting data.
 function(treadle_add_module name)

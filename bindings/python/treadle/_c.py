@@ -1,6 +1,7 @@
 """The C library: `c.td_add` is a function, `c.td_stats` a type and `c.TD_F32` a constant."""
 
 import ctypes
+import functools
 import importlib.util
 import os
 import sys
@@ -13,9 +14,10 @@ from ._header import Headers
 _PACKAGE = Path(__file__).resolve().parent
 _IS_INSTALLED = (_PACKAGE / "include").is_dir()
 _ROOT = _PACKAGE if _IS_INSTALLED else _PACKAGE.parents[2]
+_FOLDER = _ROOT / "lib" if _IS_INSTALLED else _ROOT / os.environ.get("TREADLE_BUILD", "build")
 _SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
 
-headers = Headers(_ROOT / "include")
+headers = Headers(_ROOT / "include/treadle.json")
 
 
 def _open(path: Path, mode: int = ctypes.DEFAULT_MODE) -> ctypes.CDLL:
@@ -26,7 +28,7 @@ def _open(path: Path, mode: int = ctypes.DEFAULT_MODE) -> ctypes.CDLL:
         raise errors.LibraryError(f"{cause}; {advice}") from None
 
 
-def _open_libraries() -> list[ctypes.CDLL]:
+def _open_core() -> ctypes.CDLL:
     if _IS_INSTALLED:
         # A wheel's core leaves WebGPU's symbols open, to take them from the very library that
         # wgpu-py loads: only then can the two share a device.
@@ -34,23 +36,35 @@ def _open_libraries() -> list[ctypes.CDLL]:
         if wgpu is None or wgpu.origin is None:
             raise errors.LibraryError('treadle needs the package "wgpu"; reinstall treadle with pip')
         _open(Path(wgpu.origin).parent / "resources" / f"libwgpu_native-release{_SUFFIX}", ctypes.RTLD_GLOBAL)
-    folder = _ROOT / "lib" if _IS_INSTALLED else _ROOT / os.environ.get("TREADLE_BUILD", "build")
-    others = [folder / f"lib{header.stem}{_SUFFIX}" for header in _ROOT.glob("include/treadle_*.h")]
-    return [_open(folder / f"libtreadle{_SUFFIX}"), *(_open(path) for path in others if path.exists())]
+    return _open(_FOLDER / f"libtreadle{_SUFFIX}")
 
 
-libraries = _open_libraries()
+libraries = [_open_core()]
+
+
+@functools.cache
+def library(name: str) -> ctypes.CDLL:
+    """One of Treadle's libraries, such as "treadle_io", which is loaded on first use."""
+    if name == "treadle":
+        return libraries[0]
+    path = _FOLDER / f"lib{name}{_SUFFIX}"
+    if not path.exists():
+        raise errors.UnsupportedError(
+            f"this build of Treadle has no lib{name}, since a library that it needs was missing; "
+            "docs/building.md lists what to install before building again"
+        )
+    libraries.append(loaded := _open(path))
+    return loaded
 
 
 def _bind(name: str) -> Any:
-    for library in libraries:
-        if function := getattr(library, name, None):
-            result, parameters = headers.functions[name]
-            function.restype = headers.ctype(result)
-            function.argtypes = [headers.ctype(parameter.type) for parameter in parameters]
-            return function
-    advice = "; for files, install jansson and libzip (Debian: libjansson-dev libzip-dev) and build it again"
-    raise errors.UnsupportedError(f"{name} is not in this build of Treadle" + advice * (len(libraries) == 1))
+    function = getattr(library(headers.library_of[name]), name, None)
+    if function is None:
+        raise errors.UnsupportedError(f"{name} is not in this build of Treadle; build it again")
+    result, parameters = headers.functions[name]
+    function.restype = headers.ctype(result)
+    function.argtypes = [headers.ctype(parameter.type) for parameter in parameters]
+    return function
 
 
 class _Namespace:
@@ -62,7 +76,9 @@ class _Namespace:
         elif headers.declares_type(name):
             value = headers.ctype(name)
         else:
-            raise AttributeError(f"Treadle's headers do not declare {name}")
+            raise AttributeError(
+                f'Treadle\'s headers do not declare {name}; after changing them, run "make generate"'
+            )
         setattr(self, name, value)
         return value
 

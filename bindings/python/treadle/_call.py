@@ -89,9 +89,9 @@ class _Frame:
         self.name, self.device, self.context, self.arrays = name, device, context, arrays
 
     def tensor(self, value: Any) -> Any:
-        kind = type(value)
-        if kind is Array:
+        if isinstance(value, Array):
             return value._tensor() if value._storage else value._handle
+        kind = type(value)
         if kind is float:
             return c.td_scalar(self.context, value)
         if kind is int:
@@ -160,7 +160,7 @@ def _array_converter(element: Variable) -> _Converter:
             return ctypes.pointer(convert_item(frame, values))
         if not isinstance(values, _SEQUENCES):
             return values
-        return (ctype * (int(element.length or 0) or len(values)))(*[convert_item(frame, v) for v in values])
+        return (ctype * (element.length or len(values)))(*[convert_item(frame, v) for v in values])
 
     return convert
 
@@ -190,9 +190,11 @@ _CONVERTERS: dict[str, _Converter] = {
 
 def _converter(variable: Variable) -> _Converter:
     kind = variable.type
-    if variable.length and variable.length.isdigit() and not kind.endswith("*"):
+    if variable.length and kind != "char" and not kind.endswith("*"):
         element = _array_converter(variable._replace(length=None))
         return lambda frame, values: tuple(element(frame, values))
+    if kind == "char" and variable.length:
+        return _text
     if kind in _CONVERTERS:
         return _CONVERTERS[kind]
     if kind in headers.structs:
@@ -243,7 +245,7 @@ class _Function:
         self.outputs = [headers.ctype(p.type[:-1]) for role, p in both if role == "output"]
         self.reports = "td_error*" in roles
         self.takes_only_tensors = all(parameter.type == "td_tensor*" for parameter in parameters)
-        self.starts_with_tensor = parameters[0].type == "td_tensor*"
+        self.starts_with_tensor = bool(parameters) and parameters[0].type == "td_tensor*"
 
     def convert(self, frame: _Frame, arguments: Sequence[Any], outputs: list[Any], error: Any) -> list[Any]:
         try:
@@ -272,11 +274,10 @@ _function = functools.cache(_Function)
 
 def _find_arrays(values: Iterable[Any], found: list[Array], depth: int = 3) -> list[Array]:
     for value in values:
-        kind = type(value)
-        if kind is Array:
+        if isinstance(value, Array):
             found.append(value)
-        elif depth and (kind is dict or isinstance(value, _SEQUENCES)):
-            _find_arrays(value.values() if kind is dict else value, found, depth - 1)
+        elif depth and (type(value) is dict or isinstance(value, _SEQUENCES)):
+            _find_arrays(value.values() if type(value) is dict else value, found, depth - 1)
     return found
 
 
@@ -338,7 +339,7 @@ def call(name: str, *arguments: Any, device: Device | None = None) -> Array:
     if device is not None or not function.takes_only_tensors:
         return invoke(name, arguments, device)[1][0]
     for x in arguments:
-        if type(x) is not Array or x._device is not arguments[0]._device:
+        if not isinstance(x, Array) or x._device is not arguments[0]._device:
             return invoke(name, arguments)[1][0]
     # Most calls are like `a + b`, with nothing to convert, and take a third less time this way.
     device = arguments[0]._device

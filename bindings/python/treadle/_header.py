@@ -1,12 +1,8 @@
-"""Reads the public C headers into ctypes declarations, so that the binding cannot drift from them.
-
-It knows only the plain C that those headers use: numeric macros, enums, structs, callback types and
-TD_API functions.
-"""
+"""The description of the C API, include/treadle.json, as ctypes declarations."""
 
 import ctypes
-import re
-from collections.abc import Iterator
+import json
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,52 +10,31 @@ _SCALARS: dict[str, Any] = {
     "void": None,
     "bool": ctypes.c_bool,
     "char": ctypes.c_char,
+    "unsigned char": ctypes.c_ubyte,
     "int": ctypes.c_int,
+    "unsigned int": ctypes.c_uint,
     "float": ctypes.c_float,
     "double": ctypes.c_double,
     "size_t": ctypes.c_size_t,
+    "uintptr_t": ctypes.c_size_t,
+    "ptrdiff_t": ctypes.c_ssize_t,
+    "intptr_t": ctypes.c_ssize_t,
     **{f"{sign}int{n}_t": getattr(ctypes, f"c_{sign}int{n}") for sign in ("", "u") for n in (8, 16, 32, 64)},
 }
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_MACRO = re.compile(r"#define (TD_\w+) (-?\w+)\s*\n")
-_DIRECTIVE = re.compile(r"^#[^\n]*", re.MULTILINE)
-_ENUM = re.compile(r"typedef enum \w+ \{([^}]*)\} (\w+);")
-_STRUCT = re.compile(r"typedef struct \w+ \{([^}]*)\} (\w+);")
-_CALLBACK = re.compile(r"typedef ([\w *]+)\(\*(\w+)\)\(([^)]*)\);")
-_FUNCTION = re.compile(r"TD_API ([\w *]+?)(\w+)\(([^)]*)\);")
-_CALLBACK_FIELD = re.compile(r"([\w *]+)\(\*(\w+)\)\(([^)]*)\)")
-_VARIABLE = re.compile(r"(.*?)(\w+)(?:\[(\w+)\])?")
-
 
 class Variable(NamedTuple):
-    """A parameter or a field. `type` has no qualifiers or spaces, as in "td_tensor**"."""
+    """A parameter or a field. `type` has no qualifiers, as in "td_tensor**"; `length` is an array's."""
 
     type: str
     name: str
-    length: str | None = None
+    length: int | None = None
     is_const: bool = False
 
 
 class Signature(NamedTuple):
     result: str
     parameters: list[Variable]
-
-
-def _type_name(text: str) -> str:
-    return re.sub(r"\b(const|struct)\b| ", "", text)
-
-
-def _variable(text: str) -> Variable:
-    match = _VARIABLE.fullmatch(text.strip())
-    assert match, f"cannot read the C declaration {text!r}"
-    return Variable(_type_name(match[1]), match[2], match[3], "const" in match[1])
-
-
-def _signature(result: str, parameters: str) -> Signature:
-    variables = [_variable(text) for text in parameters.split(",") if text.strip() != "void"]
-    decayed = [v._replace(type=v.type + "*") if v.length else v for v in variables]
-    return Signature(_type_name(result), decayed)
 
 
 class _Descriptor(ctypes.Structure):
@@ -70,43 +45,61 @@ class _Descriptor(ctypes.Structure):
 
 
 class Headers:
-    """The declarations of every header under a folder."""
+    """The declarations of every library's headers, or of those of some `libraries`."""
 
-    def __init__(self, folder: Path) -> None:
-        text = "\n".join(path.read_text("utf-8") for path in sorted(folder.rglob("*.h")))
-        text = _COMMENT.sub("", text)
-        self.constants = {"INT64_MIN": -(2**63), "INT64_MAX": 2**63 - 1}
-        for name, value in _MACRO.findall(text):
-            self.constants[name] = self._number(value)
-        text = " ".join(_DIRECTIVE.sub("", text).split())
-
+    def __init__(self, description: Path, libraries: Container[str] | None = None) -> None:
+        self.constants: dict[str, int] = {}
+        self.callbacks: dict[str, Signature] = {}
+        self.functions: dict[str, Signature] = {}
+        self.structs: dict[str, list[Variable]] = {}
+        self.library_of: dict[str, str] = {}
+        self._aliases: dict[str, Variable] = {}
+        self._unions: set[str] = set()
         self._types = dict(_SCALARS)
-        for body, name in _ENUM.findall(text):
-            self._types[name] = ctypes.c_int
-            for member, value in re.findall(r"(\w+) = ([^,]+)", body):
-                self.constants[member] = self._number(value)
-        self.callbacks = {name: _signature(result, rest) for result, name, rest in _CALLBACK.findall(text)}
-        self.structs = {name: list(self._fields(name, body)) for body, name in _STRUCT.findall(text)}
-        self.functions = {name: _signature(result, rest) for result, name, rest in _FUNCTION.findall(text)}
+        for header in json.loads(description.read_bytes())["headers"]:
+            if libraries is None or header["library"] in libraries:
+                for declaration in header["declarations"]:
+                    self._add(declaration, header["library"])
 
-    def _number(self, text: str) -> int:
-        value, _, shift = (part.strip() for part in text.partition("<<"))
-        number = self.constants[value] if value in self.constants else int(value.rstrip("u"), 0)
-        return number << int(shift or 0)
+    def _add(self, declaration: dict[str, Any], library: str) -> None:
+        name = declaration["name"]
+        match declaration["kind"]:
+            case "function":
+                self.functions[name], self.library_of[name] = self._signature(name, declaration), library
+            case "callback":
+                self.callbacks[name] = self._signature(name, declaration)
+            case "constant":
+                self.constants[name] = declaration["value"]
+            case "enum":
+                self._types[name] = ctypes.c_int
+                self.constants |= {member["name"]: member["value"] for member in declaration["values"]}
+            case "alias":
+                self._aliases[name] = self._variable(name, name, declaration["type"])
+            case "struct" | "union" as kind:
+                self.structs[name] = [
+                    self._variable(name, f["name"], f["type"]) for f in declaration["fields"]
+                ]
+                if kind == "union":
+                    self._unions.add(name)
 
-    def _fields(self, struct: str, body: str) -> Iterator[Variable]:
-        for declaration in map(str.strip, body.split(";")[:-1]):
-            if callback := _CALLBACK_FIELD.fullmatch(declaration):
-                name = f"{struct}.{callback[2]}"
-                self.callbacks[name] = _signature(callback[1], callback[3])
-                yield Variable(name, callback[2])
-            else:
-                first, *others = declaration.split(",")
-                yield (field := _variable(first))
-                yield from (_variable(f"{field.type.rstrip('*')} {other}") for other in others)
+    def _signature(self, owner: str, function: dict[str, Any]) -> Signature:
+        parameters = [self._variable(owner, p["name"], p["type"]) for p in function["parameters"]]
+        return Signature(self._variable(owner, "", function["returns"]).type, parameters)
+
+    def _variable(self, owner: str, name: str, kind: Any) -> Variable:
+        if isinstance(kind, str):
+            return Variable(kind, name)
+        if "pointer" in kind:
+            target = self._variable(owner, name, kind["pointer"])
+            return Variable(f"{target.type}*", name, None, kind["const"] or target.is_const)
+        if "array" in kind:  # One of several axes is flattened.
+            element = self._variable(owner, name, kind["array"])
+            return element._replace(length=kind["length"] * (element.length or 1))
+        self.callbacks[f"{owner}.{name}"] = self._signature(f"{owner}.{name}", kind)
+        return Variable(f"{owner}.{name}", name)
 
     def declares_type(self, name: str) -> bool:
-        return name in self._types or name in self.structs or name in self.callbacks
+        return any(name in known for known in (self._types, self.structs, self.callbacks, self._aliases))
 
     def ctype(self, name: str) -> Any:
         """The ctypes type for a C type. Opaque handles are plain addresses."""
@@ -115,6 +108,10 @@ class Headers:
             self._types.setdefault(name, self._make_type(name))
         return self._types[name]
 
+    def _field_type(self, field: Variable, struct: str) -> Any:
+        ctype = ctypes.c_void_p if field.type == f"{struct}*" else self.ctype(field.type)
+        return ctype if field.length is None else ctype * field.length
+
     def _make_type(self, name: str) -> Any:
         if name == "char*":
             return ctypes.c_char_p
@@ -122,12 +119,11 @@ class Headers:
             target = name[:-1]
             is_known = target.endswith("*") or (target != "void" and self.declares_type(target))
             return ctypes.POINTER(self.ctype(target)) if is_known else ctypes.c_void_p
+        if name in self._aliases:
+            return self._field_type(self._aliases[name], name)
         if name in self.callbacks:
             result, parameters = self.callbacks[name]
             return ctypes.CFUNCTYPE(self.ctype(result), *(self.ctype(p.type) for p in parameters))
-        fields = [
-            (f.name, self.ctype(f.type) * self._number(f.length) if f.length else self.ctype(f.type))
-            for f in self.structs[name]
-        ]
+        fields = [(field.name, self._field_type(field, name)) for field in self.structs[name]]
         base = _Descriptor if fields[0][0] == "struct_size" else ctypes.Structure
-        return type(name, (base,), {"_fields_": fields})
+        return type(name, (ctypes.Union if name in self._unions else base,), {"_fields_": fields})
