@@ -23,6 +23,17 @@ typedef enum td_graphics_api {
     TD_GRAPHICS_API_BROWSER = 4,
 } td_graphics_api;
 
+/// The WebGPU implementation of a context that opens its own device. TREADLE_DRIVER, which is wgpu or
+/// wgpu-native, overrides the first two. One that is asked for by name and not installed is
+/// TD_ERROR_UNSUPPORTED.
+typedef enum td_driver {
+    TD_DRIVER_DEFAULT = 0, ///< wgpu-native, if it is linked in; else as TD_DRIVER_BEST.
+    TD_DRIVER_BEST = 1,    ///< wgpu if it is installed; else wgpu-native.
+    /// Treadle's Rust driver. It has tensor cores, but no webgpu.h handles to share.
+    TD_DRIVER_WGPU = 2,
+    TD_DRIVER_WGPU_NATIVE = 3,
+} td_driver;
+
 typedef enum td_power {
     TD_POWER_DEFAULT = 0, ///< As TD_POWER_HIGH.
     TD_POWER_LOW = 1,
@@ -88,6 +99,11 @@ typedef struct td_context_desc {
     /// Treadle calls `lock(lock_user, true)` before it opens a scope and `false` after closing it.
     void (*lock)(void *lock_user, bool acquire);
     void *lock_user;
+
+    /// The caller's own td_device (treadle/device.h), to use in place of all the above. A context
+    /// that is created closes it in the end; after a failure it is still the caller's.
+    void *custom_device;
+    td_driver driver;
 } td_context_desc;
 
 typedef struct td_device_info {
@@ -101,6 +117,8 @@ typedef struct td_device_info {
     char name[128];
     char driver[128];
     char fallback_reason[256]; ///< Why a default context runs on the CPU backend; else empty.
+    char implementation[32];   ///< Of WebGPU: "wgpu", "wgpu-native", or empty.
+    char missing_driver[256];  ///< Why TD_DRIVER_BEST did not get the wgpu driver; else empty.
 } td_device_info;
 
 /// Counts since the context was created.

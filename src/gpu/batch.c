@@ -10,7 +10,7 @@ enum { MOST_GROUPS = 4096 };
 #define OPERATIONS_WORTH_A_SUBMIT ((uint64_t)1 << 25)
 #define MOST_IN_HAND ((uint64_t)1 << 34)
 
-_Static_assert((int)TDI_BATCH_COMMANDS <= (int)TDI_MAX_TIMED, "a whole batch can be timed");
+_Static_assert((int)TDI_BATCH_COMMANDS <= (int)TD_MAX_TIMED, "a whole batch can be timed");
 
 td_status tdi_batch_start(tdi_gpu *gpu, td_error *error) {
     gpu->batch.id = 1;
@@ -23,7 +23,7 @@ td_status tdi_batch_start(tdi_gpu *gpu, td_error *error) {
     return gpu->batch.ring ? TD_OK : tdi_pass(error, &cause);
 }
 
-void tdi_submit_list(tdi_gpu *gpu, const tdi_command_list *list) {
+void tdi_submit_list(tdi_gpu *gpu, const td_command_list *list) {
     td_error cause;
     if (tdi_gpu_check(gpu, NULL) != TD_OK) return;
     // What a skipped submit should have written would read back as zeros, so the failure must last.
@@ -34,7 +34,7 @@ void tdi_submit_list(tdi_gpu *gpu, const tdi_command_list *list) {
 
 void tdi_batch_submit(tdi_gpu *gpu) {
     if (!gpu->batch.count && !gpu->batch.bytes_written) return;
-    tdi_command_list list = {.commands = gpu->batch.commands, .count = gpu->batch.count, .label = gpu->label};
+    td_command_list list = {.commands = gpu->batch.commands, .count = gpu->batch.count, .label = gpu->label};
     uint32_t uniform_bytes = gpu->batch.uniform_bytes;
     // Emptied first, since a buffer that is released on the way must not submit it again.
     gpu->batch.id++;
@@ -43,7 +43,7 @@ void tdi_batch_submit(tdi_gpu *gpu) {
 
     // A queue write comes after all earlier submits, so each batch can start the ring anew.
     td_error cause;
-    tdi_device *device = gpu->device;
+    td_device *device = gpu->device;
     if (uniform_bytes && tdi_gpu_check(gpu, NULL) == TD_OK &&
         device->calls->write(device, gpu->batch.ring->buffer.handle, 0, gpu->batch.uniforms, uniform_bytes,
                              &cause) != TD_OK)
@@ -74,7 +74,7 @@ static void make_room(tdi_gpu *gpu, uint32_t uniform_bytes, uint64_t operations)
         tdi_batch_submit(gpu);
 }
 
-void tdi_batch_add(tdi_gpu *gpu, const tdi_command *command, const tdi_pipeline *pipeline,
+void tdi_batch_add(tdi_gpu *gpu, const td_command *command, const tdi_pipeline *pipeline,
                    uint64_t operations) {
     make_room(gpu, 0, operations);
     gpu->batch.pipelines[gpu->batch.count] = pipeline;
@@ -87,27 +87,27 @@ bool tdi_work_is_empty(const tdi_work *work) {
     return work->pipeline ? !work->grid[0] || !work->grid[1] || !work->grid[2] : !work->bindings[0].size;
 }
 
-tdi_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_offset) {
+td_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_offset) {
     if (work->pipeline)
-        return (tdi_command){.kind = TDI_COMMAND_DISPATCH,
-                             .first = work->pipeline->handle,
-                             .second = group,
-                             .uniform_offset = uniform_offset,
-                             .grid = {work->grid[0], work->grid[1], work->grid[2]}};
+        return (td_command){.kind = TD_COMMAND_DISPATCH,
+                            .first = work->pipeline->handle,
+                            .second = group,
+                            .uniform_offset = uniform_offset,
+                            .grid = {work->grid[0], work->grid[1], work->grid[2]}};
     const tdi_binding *source = &work->bindings[0], *target = &work->bindings[1];
-    return (tdi_command){.kind = TDI_COMMAND_COPY,
-                         .first = source->buffer->handle,
-                         .second = target->buffer->handle,
-                         .source_offset = source->offset,
-                         .target_offset = target->offset,
-                         .size = source->size};
+    return (td_command){.kind = TD_COMMAND_COPY,
+                        .first = source->buffer->handle,
+                        .second = target->buffer->handle,
+                        .source_offset = source->offset,
+                        .target_offset = target->offset,
+                        .size = source->size};
 }
 
-tdi_command tdi_clear_command(const tdi_binding *binding) {
-    return (tdi_command){.kind = TDI_COMMAND_CLEAR,
-                         .second = binding->buffer->handle,
-                         .target_offset = binding->offset,
-                         .size = binding->size};
+td_command tdi_clear_command(const tdi_binding *binding) {
+    return (td_command){.kind = TD_COMMAND_CLEAR,
+                        .second = binding->buffer->handle,
+                        .target_offset = binding->offset,
+                        .size = binding->size};
 }
 
 static void add_step(tdi_gpu *gpu, const tdi_work *work, tdi_group *group) {
@@ -118,12 +118,12 @@ static void add_step(tdi_gpu *gpu, const tdi_work *work, tdi_group *group) {
     uint32_t slot = (bytes + alignment - 1) & ~(alignment - 1);
     for (uint32_t i = 0; work->cleared >> i; i++) {
         if (!(work->cleared >> i & 1)) continue;
-        tdi_command clear = tdi_clear_command(&work->bindings[i]);
+        td_command clear = tdi_clear_command(&work->bindings[i]);
         tdi_batch_add(gpu, &clear, NULL, 0);
     }
     make_room(gpu, slot, work->operations);
     if (bytes) memcpy(gpu->batch.uniforms + gpu->batch.uniform_bytes, work->uniforms, bytes);
-    tdi_command command = tdi_command_for(work, group ? group->handle : NULL, gpu->batch.uniform_bytes);
+    td_command command = tdi_command_for(work, group ? group->handle : NULL, gpu->batch.uniform_bytes);
     tdi_batch_add(gpu, &command, pipeline, work->operations);
     gpu->batch.uniform_bytes += slot;
     if (pipeline && group) pipeline->batch = group->batch = gpu->batch.id;

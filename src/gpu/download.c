@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     tdi_link link;
     tdi_block *staging;
-    tdi_mapping mapping;
+    td_mapping mapping;
     cursor start;
 } chunk;
 
@@ -95,7 +95,7 @@ static chunk *take_chunk(tdi_gpu *gpu, size_t size, td_error *error) {
 }
 
 static void retire_chunk(tdi_gpu *gpu, download *job, chunk *used) {
-    bool sound = atomic_load(&used->mapping.state) == TDI_MAP_DONE;
+    bool sound = tdi_mapping_state(&used->mapping) == TD_MAP_DONE;
     gpu->device->calls->unmap(gpu->device, &used->mapping);
     tdi_link_remove(&used->link);
     job->in_flight--;
@@ -122,12 +122,12 @@ static void issue_chunk(tdi_gpu *gpu, download *job) {
     size_t unissued = gpu->downloads.unissued;
     gpu->downloads.unissued = 0;
     for (size_t used = 0; next_piece(job, &job->next, size - used, &found); used += found.padded) {
-        tdi_command copy = {.kind = TDI_COMMAND_COPY,
-                            .first = found.part->buffer->handle,
-                            .second = made->staging->buffer.handle,
-                            .source_offset = found.part->offset + found.from - found.lead,
-                            .target_offset = used,
-                            .size = found.padded};
+        td_command copy = {.kind = TD_COMMAND_COPY,
+                           .first = found.part->buffer->handle,
+                           .second = made->staging->buffer.handle,
+                           .source_offset = found.part->offset + found.from - found.lead,
+                           .target_offset = used,
+                           .size = found.padded};
         tdi_batch_add(gpu, &copy, NULL, 0);
     }
     gpu->downloads.unissued = unissued;
@@ -139,7 +139,7 @@ static void issue_chunk(tdi_gpu *gpu, download *job) {
 
     made->mapping.buffer = made->staging->buffer.handle;
     made->mapping.size = size;
-    atomic_store(&made->mapping.state, TDI_MAP_PENDING);
+    tdi_mapping_set(&made->mapping, TD_MAP_PENDING);
     gpu->device->calls->map(gpu->device, &made->mapping);
     tdi_link_before(&job->chunks, &made->link);
     job->in_flight++;
@@ -162,7 +162,8 @@ void tdi_downloads_issue(tdi_gpu *gpu) {
         issue(gpu, TDI_OWNER(link, download, link), SIZE_MAX);
 }
 
-static td_status check_part(const tdi_download *part, td_error *error) {
+static td_status check_part(const tdi_gpu *gpu, const tdi_download *part, td_error *error) {
+    TDI_TRY(tdi_buffer_check_state(gpu, part->buffer, error));
     uint64_t whole_words = part->buffer->size / 4 * 4;
     TDI_TRY(tdi_buffer_check_usage(part->buffer, TDI_USAGE_COPY_SRC, "read", error));
     if (part->offset <= whole_words && part->size <= whole_words - part->offset) return TD_OK;
@@ -175,7 +176,7 @@ td_status tdi_gpu_download(tdi_gpu *gpu, const tdi_download *parts, size_t count
                            void (*done)(void *user, const td_error *error), void *user, td_error *error) {
     TDI_TRY(tdi_gpu_check(gpu, error));
     for (size_t i = 0; i < count; i++)
-        if (parts[i].size) TDI_TRY(check_part(&parts[i], error));
+        if (parts[i].size) TDI_TRY(check_part(gpu, &parts[i], error));
     download *job = tdi_alloc(gpu->allocator, sizeof *job + count * sizeof *parts);
     if (!job) return tdi_fail_memory(error, "read");
     job->done = done;
@@ -220,9 +221,9 @@ static bool advance(tdi_gpu *gpu, download *job) {
     if (!job->error.status) tdi_gpu_check(gpu, &job->error);
     while (job->in_flight) {
         chunk *first = TDI_OWNER(job->chunks.next, chunk, link);
-        int state = atomic_load(&first->mapping.state);
-        if (state == TDI_MAP_PENDING && !job->error.status) return false;
-        if (state == TDI_MAP_FAILED && !job->error.status)
+        int state = tdi_mapping_state(&first->mapping);
+        if (state == TD_MAP_PENDING && !job->error.status) return false;
+        if (state == TD_MAP_FAILED && !job->error.status)
             tdi_fail(&job->error, TD_ERROR_DEVICE, "read: the device could not map %zu bytes",
                      first->mapping.size);
         empty_chunk(gpu, job, first);
@@ -261,7 +262,7 @@ td_status tdi_gpu_wait(tdi_gpu *gpu, td_error *error) {
     if (!tdi_gpu_can_wait(gpu))
         return tdi_fail(error, TD_ERROR_UNSUPPORTED,
                         "nothing can wait for the device here; read asynchronously");
-    tdi_device *device = gpu->device;
+    td_device *device = gpu->device;
     gpu->references++;
     if (tdi_gpu_submit(gpu, NULL) == TD_OK) tdi_recording_anticipate(gpu);
     for (finish_arrived(gpu); !tdi_link_empty(&gpu->downloads.pending); finish_arrived(gpu)) {

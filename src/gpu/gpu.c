@@ -101,7 +101,12 @@ static td_status check_descriptor(const td_context_desc *desc, td_error *error) 
         return tdi_fail(error, TD_ERROR_ARGUMENT,
                         "context_create: unknown backend, graphics API or power: %d, %d, %d", desc->backend,
                         desc->graphics_api, desc->power);
-    if (desc->backend == TD_BACKEND_CPU && desc->device)
+    if ((unsigned)desc->driver > TD_DRIVER_WGPU_NATIVE)
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "context_create: unknown driver: %d", desc->driver);
+    if (desc->custom_device && (desc->instance || desc->adapter || desc->device || desc->driver))
+        return tdi_fail(error, TD_ERROR_ARGUMENT,
+                        "context_create: a custom device goes with neither a driver nor webgpu.h's handles");
+    if (desc->backend == TD_BACKEND_CPU && (desc->device || desc->custom_device))
         return tdi_fail(error, TD_ERROR_ARGUMENT, "context_create: the CPU backend cannot adopt a device");
     if (desc->queue && !desc->device)
         return tdi_fail(error, TD_ERROR_ARGUMENT, "context_create: a queue was given without its device");
@@ -110,7 +115,8 @@ static td_status check_descriptor(const td_context_desc *desc, td_error *error) 
 
 static td_status read_environment(td_context_desc *desc, td_error *error) {
     const char *backend = setting("TREADLE_BACKEND"), *limits = setting("TREADLE_LIMITS");
-    if (desc->device || (desc->adapter && !desc->backend)) desc->backend = TD_BACKEND_WEBGPU;
+    if (desc->device || desc->custom_device || (desc->adapter && !desc->backend))
+        desc->backend = TD_BACKEND_WEBGPU;
     if (backend && !desc->backend) {
         if (strcmp(backend, "webgpu") != 0 && strcmp(backend, "cpu") != 0)
             return tdi_fail(error, TD_ERROR_ARGUMENT,
@@ -126,10 +132,11 @@ static td_status read_environment(td_context_desc *desc, td_error *error) {
     return TD_OK;
 }
 
-static tdi_device *open_device(const td_context_desc *desc, const td_allocator *allocator, td_error *error) {
+static td_device *open_device(const td_context_desc *desc, const td_allocator *allocator, td_error *error) {
     if (desc->backend == TD_BACKEND_CPU) return tdi_host_device_open(allocator, error);
+    if (desc->custom_device) return desc->custom_device;
     td_error cause;
-    tdi_device *device = tdi_device_open(desc, allocator, &cause);
+    td_device *device = tdi_driver_open(desc, allocator, &cause);
     if (device) return device;
     // Who asks for a certain adapter would rather hear that it is missing.
     bool is_particular = desc->backend || desc->adapter_name || desc->graphics_api;
@@ -140,6 +147,27 @@ static tdi_device *open_device(const td_context_desc *desc, const td_allocator *
     return device;
 }
 
+// After a failure, the caller's device is still the caller's.
+static void leave_open(td_device *device) { (void)device; }
+
+static td_status attach_device(tdi_gpu *gpu, const td_context_desc *desc, td_error *error) {
+    td_device *device = open_device(desc, &gpu->own_allocator, error);
+    if (!device) return TD_ERROR_DEVICE;
+    bool is_built_in = device->allocator == &gpu->own_allocator;
+    if (is_built_in) device->info.struct_size = sizeof device->info;
+    if (!is_built_in && tdi_device_read_calls(device, &gpu->calls, error) != TD_OK) {
+        if (!desc->custom_device) device->calls->close(device);
+        return TD_ERROR_DEVICE;
+    }
+    if (!is_built_in) device->calls = &gpu->calls;
+    device->owner = gpu;
+    gpu->device = device;
+    memcpy(&gpu->info, &device->info, (size_t)tdi_min((int64_t)device->info.struct_size, sizeof gpu->info));
+    gpu->info.struct_size = sizeof gpu->info;
+    if (!is_built_in) gpu->info.backend = TD_BACKEND_WEBGPU;
+    return TD_OK;
+}
+
 tdi_gpu *tdi_gpu_open(const td_context_desc *given, const td_allocator *allocator, td_stats *stats,
                       td_error *error) {
     td_context_desc desc = *given;
@@ -148,21 +176,21 @@ tdi_gpu *tdi_gpu_open(const td_context_desc *given, const td_allocator *allocato
     if (!gpu) return tdi_fail_memory(error, "context_create"), NULL;
     gpu->references = 1;
     gpu->own_allocator = *allocator;
-    gpu->device = open_device(&desc, &gpu->own_allocator, error);
-    if (!gpu->device) return tdi_free(allocator, gpu), NULL;
+    td_device *custom = desc.custom_device;
+    const td_device_calls *given_calls = custom ? custom->calls : NULL;
+    if (attach_device(gpu, &desc, error) != TD_OK) return tdi_free(allocator, gpu), NULL;
 
-    gpu->device->owner = gpu;
     gpu->allocator = gpu->pipelines.allocator = gpu->groups.allocator = &gpu->own_allocator;
     gpu->stats = stats;
-    gpu->info = gpu->device->info;
-    gpu->info.struct_size = sizeof gpu->info;
     gpu->reuse = !(desc.flags & TD_CONTEXT_NO_REUSE);
     gpu->pool.budget = desc.memory_budget;
     tdi_gpu_set_label(gpu, NULL);
     tdi_pool_start(gpu);
     tdi_downloads_start(gpu);
     if (tdi_batch_start(gpu, error) == TD_OK && settle_limits(gpu, &desc, error) == TD_OK) return gpu;
+    if (custom) gpu->calls.close = leave_open;
     tdi_gpu_close(gpu);
+    if (custom) custom->calls = given_calls;
     return NULL;
 }
 
@@ -192,14 +220,28 @@ void tdi_gpu_release(tdi_gpu *gpu) {
 }
 
 const td_device_info *tdi_gpu_info(const tdi_gpu *gpu) { return &gpu->info; }
-tdi_device *tdi_gpu_device(tdi_gpu *gpu) { return gpu->device; }
-const char *tdi_gpu_subgroup_directive(const tdi_gpu *gpu) { return gpu->device->subgroup_directive; }
-const tdi_subgroup_matrices *tdi_gpu_subgroup_matrices(const tdi_gpu *gpu) { return &gpu->device->matrices; }
+td_device *tdi_gpu_device(tdi_gpu *gpu) { return gpu->device; }
+const char *tdi_gpu_subgroup_directive(const tdi_gpu *gpu) {
+    const char *directive = gpu->device->dialect.subgroup_directive;
+    return directive ? directive : "";
+}
+const td_dialect *tdi_gpu_dialect(const tdi_gpu *gpu) { return &gpu->device->dialect; }
+const td_subgroup_matrices *tdi_gpu_subgroup_matrices(const tdi_gpu *gpu) { return &gpu->device->matrices; }
 td_status tdi_gpu_check(const tdi_gpu *gpu, td_error *error) { return tdi_device_check(gpu->device, error); }
+
+td_status tdi_gpu_check_sharing(const tdi_gpu *gpu, const char *op, td_error *error) {
+    if (gpu->device->calls->adopt_buffer) return TD_OK;
+    return tdi_fail(
+        error, TD_ERROR_UNSUPPORTED,
+        "%s: this context runs on the driver \"%s\", which has no webgpu.h handles; adopt a device, "
+        "or choose the driver wgpu-native",
+        op, gpu->info.implementation);
+}
 
 tdi_handles tdi_gpu_lend(tdi_gpu *gpu) {
     gpu->lent = true;
-    return gpu->device->handles;
+    const td_device *device = gpu->device;
+    return (tdi_handles){device->instance, device->adapter, device->device, device->queue};
 }
 
 void tdi_gpu_report_loss(tdi_gpu *gpu, const char *reason) {
@@ -215,7 +257,17 @@ void tdi_gpu_set_label(tdi_gpu *gpu, const char *label) {
 }
 
 void tdi_texture_describe(tdi_gpu *gpu, void *texture, tdi_texture_info *info) {
-    gpu->device->calls->describe_texture(gpu->device, texture, info);
+    static const char *const formats[] = {[TDI_FORMAT_RGBA8_UNORM] = "rgba8unorm",
+                                          [TDI_FORMAT_BGRA8_UNORM] = "bgra8unorm",
+                                          [TDI_FORMAT_R32_FLOAT] = "r32float",
+                                          [TDI_FORMAT_RGBA16_FLOAT] = "rgba16float",
+                                          [TDI_FORMAT_RGBA32_FLOAT] = "rgba32float"};
+    td_texture_info found = {0};
+    gpu->device->calls->describe_texture(gpu->device, texture, &found);
+    *info = (tdi_texture_info){TDI_FORMAT_OTHER, found.usage,      found.width,   found.height,
+                               found.layers,     found.mip_levels, found.samples, found.dimensions};
+    for (uint32_t format = TDI_FORMAT_OTHER + 1; format < TDI_COUNT(formats); format++)
+        if (strncmp(found.format, formats[format], strlen(formats[format])) == 0) info->format = format;
 }
 
 td_status tdi_gpu_copy_texture(tdi_gpu *gpu, const tdi_texture_copy *copy, td_error *error) {
@@ -224,5 +276,17 @@ td_status tdi_gpu_copy_texture(tdi_gpu *gpu, const tdi_texture_copy *copy, td_er
     tdi_batch_submit(gpu);
     TDI_TRY(tdi_gpu_check(gpu, error));
     gpu->stats->submits++;
-    return gpu->device->calls->copy_texture(gpu->device, copy->buffer->handle, copy, error);
+    td_texture_copy texels = {.offset = copy->offset,
+                              .texture = copy->texture,
+                              .row_bytes = copy->row_bytes,
+                              .mip_level = copy->mip_level,
+                              .first_layer = copy->layer,
+                              .first_row = copy->first_row,
+                              .width = copy->width,
+                              .height = copy->height,
+                              .layers = 1,
+                              .to_texture = copy->to_texture};
+    td_command command = {.kind = TD_COMMAND_TEXTURE, .first = &texels, .second = copy->buffer->handle};
+    return gpu->device->calls->submit(gpu->device, &(td_command_list){.commands = &command, .count = 1},
+                                      error);
 }

@@ -1,16 +1,19 @@
 // What the engine sees of a device: pooled buffers, cached pipelines and bind groups, a batch of
-// commands, and transfers. It sits on the narrow interface of gpu/device.h. Only tdi_gpu_wait blocks.
+// commands, and transfers. It sits on the device table of treadle/device.h. Only tdi_gpu_wait blocks.
 #pragma once
 
 #include "base/error.h"
-#include "treadle/context.h"
+#include "treadle/device.h"
 
 typedef struct tdi_gpu tdi_gpu;
 typedef struct tdi_pipeline tdi_pipeline;
+typedef td_pipeline_desc tdi_pipeline_desc;
+typedef td_subgroup_matrices tdi_subgroup_matrices;
+typedef td_matrix_configuration tdi_matrix_configuration;
 
 enum {
-    TDI_MAX_BINDINGS = 16,        ///< Storage buffers in one kernel, if the device allows as many.
-    TDI_MAX_UNIFORM_BYTES = 4096, ///< Of one dispatch.
+    TDI_MAX_BINDINGS = TD_MAX_BINDINGS, ///< Storage buffers in one kernel, if the device allows as many.
+    TDI_MAX_UNIFORM_BYTES = TD_MAX_UNIFORM_BYTES, ///< Of one dispatch.
 };
 
 /// WebGPU's buffer usage bits.
@@ -54,20 +57,10 @@ td_status tdi_gpu_check(const tdi_gpu *gpu, td_error *error);
 /// What the device's shader compiler needs before a kernel that uses subgroups: a directive, or "".
 const char *tdi_gpu_subgroup_directive(const tdi_gpu *gpu);
 
-/// A product that subgroup matrices can do: (rows, depth) by (depth, columns).
-typedef struct {
-    td_dtype component, result;
-    uint32_t rows, columns, depth;
-} tdi_matrix_configuration;
-
-typedef struct {
-    uint32_t least_subgroup_size, greatest_subgroup_size;
-    uint32_t count;
-    tdi_matrix_configuration configurations[32];
-} tdi_subgroup_matrices;
+const td_dialect *tdi_gpu_dialect(const tdi_gpu *gpu);
 
 /// Of use only where the context has TD_FEATURE_SUBGROUP_MATRIX.
-const tdi_subgroup_matrices *tdi_gpu_subgroup_matrices(const tdi_gpu *gpu);
+const td_subgroup_matrices *tdi_gpu_subgroup_matrices(const tdi_gpu *gpu);
 
 /// A buffer of at least that size, in whole 16-byte units, with any contents. Trims the pool and
 /// tries again before it fails.
@@ -78,21 +71,11 @@ void tdi_buffer_release(tdi_gpu *gpu, tdi_buffer *buffer);
 void tdi_gpu_trim(tdi_gpu *gpu, uint64_t keep_bytes);
 void tdi_gpu_set_budget(tdi_gpu *gpu, uint64_t bytes);
 
-/// A kernel's entry point is `main`. In group 0, binding 0 is its uniforms, at a dynamic offset, and
-/// storage buffer i is binding i + 1.
-typedef struct {
-    const char *name;
-    const char *wgsl;
-    uint32_t binding_count;
-    uint32_t writable; ///< Bit i: storage buffer i is read_write.
-    uint32_t uniform_bytes;
-} tdi_pipeline_desc;
-
 /// Both give a reference to release. `key` is any bytes that determine the descriptor. The cache is
 /// bounded, and drops only its own reference. A compile error's `line` counts in `desc->wgsl`.
 tdi_pipeline *tdi_pipeline_find(tdi_gpu *gpu, const void *key, size_t key_size);
 tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size,
-                                  const tdi_pipeline_desc *desc, td_error *error);
+                                  const td_pipeline_desc *desc, td_error *error);
 void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline);
 
 /// TD_OK, or the mistake that a browser has found in the kernel since its creation.
@@ -163,7 +146,10 @@ typedef struct {
     void *instance, *adapter, *device, *queue;
 } tdi_handles;
 
-/// The WebGPU objects, for the application to use from now on. All NULL on the CPU backend.
+/// TD_ERROR_UNSUPPORTED if the device neither takes nor gives buffers, textures and encoders.
+td_status tdi_gpu_check_sharing(const tdi_gpu *gpu, const char *op, td_error *error);
+
+/// webgpu.h's objects, for the application to use from now on. All NULL if the device is not made of them.
 tdi_handles tdi_gpu_lend(tdi_gpu *gpu);
 void tdi_gpu_report_loss(tdi_gpu *gpu, const char *reason);
 void tdi_gpu_set_label(tdi_gpu *gpu, const char *label);
@@ -224,8 +210,7 @@ td_status tdi_gpu_copy_texture(tdi_gpu *gpu, const tdi_texture_copy *copy, td_er
 // ---- Seeing what happens
 
 /// Calls `visit` for each cached pipeline, the least recently used first.
-void tdi_gpu_each_pipeline(tdi_gpu *gpu, void (*visit)(void *user, const tdi_pipeline_desc *desc),
-                           void *user);
+void tdi_gpu_each_pipeline(tdi_gpu *gpu, void (*visit)(void *user, const td_pipeline_desc *desc), void *user);
 
 typedef struct {
     char name[64];

@@ -21,6 +21,8 @@ static td_status check_copy(const tdi_gpu *gpu, const tdi_work *work, td_error *
         return tdi_fail(error, TD_ERROR_DEVICE, "copy: the source and the target are one buffer");
     TDI_TRY(tdi_buffer_check_usage(source.buffer, TDI_USAGE_COPY_SRC, "copy", error));
     TDI_TRY(tdi_buffer_check_usage(target.buffer, TDI_USAGE_COPY_DST, "copy", error));
+    TDI_TRY(tdi_buffer_check_state(gpu, source.buffer, error));
+    TDI_TRY(tdi_buffer_check_state(gpu, target.buffer, error));
     TDI_TRY(check_range(&source, "copy", unit, unit, error));
     return check_range(&target, "copy", unit, unit, error);
 }
@@ -33,7 +35,7 @@ static bool conflict(const tdi_binding *a, bool a_is_written, const tdi_binding 
 }
 
 static td_status check_bindings(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
-    const tdi_pipeline_desc *desc = &work->pipeline->desc;
+    const td_pipeline_desc *desc = &work->pipeline->desc;
     const td_limits *limits = &gpu->info.limits;
     for (uint32_t i = 0; i < desc->binding_count; i++) {
         const tdi_binding *binding = &work->bindings[i];
@@ -54,7 +56,10 @@ static td_status check_bindings(const tdi_gpu *gpu, const tdi_work *work, td_err
 }
 
 td_status tdi_dispatch_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
+    TDI_TRY(tdi_pipeline_await(gpu, work->pipeline, error));
     TDI_TRY(tdi_pipeline_check(gpu, work->pipeline, error));
+    for (uint32_t i = 0; i < work->pipeline->desc.binding_count; i++)
+        TDI_TRY(tdi_buffer_check_state(gpu, work->bindings[i].buffer, error));
     uint32_t most = gpu->info.limits.workgroups_per_axis;
     const uint32_t *grid = work->grid;
     if (grid[0] <= most && grid[1] <= most && grid[2] <= most) return TD_OK;
@@ -71,17 +76,19 @@ td_status tdi_work_check(const tdi_gpu *gpu, const tdi_work *work, td_error *err
 
 void *tdi_group_create(tdi_gpu *gpu, const tdi_work *work, const tdi_block *uniforms, td_error *error) {
     // The same window for every kernel, so that a group does not depend on the size of the uniforms.
-    tdi_group_entry entries[1 + TDI_MAX_BINDINGS] = {{0, TDI_MAX_UNIFORM_BYTES, uniforms->buffer.handle}};
+    td_group_entry entries[1 + TDI_MAX_BINDINGS] = {
+        {.size = TDI_MAX_UNIFORM_BYTES, .buffer = uniforms->buffer.handle}};
     uint32_t count = work->pipeline->desc.binding_count;
     for (uint32_t i = 0; i < count; i++) {
         const tdi_binding *binding = &work->bindings[i];
-        entries[i + 1] = (tdi_group_entry){binding->offset, binding->size, binding->buffer->handle};
+        entries[i + 1] = (td_group_entry){
+            .offset = binding->offset, .size = binding->size, .buffer = binding->buffer->handle};
     }
     return gpu->device->calls->create_group(gpu->device, work->pipeline->handle, entries, count + 1, error);
 }
 
 tdi_group *tdi_group_for(tdi_gpu *gpu, const tdi_work *work, td_error *error) {
-    const tdi_pipeline_desc *desc = &work->pipeline->desc;
+    const td_pipeline_desc *desc = &work->pipeline->desc;
     uint64_t key[1 + 3 * TDI_MAX_BINDINGS], *end = key;
     *end++ = desc->writable;
     for (uint32_t i = 0; i < desc->binding_count; i++) {
@@ -116,7 +123,7 @@ static void drop(tdi_gpu *gpu, tdi_group *group) {
     tdi_map_remove(&gpu->groups, group->entry);
     gpu->stats->bind_groups_cached = gpu->groups.count;
     if (group->batch == gpu->batch.id) tdi_batch_submit(gpu);
-    gpu->device->calls->release(gpu->device, TDI_OBJECT_GROUP, group->handle);
+    gpu->device->calls->release(gpu->device, TD_OBJECT_GROUP, group->handle);
     tdi_free(gpu->allocator, group);
 }
 

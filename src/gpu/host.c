@@ -5,9 +5,9 @@
 #include "base/alloc.h"
 #include "gpu/device.h"
 
-static void host_close(tdi_device *device) { tdi_free(device->allocator, device); }
+static void host_close(td_device *device) { tdi_free(device->allocator, device); }
 
-static void *host_create_buffer(tdi_device *device, uint64_t size, uint32_t usage, const char *label,
+static void *host_create_buffer(td_device *device, uint64_t size, uint32_t usage, const char *label,
                                 td_error *error) {
     (void)usage, (void)label;
     void *bytes = tdi_resize(device->allocator, NULL, (size_t)size);
@@ -16,40 +16,37 @@ static void *host_create_buffer(tdi_device *device, uint64_t size, uint32_t usag
     return bytes;
 }
 
-static void host_release(tdi_device *device, tdi_object_kind kind, void *object) {
+static void host_release(td_device *device, td_object_kind kind, void *object) {
     (void)kind;
     tdi_free(device->allocator, object);
 }
 
-static td_status host_write(tdi_device *device, void *buffer, uint64_t offset, const void *data, size_t size,
+static td_status host_write(td_device *device, void *buffer, uint64_t offset, const void *data, size_t size,
                             td_error *error) {
     (void)device, (void)error;
     memcpy((char *)buffer + offset, data, size);
     return TD_OK;
 }
 
-static td_status host_submit(tdi_device *device, const tdi_command_list *list, td_error *error) {
+static td_status host_submit(td_device *device, const td_command_list *list, td_error *error) {
     (void)device, (void)error;
     for (size_t i = 0; i < list->count; i++) {
-        const tdi_command *copy = &list->commands[i];
+        const td_command *copy = &list->commands[i];
         memcpy((char *)copy->second + copy->target_offset, (const char *)copy->first + copy->source_offset,
                (size_t)copy->size);
     }
     return TD_OK;
 }
 
-tdi_device *tdi_host_device_open(const td_allocator *allocator, td_error *error) {
-    static const tdi_device_calls calls = {.close = host_close,
-                                           .create_buffer = host_create_buffer,
-                                           .release = host_release,
-                                           .write = host_write,
-                                           .submit = host_submit};
-    tdi_device *device = tdi_alloc(allocator, sizeof *device);
+td_device *tdi_host_device_open(const td_allocator *allocator, td_error *error) {
+    static const td_device_calls calls = {
+        TDI_CALLS_HEADER,        .close = host_close, .create_buffer = host_create_buffer,
+        .release = host_release, .write = host_write, .submit = host_submit};
+    td_device *device = tdi_alloc(allocator, sizeof *device);
     if (!device) return tdi_fail_memory(error, "context_create"), NULL;
     uint64_t most_bytes = (uint64_t)1 << (sizeof(size_t) < 8 ? 30 : 39);
     device->calls = &calls;
     device->allocator = allocator;
-    device->subgroup_directive = "";
     device->info = (td_device_info){.backend = TD_BACKEND_CPU,
                                     .is_software = true,
                                     .name = "CPU",

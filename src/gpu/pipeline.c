@@ -8,7 +8,7 @@ enum { MOST_PIPELINES = 1024 };
 void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline) {
     if (!pipeline || --pipeline->references > 0) return;
     if (tdi_batch_uses(gpu, pipeline->batch)) tdi_batch_submit(gpu);
-    gpu->device->calls->release(gpu->device, TDI_OBJECT_PIPELINE, pipeline->handle);
+    gpu->device->calls->release(gpu->device, TD_OBJECT_PIPELINE, pipeline->handle);
     tdi_free(gpu->allocator, pipeline);
 }
 
@@ -32,7 +32,7 @@ tdi_pipeline *tdi_pipeline_find(tdi_gpu *gpu, const void *key, size_t key_size) 
     return pipeline;
 }
 
-static td_status check_pipeline(const tdi_gpu *gpu, const char *name, const tdi_pipeline_desc *desc,
+static td_status check_pipeline(const tdi_gpu *gpu, const char *name, const td_pipeline_desc *desc,
                                 td_error *error) {
     TDI_TRY(tdi_gpu_check(gpu, error));
     if (tdi_gpu_is_host(gpu))
@@ -47,7 +47,7 @@ static td_status check_pipeline(const tdi_gpu *gpu, const char *name, const tdi_
 }
 
 tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size,
-                                  const tdi_pipeline_desc *desc, td_error *error) {
+                                  const td_pipeline_desc *desc, td_error *error) {
     const char *name = desc->name ? desc->name : "kernel";
     if (check_pipeline(gpu, name, desc, error) != TD_OK) return NULL;
     size_t name_size = strlen(name) + 1, wgsl_size = strlen(desc->wgsl) + 1;
@@ -69,13 +69,21 @@ tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size
     return pipeline;
 }
 
+td_status tdi_pipeline_await(const tdi_gpu *gpu, tdi_pipeline *pipeline, td_error *error) {
+    td_device *device = gpu->device;
+    if (!pipeline->is_compiled && device->calls->await_pipeline)
+        TDI_TRY(device->calls->await_pipeline(device, pipeline->handle, error));
+    pipeline->is_compiled = true;
+    return TD_OK;
+}
+
 td_status tdi_pipeline_check(const tdi_gpu *gpu, const tdi_pipeline *pipeline, td_error *error) {
-    tdi_device *device = gpu->device;
+    td_device *device = gpu->device;
     return device->calls->check_pipeline ? device->calls->check_pipeline(device, pipeline->handle, error)
                                          : TD_OK;
 }
 
-void tdi_gpu_each_pipeline(tdi_gpu *gpu, void (*visit)(void *user, const tdi_pipeline_desc *desc),
+void tdi_gpu_each_pipeline(tdi_gpu *gpu, void (*visit)(void *user, const td_pipeline_desc *desc),
                            void *user) {
     for (tdi_entry *entry = gpu->pipelines.oldest; entry; entry = entry->newer)
         visit(user, &((const tdi_pipeline *)entry->value)->desc);

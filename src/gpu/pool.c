@@ -41,7 +41,7 @@ static tdi_block *new_block(tdi_gpu *gpu, td_error *error) {
 static void destroy(tdi_gpu *gpu, tdi_block *block) {
     if (tdi_batch_uses(gpu, block->batch)) tdi_batch_submit(gpu);
     tdi_groups_forget(gpu, block);
-    gpu->device->calls->release(gpu->device, TDI_OBJECT_BUFFER, block->buffer.handle);
+    gpu->device->calls->release(gpu->device, TD_OBJECT_BUFFER, block->buffer.handle);
     tdi_free(gpu->allocator, block);
 }
 
@@ -87,7 +87,7 @@ void tdi_gpu_set_budget(tdi_gpu *gpu, uint64_t bytes) {
 
 // The driver gets memory back only once the work that uses it has ended.
 static void reclaim(tdi_gpu *gpu) {
-    tdi_device *device = gpu->device;
+    td_device *device = gpu->device;
     tdi_batch_submit(gpu);
     tdi_gpu_trim(gpu, 0);
     if (device->calls->wait && tdi_gpu_check(gpu, NULL) == TD_OK) device->calls->wait(device, NULL);

@@ -93,18 +93,18 @@ static void wait_idle(tdi_gpu *gpu) {
     if (tdi_gpu_check(gpu, NULL) == TD_OK) gpu->device->calls->wait(gpu->device, NULL);
 }
 
-static void time_on_host(tdi_gpu *gpu, const tdi_command_list *list, const tdi_pipeline *const *pipelines) {
+static void time_on_host(tdi_gpu *gpu, const td_command_list *list, const tdi_pipeline *const *pipelines) {
     for (size_t i = 0; i < list->count; i++) {
         wait_idle(gpu);
         tdi_gpu_kernel_started(gpu);
-        tdi_submit_list(
-            gpu, &(tdi_command_list){.commands = &list->commands[i], .count = 1, .label = list->label});
+        tdi_submit_list(gpu,
+                        &(td_command_list){.commands = &list->commands[i], .count = 1, .label = list->label});
         wait_idle(gpu);
         if (pipelines[i]) end_host_event(gpu->profiler, pipelines[i]->desc.name, list->commands[i].grid);
     }
 }
 
-static void time_on_device(tdi_gpu *gpu, tdi_command_list list, const tdi_pipeline *const *pipelines,
+static void time_on_device(tdi_gpu *gpu, td_command_list list, const tdi_pipeline *const *pipelines,
                            size_t dispatches) {
     tdi_profiler *profiler = gpu->profiler;
     tdi_block *ticks = NULL;
@@ -123,7 +123,7 @@ static void time_on_device(tdi_gpu *gpu, tdi_command_list list, const tdi_pipeli
     tdi_submit_list(gpu, &list);
 }
 
-void tdi_profile_submit(tdi_gpu *gpu, const tdi_command_list *list, const tdi_pipeline *const *pipelines) {
+void tdi_profile_submit(tdi_gpu *gpu, const td_command_list *list, const tdi_pipeline *const *pipelines) {
     size_t dispatches = 0;
     for (size_t i = 0; i < list->count; i++) dispatches += pipelines[i] != NULL;
     if (!dispatches)

@@ -11,7 +11,7 @@ enum { PART = 40 };
 struct tdi_recording {
     tdi_arena arena;
     size_t count, dispatches;
-    tdi_command *commands;
+    td_command *commands;
     tdi_pipeline **pipelines;
     uint64_t *operations, all_operations;
     void *prepared; ///< Its next run, already encoded.
@@ -25,10 +25,10 @@ void tdi_recording_destroy(tdi_gpu *gpu, tdi_recording *recording) {
     if (gpu->batch.has_recording) tdi_batch_submit(gpu);
     if (gpu->last_run == recording) gpu->last_run = NULL;
     if (recording->prepared)
-        gpu->device->calls->release(gpu->device, TDI_OBJECT_PREPARED, recording->prepared);
+        gpu->device->calls->release(gpu->device, TD_OBJECT_PREPARED, recording->prepared);
     for (size_t i = 0; i < recording->count; i++) {
         if (!recording->pipelines[i]) continue;
-        gpu->device->calls->release(gpu->device, TDI_OBJECT_GROUP, recording->commands[i].second);
+        gpu->device->calls->release(gpu->device, TD_OBJECT_GROUP, recording->commands[i].second);
         tdi_pipeline_release(gpu, recording->pipelines[i]);
     }
     tdi_block_release(gpu, recording->uniforms);
@@ -104,7 +104,7 @@ static td_status fill(tdi_gpu *gpu, tdi_recording *recording, const tdi_work *wo
     TDI_TRY(tdi_gpu_check(gpu, error));
     size_t most = count + 1;
     for (size_t i = 0; i < count; i++) most += (size_t)__builtin_popcount(work[i].cleared);
-    recording->commands = TDI_NEW(&recording->arena, tdi_command, most);
+    recording->commands = TDI_NEW(&recording->arena, td_command, most);
     recording->pipelines = TDI_NEW(&recording->arena, tdi_pipeline *, most);
     recording->operations = TDI_NEW(&recording->arena, uint64_t, most);
     if (recording->arena.failed) return tdi_fail_memory(error, "record");
@@ -146,7 +146,7 @@ void tdi_recording_anticipate(tdi_gpu *gpu) {
     if (!recording || recording->prepared || !gpu->device->calls->prepare) return;
     if (recording->was_awaited && recording->count >= PART / 2 &&
         recording->all_operations <= TDI_MOST_OPERATIONS) {
-        tdi_command_list list = {
+        td_command_list list = {
             .commands = recording->commands, .count = recording->count, .label = gpu->label};
         recording->prepared = gpu->device->calls->prepare(gpu->device, &list);
     }
@@ -156,14 +156,22 @@ void tdi_recording_anticipate(tdi_gpu *gpu) {
 static void submit_prepared(tdi_gpu *gpu, tdi_recording *recording) {
     tdi_downloads_issue(gpu);
     if (gpu->batch.count) tdi_batch_submit(gpu);
-    tdi_submit_list(gpu, &(tdi_command_list){.prepared = recording->prepared});
-    gpu->device->calls->release(gpu->device, TDI_OBJECT_PREPARED, recording->prepared);
+    tdi_submit_list(gpu, &(td_command_list){.prepared = recording->prepared});
+    gpu->device->calls->release(gpu->device, TD_OBJECT_PREPARED, recording->prepared);
     recording->prepared = NULL;
     gpu->stats->dispatches += recording->dispatches;
 }
 
+static td_status check_buffers(const tdi_gpu *gpu, const tdi_recording *recording, td_error *error) {
+    if (!gpu->device->calls->check_buffer) return TD_OK;
+    for (const tdi_entry *entry = recording->used.oldest; entry; entry = entry->newer)
+        TDI_TRY(tdi_buffer_check_state(gpu, &((const tdi_block *)entry->value)->buffer, error));
+    return TD_OK;
+}
+
 td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *error) {
     TDI_TRY(tdi_gpu_check(gpu, error));
+    TDI_TRY(check_buffers(gpu, recording, error));
     settle_held_writes(gpu, recording, tdi_held_apply);
     if (gpu->encoder.number) {
         for (tdi_entry *entry = recording->used.oldest; entry; entry = entry->newer)
@@ -189,8 +197,8 @@ static td_status encode_held_writes(tdi_gpu *gpu, tdi_recording *recording, void
     for (size_t i = 0; i < gpu->held.writes.count; i++) {
         if (!uses(recording, gpu->held.writes.items[i].target)) continue;
         gpu->held.writes.items[i].target->encoded_write = gpu->encoder.number;
-        tdi_command copy = tdi_held_command(&gpu->held.writes.items[i]);
-        tdi_command_list list = {.commands = &copy, .count = 1, .encoder = encoder};
+        td_command copy = tdi_held_command(&gpu->held.writes.items[i]);
+        td_command_list list = {.commands = &copy, .count = 1, .encoder = encoder};
         TDI_TRY(gpu->device->calls->submit(gpu->device, &list, error));
     }
     return TD_OK;
@@ -198,7 +206,7 @@ static td_status encode_held_writes(tdi_gpu *gpu, tdi_recording *recording, void
 
 // Meeting an encoder again is the one proof that it has not been submitted.
 static td_status enter_encoder(tdi_gpu *gpu, const tdi_recording *recording, void *encoder, td_error *error) {
-    const tdi_device_calls *calls = gpu->device->calls;
+    const td_device_calls *calls = gpu->device->calls;
     if (!calls->is_same_encoder || !calls->is_same_encoder(gpu->device, encoder)) {
         gpu->encoder.number++;
         gpu->encoder.overtaken = false;
@@ -221,10 +229,11 @@ td_status tdi_recording_encode(tdi_gpu *gpu, tdi_recording *recording, void *enc
     // Queue writes need no submit of ours: they precede the application's.
     if (gpu->batch.count) tdi_batch_submit(gpu);
     TDI_TRY(tdi_gpu_check(gpu, error));
+    TDI_TRY(check_buffers(gpu, recording, error));
     TDI_TRY(enter_encoder(gpu, recording, encoder, error));
 
     TDI_TRY(encode_held_writes(gpu, recording, encoder, error));
-    tdi_command_list list = {
+    td_command_list list = {
         .commands = recording->commands, .count = recording->count, .label = gpu->label, .encoder = encoder};
     TDI_TRY(gpu->device->calls->submit(gpu->device, &list, error));
     settle_held_writes(gpu, recording, tdi_held_drop);

@@ -59,7 +59,8 @@ struct tdi_pipeline {
     void *handle;
     uint32_t references;
     uint64_t batch;
-    tdi_pipeline_desc desc; ///< Its strings follow the struct.
+    bool is_compiled;
+    td_pipeline_desc desc; ///< Its strings follow the struct.
 };
 
 /// A cached bind group. It keeps its buffers' memory alive, so each of them lists it.
@@ -81,7 +82,8 @@ typedef struct {
 } tdi_held_write;
 
 struct tdi_gpu {
-    tdi_device *device;
+    td_device *device;
+    td_device_calls calls;         ///< The whole table of a device that was compiled apart.
     const td_allocator *allocator; ///< `own_allocator`, since the context may end before a poll does.
     td_allocator own_allocator;
     uint32_t references; ///< One until it is closed, and one for each call that runs callbacks.
@@ -99,7 +101,7 @@ struct tdi_gpu {
 
     struct {
         uint64_t id;
-        tdi_command commands[TDI_BATCH_COMMANDS];
+        td_command commands[TDI_BATCH_COMMANDS];
         const tdi_pipeline *pipelines[TDI_BATCH_COMMANDS];
         size_t count;
         uint64_t operations;
@@ -148,6 +150,15 @@ static inline bool tdi_work_writes(const tdi_work *work, uint32_t binding) {
     return (work->pipeline ? work->pipeline->desc.writable : 2) >> binding & 1;
 }
 
+/// Refuses a buffer that the application has destroyed or mapped, where the device can tell.
+static inline td_status tdi_buffer_check_state(const tdi_gpu *gpu, const tdi_buffer *buffer,
+                                               td_error *error) {
+    td_device *device = gpu->device;
+    return buffer->shared && device->calls->check_buffer
+               ? device->calls->check_buffer(device, buffer->handle, error)
+               : TD_OK;
+}
+
 // gpu.c
 void tdi_gpu_release(tdi_gpu *gpu);
 
@@ -160,6 +171,7 @@ void tdi_block_release(tdi_gpu *gpu, tdi_block *block);
 
 // pipeline.c
 void tdi_pipelines_drop(tdi_gpu *gpu);
+td_status tdi_pipeline_await(const tdi_gpu *gpu, tdi_pipeline *pipeline, td_error *error);
 
 // group.c
 /// Checks a step against the limits and WebGPU's rules, since an invalid submit ends the process.
@@ -177,16 +189,16 @@ void tdi_groups_forget(tdi_gpu *gpu, tdi_block *block);
 // batch.c
 td_status tdi_batch_start(tdi_gpu *gpu, td_error *error);
 bool tdi_work_is_empty(const tdi_work *work);
-tdi_command tdi_clear_command(const tdi_binding *binding);
-tdi_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_offset);
+td_command tdi_clear_command(const tdi_binding *binding);
+td_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_offset);
 
 /// Failure is the device's lasting fault, so callers may check once, with tdi_gpu_check.
-void tdi_batch_add(tdi_gpu *gpu, const tdi_command *command, const tdi_pipeline *pipeline,
+void tdi_batch_add(tdi_gpu *gpu, const td_command *command, const tdi_pipeline *pipeline,
                    uint64_t operations);
 void tdi_batch_submit(tdi_gpu *gpu);
 
 /// Submits commands at once, ahead of what the batch holds.
-void tdi_submit_list(tdi_gpu *gpu, const tdi_command_list *list);
+void tdi_submit_list(tdi_gpu *gpu, const td_command_list *list);
 
 static inline bool tdi_batch_uses(const tdi_gpu *gpu, uint64_t last_batch) {
     return last_batch == gpu->batch.id || gpu->batch.has_recording;
@@ -198,7 +210,7 @@ void tdi_recording_anticipate(tdi_gpu *gpu);
 
 // upload.c
 td_status tdi_held_reserve(tdi_gpu *gpu, uint64_t size, td_error *error);
-tdi_command tdi_held_command(const tdi_held_write *write);
+td_command tdi_held_command(const tdi_held_write *write);
 
 /// Moves the writes that wait for `target` into the batch.
 void tdi_held_apply(tdi_gpu *gpu, tdi_block *target);
@@ -214,5 +226,5 @@ void tdi_downloads_cancel(tdi_gpu *gpu);
 
 // profile.c
 /// Submits the batch's commands, timing each dispatch.
-void tdi_profile_submit(tdi_gpu *gpu, const tdi_command_list *list, const tdi_pipeline *const *pipelines);
+void tdi_profile_submit(tdi_gpu *gpu, const td_command_list *list, const tdi_pipeline *const *pipelines);
 void tdi_profile_discard(tdi_gpu *gpu);

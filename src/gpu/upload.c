@@ -14,15 +14,15 @@ enum {
 
 static td_status write_chunks(tdi_gpu *gpu, tdi_block *block, uint64_t offset, const char *data, size_t size,
                               td_error *error) {
-    tdi_device *device = gpu->device;
+    td_device *device = gpu->device;
     while (size > 0) {
         char last_word[4] = {0};
-        size_t length = size < TDI_UPLOAD_CHUNK ? size - size % 4 : TDI_UPLOAD_CHUNK;
+        size_t length = size < TD_UPLOAD_CHUNK ? size - size % 4 : TD_UPLOAD_CHUNK;
         const char *from = length ? data : memcpy(last_word, data, size);
         TDI_TRY(tdi_gpu_check(gpu, error));
         TDI_TRY(device->calls->write(device, block->buffer.handle, offset, from, length ? length : 4, error));
         gpu->batch.bytes_written += length > LEAST_COST ? length : LEAST_COST;
-        if (gpu->batch.bytes_written >= TDI_UPLOAD_CHUNK) tdi_batch_submit(gpu);
+        if (gpu->batch.bytes_written >= TD_UPLOAD_CHUNK) tdi_batch_submit(gpu);
         if (!length) break;
         offset += length, data += length, size -= length;
     }
@@ -42,13 +42,13 @@ td_status tdi_held_reserve(tdi_gpu *gpu, uint64_t size, td_error *error) {
     return TD_OK;
 }
 
-tdi_command tdi_held_command(const tdi_held_write *write) {
-    return (tdi_command){.kind = TDI_COMMAND_COPY,
-                         .first = write->source->buffer.handle,
-                         .second = write->target->buffer.handle,
-                         .source_offset = write->source_offset,
-                         .target_offset = write->target_offset,
-                         .size = write->size};
+td_command tdi_held_command(const tdi_held_write *write) {
+    return (td_command){.kind = TD_COMMAND_COPY,
+                        .first = write->source->buffer.handle,
+                        .second = write->target->buffer.handle,
+                        .source_offset = write->source_offset,
+                        .target_offset = write->target_offset,
+                        .size = write->size};
 }
 
 // Removes the writes to `target` that lie within a range.
@@ -78,7 +78,7 @@ void tdi_held_apply(tdi_gpu *gpu, tdi_block *target) {
     for (size_t i = 0; i < gpu->held.writes.count; i++) {
         const tdi_held_write *write = &gpu->held.writes.items[i];
         if (write->target != target) continue;
-        tdi_command copy = tdi_held_command(write);
+        td_command copy = tdi_held_command(write);
         tdi_batch_add(gpu, &copy, NULL, 0);
         write->source->batch = target->batch = gpu->batch.id;
     }
@@ -111,6 +111,7 @@ td_status tdi_gpu_upload(tdi_gpu *gpu, tdi_buffer *buffer, uint64_t offset, cons
     TDI_TRY(tdi_gpu_check(gpu, error));
     if (size == 0) return TD_OK;
     TDI_TRY(tdi_buffer_check_usage(buffer, TDI_USAGE_COPY_DST, "write", error));
+    TDI_TRY(tdi_buffer_check_state(gpu, buffer, error));
     if (offset % 4 || offset > buffer->size || size > (buffer->size - offset) / 4 * 4)
         return tdi_fail(error, TD_ERROR_DEVICE,
                         "write: %zu bytes at offset %" PRIu64

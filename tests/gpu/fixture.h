@@ -75,7 +75,7 @@ static inline uint32_t first_word(fixture *f, tdi_buffer *buffer) {
     return word;
 }
 
-static const tdi_pipeline_desc add_desc = {
+static const td_pipeline_desc add_desc = {
     .name = "add",
     .wgsl = "@group(0) @binding(0) var<uniform> amount: u32;\n"
             "@group(0) @binding(1) var<storage, read> source: array<u32>;\n"

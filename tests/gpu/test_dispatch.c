@@ -107,7 +107,7 @@ static void compile_error_names_the_line(void **state) {
         {"fn other() {}", "entry point", 0},
     };
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
-        tdi_pipeline_desc desc = {.name = "mine", .wgsl = wrong[i].wgsl};
+        td_pipeline_desc desc = {.name = "mine", .wgsl = wrong[i].wgsl};
         assert_null(tdi_pipeline_create(f->gpu, &i, sizeof i, &desc, &f->error));
         assert_int_equal(f->error.status, TD_ERROR_COMPILE);
         assert_int_equal(f->error.line, wrong[i].line);

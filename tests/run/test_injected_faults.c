@@ -32,13 +32,13 @@ static void *faulty_resize(void *user, void *memory, size_t size) {
 
 // Thousands of contexts share one device and its compiled kernels, which keeps the sweep quick.
 static td_context *lender;
-static const tdi_device_calls *real;
+static const td_device_calls *real;
 static struct {
     char *wgsl;
     void *handle;
 } compiled[64];
 
-static bool refuses(tdi_device *device, fault_kind kind, td_status status, td_error *error) {
+static bool refuses(td_device *device, fault_kind kind, td_status status, td_error *error) {
     if (strikes(LOSS)) tdi_gpu_report_loss(device->owner, "injected");
     if (tdi_device_check(device, error) != TD_OK) return true;
     return strikes(kind) && tdi_fail(error, status, "injected") != TD_OK;
@@ -46,14 +46,14 @@ static bool refuses(tdi_device *device, fault_kind kind, td_status status, td_er
 
 static void *counted(void *object) { return faults.objects += object != NULL, object; }
 
-static void *faulty_buffer(tdi_device *device, uint64_t size, uint32_t usage, const char *label,
+static void *faulty_buffer(td_device *device, uint64_t size, uint32_t usage, const char *label,
                            td_error *error) {
     return refuses(device, BUFFER, TD_ERROR_MEMORY, error)
                ? NULL
                : counted(real->create_buffer(device, size, usage, label, error));
 }
 
-static void *faulty_pipeline(tdi_device *device, const tdi_pipeline_desc *desc, td_error *error) {
+static void *faulty_pipeline(td_device *device, const td_pipeline_desc *desc, td_error *error) {
     if (refuses(device, PIPELINE, TD_ERROR_MEMORY, error)) return NULL;
     size_t i = 0;
     while (compiled[i].wgsl && strcmp(compiled[i].wgsl, desc->wgsl) != 0)
@@ -65,36 +65,36 @@ static void *faulty_pipeline(tdi_device *device, const tdi_pipeline_desc *desc, 
     return counted(compiled[i].handle);
 }
 
-static void *faulty_group(tdi_device *device, void *pipeline, const tdi_group_entry *entries, uint32_t count,
+static void *faulty_group(td_device *device, void *pipeline, const td_group_entry *entries, uint32_t count,
                           td_error *error) {
     return refuses(device, GROUP, TD_ERROR_MEMORY, error)
                ? NULL
                : counted(real->create_group(device, pipeline, entries, count, error));
 }
 
-static void faulty_map(tdi_device *device, tdi_mapping *mapping) {
+static void faulty_map(td_device *device, td_mapping *mapping) {
     if (refuses(device, MAPPING, TD_ERROR_DEVICE, NULL))
-        atomic_store(&mapping->state, TDI_MAP_FAILED);
+        tdi_mapping_set(mapping, TD_MAP_FAILED);
     else
         real->map(device, mapping);
 }
 
-static td_status faulty_submit(tdi_device *device, const tdi_command_list *list, td_error *error) {
+static td_status faulty_submit(td_device *device, const td_command_list *list, td_error *error) {
     if (strikes(LOSS)) return tdi_fail(error, TD_ERROR_DEVICE_LOST, "injected");
     return real->submit(device, list, error);
 }
 
-static void counting_adopt(tdi_device *device, void *buffer, uint64_t *size, uint32_t *usage) {
+static void counting_adopt(td_device *device, void *buffer, uint64_t *size, uint32_t *usage) {
     real->adopt_buffer(device, counted(buffer), size, usage);
 }
 
-static void counting_release(tdi_device *device, tdi_object_kind kind, void *object) {
+static void counting_release(td_device *device, td_object_kind kind, void *object) {
     faults.objects--;
-    if (kind != TDI_OBJECT_PIPELINE) real->release(device, kind, object);
+    if (kind != TD_OBJECT_PIPELINE) real->release(device, kind, object);
 }
 
 static td_context *open_faulty(td_error *error) {
-    static tdi_device_calls calls;
+    static td_device_calls calls;
     td_device_handles lent = {.struct_size = sizeof lent};
     td_context_lend(lender, &lent, NULL);
     td_context *context = td_context_create(&(td_context_desc){.struct_size = sizeof(td_context_desc),
@@ -102,7 +102,7 @@ static td_context *open_faulty(td_error *error) {
                                                                .allocator.resize = faulty_resize},
                                             error);
     if (!context) return NULL;
-    tdi_device *device = tdi_gpu_device(context->graph.gpu);
+    td_device *device = tdi_gpu_device(context->graph.gpu);
     calls = *(real = device->calls);
     calls.create_buffer = faulty_buffer;
     calls.release = counting_release;
@@ -253,7 +253,7 @@ static int open_lender(void **state) {
 static int close_lender(void **state) {
     (void)state;
     for (size_t i = 0; compiled[i].wgsl; i++) {
-        real->release(tdi_gpu_device(lender->graph.gpu), TDI_OBJECT_PIPELINE, compiled[i].handle);
+        real->release(tdi_gpu_device(lender->graph.gpu), TD_OBJECT_PIPELINE, compiled[i].handle);
         free(compiled[i].wgsl);
     }
     td_context_destroy(lender);

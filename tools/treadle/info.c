@@ -68,7 +68,8 @@ static void print_features(report *out, uint32_t bits) {
 
 int run_info(const arguments *given) {
     td_error error;
-    td_context *context = td_context_create(NULL, &error);
+    td_context *context = td_context_create(
+        &(td_context_desc){.struct_size = sizeof(td_context_desc), .driver = TD_DRIVER_BEST}, &error);
     if (!context) return refuse(&error);
     td_device_info info = {.struct_size = sizeof info};
     td_context_info(context, &info);
@@ -78,6 +79,8 @@ int run_info(const arguments *given) {
     print_text(&out, "version", td_version());
     print_text(&out, "backend", WORD(backends, info.backend));
     print_text(&out, "fallback_reason", info.fallback_reason);
+    print_text(&out, "implementation", info.implementation);
+    print_text(&out, "missing_driver", info.missing_driver);
     print_text(&out, "name", info.name);
     print_text(&out, "driver", info.driver);
     print_text(&out, "graphics_api", WORD(graphics_apis, info.graphics_api));

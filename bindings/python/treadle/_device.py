@@ -99,11 +99,19 @@ def _limits(values: Mapping[str, int]) -> Any:
     return limits
 
 
+def _driver(name: str | None) -> int:
+    drivers = {None: c.TD_DRIVER_BEST, "wgpu": c.TD_DRIVER_WGPU, "wgpu-native": c.TD_DRIVER_WGPU_NATIVE}
+    if not isinstance(name, str | None) or name not in drivers:
+        raise errors.ArgumentError(f"{name!r} is not one of 'wgpu', 'wgpu-native'")
+    return int(drivers[name])
+
+
 class Device:
     """A WebGPU device, or the CPU backend, with its memory, caches and pending work.
 
     `adapter` is part of an adapter's name. `wgpu_device` adopts a `wgpu.GPUDevice`, whose buffers
-    can then be shared. The other arguments are the fields and flags of `td_context_desc`.
+    can then be shared. Without `driver`, a device of Treadle's own is on the wgpu driver where that is
+    installed. The other arguments are the fields and flags of `td_context_desc`.
     """
 
     def __init__(
@@ -122,11 +130,14 @@ class Device:
         fast_kernels: bool = True,
         reuse: bool = True,
         wgpu_device: Any = None,
+        driver: Literal["wgpu", "wgpu-native"] | None = None,
+        f16_matmul: bool = False,
     ) -> None:
         flags = {
             c.TD_CONTEXT_BASELINE: baseline,
             c.TD_CONTEXT_FAST_MATH: fast_math,
             c.TD_CONTEXT_INT8_MATMUL: int8_matmul,
+            c.TD_CONTEXT_F16_MATMUL: f16_matmul,
             c.TD_CONTEXT_NO_FUSION: not fusion,
             c.TD_CONTEXT_NO_FAST_KERNELS: not fast_kernels,
             c.TD_CONTEXT_NO_REUSE: not reuse,
@@ -135,6 +146,7 @@ class Device:
             backend=choice("TD_BACKEND_", backend),
             graphics_api=choice("TD_GRAPHICS_API_", graphics_api),
             power=choice("TD_POWER_", power),
+            driver=_driver(driver),
             flags=sum(flag for flag, is_set in flags.items() if is_set),
             adapter_name=None if adapter is None else str(adapter).encode(),
             limits=_limits(limits or {}),

@@ -9,7 +9,7 @@
 #define TDI_EXPORT(name) __attribute__((export_name(#name)))
 
 /// Tells the host which device to report to; NULL when it closes.
-TDI_IMPORT(attach) void tdi_web_attach(tdi_device *device);
+TDI_IMPORT(attach) void tdi_web_attach(td_device *device);
 
 /// A member of an object, by WebGPU's name for it. The device answers for its limits and its adapter's
 /// information too. What is missing is 0, or empty.
@@ -52,11 +52,11 @@ void tdi_web_copy_texture(void *buffer, double offset, uint32_t row_bytes, void 
                           bool to_texture);
 TDI_IMPORT(isSameEncoder) bool tdi_web_is_same_encoder(void *encoder);
 
-TDI_IMPORT(map) void tdi_web_map(tdi_mapping *mapping, void *buffer, size_t size);
-TDI_IMPORT(readMapped) void tdi_web_read_mapped(tdi_mapping *mapping, size_t offset, void *into, size_t size);
-TDI_IMPORT(unmap) void tdi_web_unmap(tdi_mapping *mapping);
+TDI_IMPORT(map) void tdi_web_map(td_mapping *mapping, void *buffer, size_t size);
+TDI_IMPORT(readMapped) void tdi_web_read_mapped(td_mapping *mapping, size_t offset, void *into, size_t size);
+TDI_IMPORT(unmap) void tdi_web_unmap(td_mapping *mapping);
 
-extern const tdi_device_calls tdi_web_calls;
+extern const td_device_calls tdi_web_calls;
 
 /// The place of the text `name` of `object` among `count` choices, or -1.
 int tdi_web_choice(void *object, const char *name, const char *const *choices, int count);

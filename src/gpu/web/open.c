@@ -52,21 +52,21 @@ static td_dtype component_type(void *configuration, const char *name) {
     return td_dtype_from_name(text);
 }
 
-static void describe_matrices(void *device, tdi_subgroup_matrices *matrices) {
+static void describe_matrices(void *device, td_subgroup_matrices *matrices) {
     matrices->least_subgroup_size = number(device, "subgroupMinSize");
     matrices->greatest_subgroup_size = number(device, "subgroupMaxSize");
     for (void *found; matrices->count < TDI_COUNT(matrices->configurations) &&
                       (found = tdi_web_matrix_configuration(matrices->count));
          tdi_web_release(found))
         matrices->configurations[matrices->count++] =
-            (tdi_matrix_configuration){.component = component_type(found, "componentType"),
-                                       .result = component_type(found, "resultComponentType"),
-                                       .rows = number(found, "M"),
-                                       .columns = number(found, "N"),
-                                       .depth = number(found, "K")};
+            (td_matrix_configuration){.component = component_type(found, "componentType"),
+                                      .result = component_type(found, "resultComponentType"),
+                                      .rows = number(found, "M"),
+                                      .columns = number(found, "N"),
+                                      .depth = number(found, "K")};
 }
 
-tdi_device *tdi_device_open(const td_context_desc *desc, const td_allocator *allocator, td_error *error) {
+td_device *tdi_device_open(const td_context_desc *desc, const td_allocator *allocator, td_error *error) {
     if (!desc->device)
         return tdi_fail(error, TD_ERROR_NO_ADAPTER, "no WebGPU adapter: the host gave no device"), NULL;
     td_device_info info = {.backend = TD_BACKEND_WEBGPU,
@@ -83,14 +83,15 @@ tdi_device *tdi_device_open(const td_context_desc *desc, const td_allocator *all
         return NULL;
     }
 
-    tdi_device *device = tdi_alloc(allocator, sizeof *device);
+    td_device *device = tdi_alloc(allocator, sizeof *device);
     if (!device) return tdi_fail_memory(error, "context_create"), NULL;
     device->calls = &tdi_web_calls;
     device->allocator = allocator;
     device->info = info;
-    device->subgroup_directive = "enable subgroups;\n";
+    device->dialect =
+        (td_dialect){.subgroup_directive = "enable subgroups;\n", .matrix_syntax = TD_MATRICES_TINT};
     device->nanoseconds_per_tick = 1;
-    device->handles.device = desc->device;
+    device->device = desc->device;
     device->adopted = true;
     if (info.features & TD_FEATURE_SUBGROUP_MATRIX) describe_matrices(desc->device, &device->matrices);
     tdi_web_attach(device);

@@ -1,5 +1,6 @@
 // The device interface on webgpu.h.
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "gpu/webgpu/native.h"
@@ -25,7 +26,7 @@ static void destroy_layout(tdi_native *native, layout *old) {
     tdi_free(native->base.allocator, old);
 }
 
-static void native_close(tdi_device *device) {
+static void native_close(td_device *device) {
     tdi_native *native = tdi_native_of(device);
     for (tdi_entry *entry = native->layouts.oldest; entry; entry = entry->newer)
         destroy_layout(native, entry->value);
@@ -41,13 +42,17 @@ static void native_close(tdi_device *device) {
 }
 
 // Never destroyed, since submitting work that uses a destroyed buffer ends the process.
-static void native_release(tdi_device *device, tdi_object_kind kind, void *object) {
+static void native_release(td_device *device, td_object_kind kind, void *object) {
     if (!object) return;
-    if (kind == TDI_OBJECT_BUFFER) {
+    if (kind == TD_OBJECT_BUFFER) {
         wgpuBufferRelease(object);
-    } else if (kind == TDI_OBJECT_GROUP) {
+    } else if (kind == TD_OBJECT_GROUP) {
         wgpuBindGroupRelease(object);
-    } else if (kind == TDI_OBJECT_PREPARED) {
+    } else if (kind == TD_OBJECT_TEXTURE) {
+        wgpuTextureRelease(object);
+    } else if (kind == TD_OBJECT_ENCODER) {
+        wgpuCommandEncoderRelease(object);
+    } else if (kind == TD_OBJECT_PREPARED) {
         wgpuCommandBufferRelease(object);
     } else {
         kernel *old = object;
@@ -57,7 +62,7 @@ static void native_release(tdi_device *device, tdi_object_kind kind, void *objec
     }
 }
 
-static void *native_create_buffer(tdi_device *device, uint64_t size, uint32_t usage, const char *label,
+static void *native_create_buffer(td_device *device, uint64_t size, uint32_t usage, const char *label,
                                   td_error *error) {
     tdi_native *native = tdi_native_of(device);
     tdi_scope_open(native);
@@ -67,12 +72,12 @@ static void *native_create_buffer(tdi_device *device, uint64_t size, uint32_t us
     if (status == TD_OK) return buffer;
     if (status == TD_ERROR_MEMORY)
         tdi_fail(error, status, "out of device memory for a buffer of %" PRIu64 " bytes", size);
-    native_release(device, TDI_OBJECT_BUFFER, buffer);
+    native_release(device, TD_OBJECT_BUFFER, buffer);
     return NULL;
 }
 
 // An automatic layout would drop unused bindings, and then refuse the bind group.
-static WGPUBindGroupLayout create_group_layout(tdi_native *native, const tdi_pipeline_desc *desc) {
+static WGPUBindGroupLayout create_group_layout(tdi_native *native, const td_pipeline_desc *desc) {
     WGPUBindGroupLayoutEntry entries[1 + TDI_MAX_BINDINGS] = {
         {.visibility = WGPUShaderStage_Compute,
          .buffer = {.type = WGPUBufferBindingType_Uniform,
@@ -90,7 +95,7 @@ static WGPUBindGroupLayout create_group_layout(tdi_native *native, const tdi_pip
 }
 
 // Pipelines share their layout objects, since wgpu binds the group anew whenever that object changes.
-static const layout *layout_for(tdi_native *native, const tdi_pipeline_desc *desc, td_error *error) {
+static const layout *layout_for(tdi_native *native, const td_pipeline_desc *desc, td_error *error) {
     uint32_t key[] = {desc->binding_count, desc->writable};
     tdi_entry *entry = tdi_map_find(&native->layouts, key, sizeof key);
     if (entry) return entry->value;
@@ -109,7 +114,7 @@ static const layout *layout_for(tdi_native *native, const tdi_pipeline_desc *des
     return NULL;
 }
 
-static td_status check_text(const tdi_pipeline_desc *desc, td_error *error) {
+static td_status check_text(const td_pipeline_desc *desc, td_error *error) {
     size_t valid = tdi_utf8_prefix(desc->wgsl);
     if (!desc->wgsl[valid]) return TD_OK;
     tdi_fail(error, TD_ERROR_COMPILE, "%s: the source is not UTF-8", desc->name);
@@ -117,7 +122,7 @@ static td_status check_text(const tdi_pipeline_desc *desc, td_error *error) {
     return TD_ERROR_COMPILE;
 }
 
-static void *native_create_pipeline(tdi_device *device, const tdi_pipeline_desc *desc, td_error *error) {
+static void *native_create_pipeline(td_device *device, const td_pipeline_desc *desc, td_error *error) {
     tdi_native *native = tdi_native_of(device);
     const layout *shared = check_text(desc, error) == TD_OK ? layout_for(native, desc, error) : NULL;
     if (!shared) return NULL;
@@ -138,11 +143,11 @@ static void *native_create_pipeline(tdi_device *device, const tdi_pipeline_desc 
                                          .compute = {.module = module, .entryPoint = tdi_label("main")}});
     wgpuShaderModuleRelease(module);
     if (tdi_scope_close(native, desc->name, desc->wgsl, error) == TD_OK) return made;
-    native_release(device, TDI_OBJECT_PIPELINE, made);
+    native_release(device, TD_OBJECT_PIPELINE, made);
     return NULL;
 }
 
-static void *native_create_group(tdi_device *device, void *pipeline, const tdi_group_entry *entries,
+static void *native_create_group(td_device *device, void *pipeline, const td_group_entry *entries,
                                  uint32_t count, td_error *error) {
     tdi_native *native = tdi_native_of(device);
     WGPUBindGroupEntry bound[1 + TDI_MAX_BINDINGS];
@@ -155,15 +160,15 @@ static void *native_create_group(tdi_device *device, void *pipeline, const tdi_g
                                                    .entryCount = count,
                                                    .entries = bound});
     if (tdi_scope_close(native, "bind", NULL, error) == TD_OK) return group;
-    native_release(device, TDI_OBJECT_GROUP, group);
+    native_release(device, TD_OBJECT_GROUP, group);
     return NULL;
 }
 
 // Encodes dispatches into one pass, from `command` up to another kind or `end`, and returns where it stopped.
-static const tdi_command *encode_pass(WGPUCommandEncoder encoder, const WGPUComputePassDescriptor *desc,
-                                      const tdi_command *command, const tdi_command *end) {
+static const td_command *encode_pass(WGPUCommandEncoder encoder, const WGPUComputePassDescriptor *desc,
+                                     const td_command *command, const td_command *end) {
     WGPUComputePassEncoder pass = wgpuCommandEncoderBeginComputePass(encoder, desc);
-    for (const kernel *current = NULL; command < end && command->kind == TDI_COMMAND_DISPATCH; command++) {
+    for (const kernel *current = NULL; command < end && command->kind == TD_COMMAND_DISPATCH; command++) {
         if (command->first != current) {
             current = command->first;
             wgpuComputePassEncoderSetPipeline(pass, current->pipeline);
@@ -176,18 +181,39 @@ static const tdi_command *encode_pass(WGPUCommandEncoder encoder, const WGPUComp
     return command;
 }
 
-static void encode(tdi_native *native, WGPUCommandEncoder encoder, const tdi_command_list *list) {
+static void encode_texture(WGPUCommandEncoder encoder, const td_texture_copy *copy, WGPUBuffer buffer) {
+    WGPUTexelCopyBufferInfo rows = {
+        .layout = {.offset = copy->offset, .bytesPerRow = copy->row_bytes, .rowsPerImage = copy->height},
+        .buffer = buffer};
+    WGPUTexelCopyTextureInfo texels = {.texture = copy->texture,
+                                       .mipLevel = copy->mip_level,
+                                       .origin = {0, copy->first_row, copy->first_layer},
+                                       .aspect = copy->depth_only ? WGPUTextureAspect_DepthOnly
+                                                                  : WGPUTextureAspect_All};
+    WGPUExtent3D extent = {copy->width, copy->height, copy->layers};
+    if (copy->to_texture)
+        wgpuCommandEncoderCopyBufferToTexture(encoder, &rows, &texels, &extent);
+    else
+        wgpuCommandEncoderCopyTextureToBuffer(encoder, &texels, &rows, &extent);
+}
+
+static void encode(tdi_native *native, WGPUCommandEncoder encoder, const td_command_list *list) {
     WGPUPassTimestampWrites timing = {.querySet = native->timestamps};
     WGPUComputePassDescriptor pass = {.label = tdi_label(list->label),
                                       .timestampWrites = list->timestamps ? &timing : NULL};
     uint32_t ticks = 0;
-    for (const tdi_command *command = list->commands, *end = command + list->count; command < end;) {
-        if (command->kind == TDI_COMMAND_CLEAR) {
+    for (const td_command *command = list->commands, *end = command + list->count; command < end;) {
+        if (command->kind == TD_COMMAND_CLEAR) {
             wgpuCommandEncoderClearBuffer(encoder, command->second, command->target_offset, command->size);
             command++;
             continue;
         }
-        if (command->kind == TDI_COMMAND_COPY) {
+        if (command->kind == TD_COMMAND_TEXTURE) {
+            encode_texture(encoder, command->first, command->second);
+            command++;
+            continue;
+        }
+        if (command->kind == TD_COMMAND_COPY) {
             wgpuCommandEncoderCopyBufferToBuffer(encoder, command->first, command->source_offset,
                                                  command->second, command->target_offset, command->size);
             command++;
@@ -213,7 +239,7 @@ static td_status finish(tdi_native *native, WGPUCommandEncoder encoder, WGPUComm
     return status;
 }
 
-static td_status native_submit(tdi_device *device, const tdi_command_list *list, td_error *error) {
+static td_status native_submit(td_device *device, const td_command_list *list, td_error *error) {
     tdi_native *native = tdi_native_of(device);
     if (list->encoder && !list->count) return TD_OK;
     tdi_scope_open(native);
@@ -224,14 +250,14 @@ static td_status native_submit(tdi_device *device, const tdi_command_list *list,
     if (list->timestamps && !native->timestamps)
         native->timestamps = wgpuDeviceCreateQuerySet(
             native->device,
-            &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = 2 * TDI_MAX_TIMED});
+            &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = 2 * TD_MAX_TIMED});
     // Even an empty list makes an encoder, which is how a loss shows before the submit.
     WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(native->device, NULL);
     if (list->count) encode(native, encoder, list);
     return finish(native, encoder, list->prepared, "submit", error);
 }
 
-static void *native_prepare(tdi_device *device, const tdi_command_list *list) {
+static void *native_prepare(td_device *device, const td_command_list *list) {
     tdi_native *native = tdi_native_of(device);
     tdi_scope_open(native);
     WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(native->device, NULL);
@@ -243,68 +269,56 @@ static void *native_prepare(tdi_device *device, const tdi_command_list *list) {
     return NULL;
 }
 
-static void native_poll(tdi_device *device) { wgpuDevicePoll(tdi_native_of(device)->device, false, NULL); }
+static void native_poll(td_device *device) { wgpuDevicePoll(tdi_native_of(device)->device, false, NULL); }
 
-static void native_wait(tdi_device *device, const tdi_mapping *mapping) {
+static void native_wait(td_device *device, const td_mapping *mapping) {
     wgpuDevicePoll(tdi_native_of(device)->device, true, mapping ? &mapping->submission : NULL);
 }
 
-static void native_adopt_buffer(tdi_device *device, void *buffer, uint64_t *size, uint32_t *usage) {
+static void native_adopt_buffer(td_device *device, void *buffer, uint64_t *size, uint32_t *usage) {
     (void)device;
     wgpuBufferAddRef(buffer);
     *size = wgpuBufferGetSize(buffer);
     *usage = (uint32_t)wgpuBufferGetUsage(buffer);
 }
 
-static tdi_texture_format format_of(WGPUTexture texture) {
+static const char *format_of(WGPUTexture texture) {
     switch (wgpuTextureGetFormat(texture)) {
-    case WGPUTextureFormat_RGBA8Unorm:
-    case WGPUTextureFormat_RGBA8UnormSrgb: return TDI_FORMAT_RGBA8_UNORM;
-    case WGPUTextureFormat_BGRA8Unorm:
-    case WGPUTextureFormat_BGRA8UnormSrgb: return TDI_FORMAT_BGRA8_UNORM;
-    case WGPUTextureFormat_R32Float: return TDI_FORMAT_R32_FLOAT;
-    case WGPUTextureFormat_RGBA16Float: return TDI_FORMAT_RGBA16_FLOAT;
-    case WGPUTextureFormat_RGBA32Float: return TDI_FORMAT_RGBA32_FLOAT;
-    default: return TDI_FORMAT_OTHER;
+    case WGPUTextureFormat_RGBA8Unorm: return "rgba8unorm";
+    case WGPUTextureFormat_RGBA8UnormSrgb: return "rgba8unorm-srgb";
+    case WGPUTextureFormat_BGRA8Unorm: return "bgra8unorm";
+    case WGPUTextureFormat_BGRA8UnormSrgb: return "bgra8unorm-srgb";
+    case WGPUTextureFormat_R32Float: return "r32float";
+    case WGPUTextureFormat_RGBA16Float: return "rgba16float";
+    case WGPUTextureFormat_RGBA32Float: return "rgba32float";
+    default: return "";
     }
 }
 
-static void native_describe_texture(tdi_device *device, void *texture, tdi_texture_info *info) {
+static void native_describe_texture(td_device *device, void *texture, td_texture_info *info) {
     (void)device;
     WGPUTextureDimension dimension = wgpuTextureGetDimension(texture);
-    *info = (tdi_texture_info){.format = format_of(texture),
-                               .usage = (uint32_t)wgpuTextureGetUsage(texture),
-                               .width = wgpuTextureGetWidth(texture),
-                               .height = wgpuTextureGetHeight(texture),
-                               .layers = wgpuTextureGetDepthOrArrayLayers(texture),
-                               .mip_levels = wgpuTextureGetMipLevelCount(texture),
-                               .samples = wgpuTextureGetSampleCount(texture),
-                               .dimensions = dimension == WGPUTextureDimension_1D   ? 1
-                                             : dimension == WGPUTextureDimension_3D ? 3
-                                                                                    : 2};
+    *info = (td_texture_info){.usage = (uint32_t)wgpuTextureGetUsage(texture),
+                              .width = wgpuTextureGetWidth(texture),
+                              .height = wgpuTextureGetHeight(texture),
+                              .layers = wgpuTextureGetDepthOrArrayLayers(texture),
+                              .mip_levels = wgpuTextureGetMipLevelCount(texture),
+                              .samples = wgpuTextureGetSampleCount(texture),
+                              .dimensions = dimension == WGPUTextureDimension_1D   ? 1
+                                            : dimension == WGPUTextureDimension_3D ? 3
+                                                                                   : 2};
+    snprintf(info->format, sizeof info->format, "%s", format_of(texture));
 }
 
-static td_status native_copy_texture(tdi_device *device, void *buffer, const tdi_texture_copy *copy,
-                                     td_error *error) {
-    tdi_native *native = tdi_native_of(device);
-    WGPUTexelCopyBufferInfo rows = {
-        .layout = {.offset = copy->offset, .bytesPerRow = copy->row_bytes, .rowsPerImage = copy->height},
-        .buffer = buffer};
-    WGPUTexelCopyTextureInfo texels = {.texture = copy->texture,
-                                       .mipLevel = copy->mip_level,
-                                       .origin = {0, copy->first_row, copy->layer},
-                                       .aspect = WGPUTextureAspect_All};
-    WGPUExtent3D extent = {copy->width, copy->height, 1};
-    tdi_scope_open(native);
-    WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(native->device, NULL);
-    if (copy->to_texture)
-        wgpuCommandEncoderCopyBufferToTexture(encoder, &rows, &texels, &extent);
+static void native_retain(td_device *device, td_object_kind kind, void *object) {
+    (void)device;
+    if (kind == TD_OBJECT_TEXTURE)
+        wgpuTextureAddRef(object);
     else
-        wgpuCommandEncoderCopyTextureToBuffer(encoder, &texels, &rows, &extent);
-    return finish(native, encoder, NULL, "texture copy", error);
+        wgpuCommandEncoderAddRef(object);
 }
 
-static bool native_is_same_encoder(tdi_device *device, void *encoder) {
+static bool native_is_same_encoder(td_device *device, void *encoder) {
     tdi_native *native = tdi_native_of(device);
     if (encoder == native->last_encoder) return true;
     if (native->last_encoder) wgpuCommandEncoderRelease(native->last_encoder);
@@ -312,7 +326,8 @@ static bool native_is_same_encoder(tdi_device *device, void *encoder) {
     return false;
 }
 
-const tdi_device_calls tdi_native_calls = {
+const td_device_calls tdi_native_calls = {
+    TDI_CALLS_HEADER,
     .close = native_close,
     .create_buffer = native_create_buffer,
     .release = native_release,
@@ -327,7 +342,7 @@ const tdi_device_calls tdi_native_calls = {
     .wait = native_wait,
     .adopt_buffer = native_adopt_buffer,
     .describe_texture = native_describe_texture,
-    .copy_texture = native_copy_texture,
+    .retain = native_retain,
     .is_same_encoder = native_is_same_encoder,
     .prepare = native_prepare,
 };

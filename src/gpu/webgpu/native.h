@@ -9,13 +9,13 @@
 #include "gpu/device.h"
 
 typedef struct {
-    tdi_device base;
+    td_device base;
     WGPUInstance instance;
     WGPUAdapter adapter;
     WGPUDevice device;
     WGPUQueue queue;
     WGPUQuerySet timestamps;
-    tdi_mapping staging[3]; ///< For uploads; made as they are needed.
+    td_mapping staging[3]; ///< For uploads; made as they are needed.
     WGPUCommandEncoder last_encoder;
     tdi_map layouts; ///< By binding count and writable bits.
     WGPUSubmissionIndex last_submission;
@@ -23,18 +23,18 @@ typedef struct {
     void *lock_user;
 } tdi_native;
 
-extern const tdi_device_calls tdi_native_calls;
+extern const td_device_calls tdi_native_calls;
 
-static inline tdi_native *tdi_native_of(tdi_device *device) { return (tdi_native *)device; }
+static inline tdi_native *tdi_native_of(td_device *device) { return (tdi_native *)device; }
 
 // transfer.c
 
-td_status tdi_native_write(tdi_device *device, void *buffer, uint64_t offset, const void *data, size_t size,
+td_status tdi_native_write(td_device *device, void *buffer, uint64_t offset, const void *data, size_t size,
                            td_error *error);
-void tdi_native_map(tdi_device *device, tdi_mapping *mapping);
-td_status tdi_native_read_mapped(tdi_device *device, tdi_mapping *mapping, size_t offset, void *into,
+void tdi_native_map(td_device *device, td_mapping *mapping);
+td_status tdi_native_read_mapped(td_device *device, td_mapping *mapping, size_t offset, void *into,
                                  size_t size, td_error *error);
-void tdi_native_unmap(tdi_device *device, tdi_mapping *mapping);
+void tdi_native_unmap(td_device *device, td_mapping *mapping);
 void tdi_native_drop_staging(tdi_native *native);
 
 // scope.c

@@ -198,7 +198,7 @@ static td_status read_limits(tdi_native *native, td_error *error) {
 }
 
 static td_status start(tdi_native *native, const td_context_desc *desc, td_error *error) {
-    tdi_device *base = &native->base;
+    td_device *base = &native->base;
     if ((native->instance = desc->instance)) wgpuInstanceAddRef(native->instance);
     if ((native->adapter = desc->adapter)) wgpuAdapterAddRef(native->adapter);
     if ((native->device = desc->device)) wgpuDeviceAddRef(native->device);
@@ -223,20 +223,21 @@ static td_status start(tdi_native *native, const td_context_desc *desc, td_error
     }
     if (!native->device) TDI_TRY(make_device(native, desc, error));
     if (!native->queue) native->queue = wgpuDeviceGetQueue(native->device);
-    base->handles = (tdi_handles){native->instance, native->adapter, native->device, native->queue};
+    base->instance = native->instance, base->adapter = native->adapter;
+    base->device = native->device, base->queue = native->queue;
     base->info.features = features_of(native->device);
     base->nanoseconds_per_tick = wgpuQueueGetTimestampPeriod(native->queue);
     return read_limits(native, error);
 }
 
-tdi_device *tdi_device_open(const td_context_desc *desc, const td_allocator *allocator, td_error *error) {
+td_device *tdi_device_open(const td_context_desc *desc, const td_allocator *allocator, td_error *error) {
     tdi_native *native = tdi_alloc(allocator, sizeof *native);
     if (!native) return tdi_fail_memory(error, "context_create"), NULL;
     native->base.calls = &tdi_native_calls;
     native->base.allocator = native->layouts.allocator = allocator;
-    native->base.subgroup_directive = "";
     native->base.adopted = desc->device != NULL;
-    native->base.info = (td_device_info){.backend = TD_BACKEND_WEBGPU, .name = "the application's device"};
+    native->base.info = (td_device_info){
+        .backend = TD_BACKEND_WEBGPU, .name = "the application's device", .implementation = "wgpu-native"};
     native->lock = desc->lock;
     native->lock_user = desc->lock_user;
     if (start(native, desc, error) == TD_OK) return &native->base;

@@ -36,26 +36,26 @@ static void copy_chunk(char *into, const char *from, size_t size) {
 
 static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *user, void *unused) {
     (void)message, (void)unused;
-    tdi_mapping *mapping = user;
-    atomic_store(&mapping->state, status == WGPUMapAsyncStatus_Success ? TDI_MAP_DONE : TDI_MAP_FAILED);
+    td_mapping *mapping = user;
+    tdi_mapping_set(mapping, status == WGPUMapAsyncStatus_Success ? TD_MAP_DONE : TD_MAP_FAILED);
 }
 
-static void request_mapping(tdi_native *native, tdi_mapping *mapping, WGPUMapMode mode) {
+static void request_mapping(tdi_native *native, td_mapping *mapping, WGPUMapMode mode) {
     WGPUBufferMapCallbackInfo answer = {
         .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = mapping};
     mapping->submission = native->last_submission;
-    atomic_store(&mapping->state, TDI_MAP_PENDING);
+    tdi_mapping_set(mapping, TD_MAP_PENDING);
     tdi_scope_open(native);
     wgpuBufferMapAsync(mapping->buffer, mode, 0, mapping->size, answer);
     // A refusal reaches the callback too.
     tdi_scope_close(native, "map", NULL, NULL);
 }
 
-void tdi_native_map(tdi_device *device, tdi_mapping *mapping) {
+void tdi_native_map(td_device *device, td_mapping *mapping) {
     request_mapping(tdi_native_of(device), mapping, WGPUMapMode_Read);
 }
 
-td_status tdi_native_read_mapped(tdi_device *device, tdi_mapping *mapping, size_t offset, void *into,
+td_status tdi_native_read_mapped(td_device *device, td_mapping *mapping, size_t offset, void *into,
                                  size_t size, td_error *error) {
     (void)device;
     const char *bytes = wgpuBufferGetConstMappedRange(mapping->buffer, 0, mapping->size);
@@ -64,24 +64,24 @@ td_status tdi_native_read_mapped(tdi_device *device, tdi_mapping *mapping, size_
     return TD_OK;
 }
 
-void tdi_native_unmap(tdi_device *device, tdi_mapping *mapping) {
+void tdi_native_unmap(td_device *device, td_mapping *mapping) {
     tdi_native *native = tdi_native_of(device);
-    if (atomic_load(&mapping->state) == TDI_MAP_FAILED) return;
+    if (tdi_mapping_state(mapping) == TD_MAP_FAILED) return;
     tdi_scope_open(native);
     wgpuBufferUnmap(mapping->buffer);
     tdi_scope_close(native, "unmap", NULL, NULL);
     // Unmapping answers a pending request at once, unless the device is lost, when a poll does, or
     // another thread's poll has taken the request and is about to.
-    while (atomic_load(&mapping->state) == TDI_MAP_PENDING) wgpuDevicePoll(native->device, true, NULL);
+    while (tdi_mapping_state(mapping) == TD_MAP_PENDING) wgpuDevicePoll(native->device, true, NULL);
 }
 
 // A staging buffer that is mapped for writing; NULL if the device is still copying from all of them.
-static tdi_mapping *ready_staging(tdi_native *native) {
+static td_mapping *ready_staging(tdi_native *native) {
     wgpuDevicePoll(native->device, false, NULL);
-    for (tdi_mapping *slot = native->staging; slot < native->staging + TDI_COUNT(native->staging); slot++) {
-        if (slot->buffer && atomic_load(&slot->state) == TDI_MAP_DONE) return slot;
+    for (td_mapping *slot = native->staging; slot < native->staging + TDI_COUNT(native->staging); slot++) {
+        if (slot->buffer && tdi_mapping_state(slot) == TD_MAP_DONE) return slot;
         if (slot->buffer) continue;
-        slot->size = TDI_UPLOAD_CHUNK;
+        slot->size = TD_UPLOAD_CHUNK;
         slot->buffer = tdi_native_calls.create_buffer(&native->base, slot->size,
                                                       WGPUBufferUsage_MapWrite | WGPUBufferUsage_CopySrc,
                                                       "treadle upload", NULL);
@@ -92,10 +92,10 @@ static tdi_mapping *ready_staging(tdi_native *native) {
 }
 
 // A whole chunk goes faster through staging of our own, which is neither created anew nor filled by memcpy.
-td_status tdi_native_write(tdi_device *device, void *buffer, uint64_t offset, const void *data, size_t size,
+td_status tdi_native_write(td_device *device, void *buffer, uint64_t offset, const void *data, size_t size,
                            td_error *error) {
     tdi_native *native = tdi_native_of(device);
-    tdi_mapping *slot = size == TDI_UPLOAD_CHUNK ? ready_staging(native) : NULL;
+    td_mapping *slot = size == TD_UPLOAD_CHUNK ? ready_staging(native) : NULL;
     char *bytes = slot ? wgpuBufferGetMappedRange(slot->buffer, 0, size) : NULL;
     if (!bytes) {
         tdi_scope_open(native);
@@ -104,19 +104,19 @@ td_status tdi_native_write(tdi_device *device, void *buffer, uint64_t offset, co
     }
     copy_chunk(bytes, data, size);
     tdi_native_unmap(device, slot);
-    tdi_command copy = {.kind = TDI_COMMAND_COPY,
-                        .first = slot->buffer,
-                        .second = buffer,
-                        .target_offset = offset,
-                        .size = size};
+    td_command copy = {.kind = TD_COMMAND_COPY,
+                       .first = slot->buffer,
+                       .second = buffer,
+                       .target_offset = offset,
+                       .size = size};
     td_status status =
-        tdi_native_calls.submit(device, &(tdi_command_list){.commands = &copy, .count = 1}, error);
+        tdi_native_calls.submit(device, &(td_command_list){.commands = &copy, .count = 1}, error);
     request_mapping(native, slot, WGPUMapMode_Write);
     return status;
 }
 
 void tdi_native_drop_staging(tdi_native *native) {
-    for (tdi_mapping *slot = native->staging; slot < native->staging + TDI_COUNT(native->staging); slot++) {
+    for (td_mapping *slot = native->staging; slot < native->staging + TDI_COUNT(native->staging); slot++) {
         if (!slot->buffer) continue;
         tdi_native_unmap(&native->base, slot);
         wgpuBufferRelease(slot->buffer);
