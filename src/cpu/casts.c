@@ -165,7 +165,7 @@ void tdi_cpu_convert(td_dtype from, td_dtype to, void *result, const void *value
                       (int)tdi_min(count - done, TDI_CPU_PIECE));
 }
 
-tdi_scalar tdi_cpu_cast(td_dtype from, td_dtype to, tdi_scalar value) {
+tdi_scalar tdi_scalar_cast(td_dtype from, td_dtype to, tdi_scalar value) {
     tdi_scalar values[TDI_CPU_LANES] = {value}, results[TDI_CPU_LANES], result = {0};
     convert_piece(from, to, results, values, 1);
     memcpy(&result, results, tdi_dtypes[to].size);

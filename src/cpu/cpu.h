@@ -10,8 +10,6 @@
 td_status tdi_cpu_run(const tdi_kernel *kernel, void *const *operands, const tdi_scalar *constants,
                       const td_allocator *allocator, td_error *error);
 
-tdi_scalar tdi_cpu_cast(td_dtype from, td_dtype to, tdi_scalar value);
-
 /// What a template's `run` gets. This launch's extents and the op's settings are in `kernel`.
 typedef struct tdi_cpu_call {
     const tdi_kernel *kernel;
@@ -34,7 +32,3 @@ void tdi_cpu_store(tdi_cpu_call *call, int port, const int64_t *at, int along, i
 /// faster. The port's coordinate number `down` grows with the rows, and number `across` with the columns.
 void tdi_cpu_load_tile(tdi_cpu_call *call, int port, const int64_t *at, int down, int64_t rows, int across,
                        int64_t columns, void *values, int64_t pitch);
-
-/// The `run` of a template with the groups batch, row, column and depth, and the ports a(batch, row, depth),
-/// b(batch, depth, column) and output(batch, row, column), all of one compute dtype.
-td_status tdi_cpu_matmul(tdi_cpu_call *call, td_error *error);

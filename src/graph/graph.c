@@ -1,9 +1,8 @@
 #include "graph/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/arith.h"
 
 tdi_node *tdi_node_create(tdi_graph *graph, tdi_node_kind kind, td_dtype dtype, int64_t size,
                           uint32_t input_count, size_t settings_size) {
@@ -15,6 +14,42 @@ tdi_node *tdi_node_create(tdi_graph *graph, tdi_node_kind kind, td_dtype dtype, 
     node->settings = memset(node->inputs + input_count, 0, settings_size);
     node->settings_size = settings_size;
     return node;
+}
+
+tdi_node *tdi_node_create_meant(tdi_graph *graph, tdi_node_kind kind, td_dtype dtype, int64_t size,
+                                uint32_t input_count, size_t settings_size, const tdi_meaning *meaning) {
+    size_t start = (size_t)tdi_round_up((int64_t)settings_size, _Alignof(tdi_meaning));
+    tdi_node *node = tdi_node_create(graph, kind, dtype, size, input_count,
+                                     start + sizeof *meaning + meaning->result_count * sizeof(tdi_node *));
+    if (!node) return NULL;
+    node->settings_size = settings_size;
+    node->meaning = memcpy((char *)node->settings + start, meaning, sizeof *meaning);
+    return node;
+}
+
+tdi_node *tdi_node_clone(tdi_graph *graph, const tdi_node *node) {
+    size_t settings_size = node->kind == TDI_NODE_STORED ? 0 : node->settings_size;
+    tdi_node *clone =
+        tdi_node_create(graph, node->kind, node->dtype, node->size, node->input_count, settings_size);
+    if (!clone) return NULL;
+    clone->op = node->op;
+    clone->span = node->span;
+    clone->value = node->value;
+    clone->storage = node->storage ? tdi_storage_retain(node->storage) : NULL;
+    memcpy(clone->settings, node->settings, settings_size);
+    return clone;
+}
+
+tdi_operation_cost tdi_node_passes(const tdi_node *node) {
+    if (node->meaning) return tdi_operations[node->meaning->operation].cost;
+    bool is_kernel =
+        node->kind == TDI_NODE_REDUCE || node->kind == TDI_NODE_TEMPLATE || node->kind == TDI_NODE_WRITE;
+    return is_kernel ? TDI_COST_ONE_PASS : TDI_COST_ELEMENTWISE;
+}
+
+// A result is about to let go of its op.
+static void leave_results(tdi_node *node) {
+    if (node->kind == TDI_NODE_RESULT) node->inputs[0].node->meaning->results[node->span] = NULL;
 }
 
 void tdi_node_connect(tdi_node *node, const tdi_edge *input) {
@@ -33,6 +68,7 @@ void tdi_node_release(tdi_graph *graph, tdi_node *node) {
     node->next_dead = NULL;
     for (tdi_node *next; node; node = next) {
         next = node->next_dead;
+        leave_results(node);
         for (uint32_t i = 0; i < node->input_count; i++) {
             tdi_node *input = node->inputs[i].node;
             if (--input->references) continue;
@@ -50,48 +86,8 @@ void tdi_node_store(tdi_graph *graph, tdi_node *node, tdi_storage *storage) {
     tdi_storage_retain(storage);
     tdi_storage_release(graph, node->storage);
     node->storage = storage;
+    leave_results(node);
     node->kind = TDI_NODE_STORED;
     node->depth = 0;
     while (node->input_count) tdi_node_release(graph, node->inputs[--node->input_count].node);
-}
-
-static tdi_member *admit(tdi_graph *graph, tdi_pending *pending, tdi_node *node) {
-    if (!node->position) {
-        if (!TDI_PUSH(graph->allocator, *pending, ((tdi_member){.node = node}))) return NULL;
-        node->position = (uint32_t)pending->count;
-    }
-    return &pending->items[node->position - 1];
-}
-
-static int by_age(const void *a, const void *b) {
-    return ((const tdi_member *)a)->node->id < ((const tdi_member *)b)->node->id ? -1 : 1;
-}
-
-td_status tdi_pending_collect(tdi_graph *graph, tdi_pending *pending, tdi_node *const *targets, size_t count,
-                              td_error *error) {
-    for (size_t i = 0; i < count; i++) {
-        tdi_member *member = admit(graph, pending, targets[i]);
-        if (!member) return tdi_fail_memory(error, "eval");
-        member->target = true;
-    }
-    for (size_t next = 0; next < pending->count; next++) {
-        const tdi_node *node = pending->items[next].node;
-        if (node->failure) return tdi_pass(error, &node->failure->error);
-        for (uint32_t i = 0; i < node->input_count; i++) {
-            tdi_member *member = admit(graph, pending, node->inputs[i].node);
-            if (!member) return tdi_fail_memory(error, "eval");
-            member->uses++;
-        }
-    }
-    if (pending->count > 1) qsort(pending->items, pending->count, sizeof(tdi_member), by_age);
-    for (size_t i = 0; i < pending->count; i++) {
-        tdi_member *member = &pending->items[i];
-        member->node->position = (uint32_t)i + 1;
-        member->held = member->node->references > member->uses;
-    }
-    return TD_OK;
-}
-
-void tdi_pending_clear(tdi_pending *pending) {
-    while (pending->count) pending->items[--pending->count].node->position = 0;
 }

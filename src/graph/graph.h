@@ -1,8 +1,13 @@
 // The lazy graph. A node stands for a run of elements in row-major order, and reads its inputs through
 // views. Once computed it becomes a TDI_NODE_STORED and lets go of them.
+//
+// A program's graph holds ops as it meant them. Lowering (lower/) makes a second graph of the same nodes, in
+// which gathers, reductions and templates take the place of the ops, and only that one is planned.
 #pragma once
 
 #include "base/alloc.h"
+#include "base/text.h"
+#include "graph/operation.h"
 #include "graph/scalar.h"
 #include "graph/storage.h"
 #include "graph/template.h"
@@ -32,6 +37,9 @@ typedef enum {
     /// by offsets as in a gather; a negative one writes nothing. It takes over that node's storage.
     TDI_NODE_WRITE,
     TDI_NODE_TEMPLATE, ///< A hand-written kernel; `settings` starts with a tdi_signature.
+    /// `operation` of the inputs. One with several results has no elements; each result is a node of its own.
+    TDI_NODE_OPERATION,
+    TDI_NODE_RESULT, ///< Result number `span` of its input, an op.
 } tdi_node_kind;
 
 /// What a failed TDI_OP_REQUIRE means. `format` takes the op's name, then detail and bound as int64_t.
@@ -39,6 +47,15 @@ typedef struct {
     td_status status;
     const char *op, *format;
 } tdi_fault;
+
+typedef struct {
+    tdi_operation operation;
+    const char *name; ///< Of the function that made it, for messages; static.
+    td_dims shape;
+    /// 0 unless it is an op with several results. They do not count as references; NULL for one that is gone.
+    uint32_t result_count;
+    tdi_node *results[];
+} tdi_meaning;
 
 struct tdi_node {
     tdi_node_kind kind;
@@ -50,6 +67,7 @@ struct tdi_node {
     uint32_t depth; ///< Of the pending work beneath it.
     bool was_fused; ///< An evaluation has computed it inside a kernel without storing it.
     bool never_fused;
+    bool value_varies; ///< A constant of a lowered graph whose value is no part of the plan.
     tdi_scalar value;
     tdi_storage *storage;
     tdi_failure *failure; ///< Why it can never be computed.
@@ -64,6 +82,8 @@ struct tdi_node {
     void *settings;
     size_t settings_size;
 
+    tdi_meaning *meaning; ///< Of an op or a result; else NULL.
+
     /// While it is in a tdi_pending: its place there, from 1. Else 0.
     uint32_t position;
     tdi_node *next_dead;
@@ -75,6 +95,13 @@ struct tdi_node {
 /// Set each input with tdi_node_connect.
 tdi_node *tdi_node_create(tdi_graph *graph, tdi_node_kind kind, td_dtype dtype, int64_t size,
                           uint32_t input_count, size_t settings_size);
+
+/// The same with a copy of `meaning`, and room for its results.
+tdi_node *tdi_node_create_meant(tdi_graph *graph, tdi_node_kind kind, td_dtype dtype, int64_t size,
+                                uint32_t input_count, size_t settings_size, const tdi_meaning *meaning);
+
+/// A node that does the same, with room for its inputs. It has no results, label or usage.
+tdi_node *tdi_node_clone(tdi_graph *graph, const tdi_node *node);
 void tdi_node_connect(tdi_node *node, const tdi_edge *input);
 tdi_node *tdi_node_retain(tdi_node *node);
 void tdi_node_release(tdi_graph *graph, tdi_node *node);
@@ -88,6 +115,13 @@ static inline tdi_node *tdi_node_origin(tdi_node *node) {
     return node;
 }
 
+static inline bool tdi_node_is(const tdi_node *node, tdi_operation operation) {
+    return node->kind == TDI_NODE_OPERATION && node->meaning->operation == operation;
+}
+
+/// Of a node that is still to be computed.
+tdi_operation_cost tdi_node_passes(const tdi_node *node);
+
 static inline int64_t tdi_node_bytes(const tdi_node *node) { return tdi_byte_count(node->dtype, node->size); }
 
 typedef struct {
@@ -97,10 +131,15 @@ typedef struct {
     bool held; ///< Something besides those edges refers to it.
 } tdi_member;
 
-/// The nodes that some targets need, stored ones included, inputs first. Start one as all zeros.
+/// The nodes that some targets need, stored ones included, inputs first. An op of many passes brings all its
+/// living results along. Start one as all zeros.
 typedef TDI_LIST(tdi_member) tdi_pending;
 
 /// Until tdi_pending_clear, which must follow even a failure, no other list may hold these nodes.
 td_status tdi_pending_collect(tdi_graph *graph, tdi_pending *pending, tdi_node *const *targets, size_t count,
                               td_error *error);
 void tdi_pending_clear(tdi_pending *pending);
+
+/// Appends all that a plan for these nodes depends on, which leaves out the values of constants and which
+/// buffers the stored nodes have.
+void tdi_pending_key(const tdi_pending *pending, tdi_text *key);

@@ -43,3 +43,6 @@ td_dtype tdi_op_result(tdi_op op, td_dtype operand);
 
 /// What leaves a value as it is under ADD, MULTIPLY, MAXIMUM or MINIMUM. For a float sum that is -0.
 tdi_scalar tdi_op_identity(tdi_op op, td_dtype dtype);
+
+/// As a kernel casts: floats round to nearest even, and saturate an integer's range.
+tdi_scalar tdi_scalar_cast(td_dtype from, td_dtype to, tdi_scalar value);

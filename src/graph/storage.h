@@ -41,6 +41,11 @@ tdi_storage *tdi_storage_adopt(tdi_graph *graph, tdi_buffer *buffer, int64_t byt
 tdi_storage *tdi_storage_retain(tdi_storage *storage);
 void tdi_storage_release(tdi_graph *graph, tdi_storage *storage);
 
+/// Whether its bindings are whole multiples of 16 bytes.
+static inline bool tdi_storage_is_padded(const tdi_storage *storage) {
+    return storage->segments[storage->segment_count - 1].size % 16 == 0;
+}
+
 /// The piece of a buffer that holds as many as it can of the `size` bytes at `offset`.
 tdi_binding tdi_storage_locate(const tdi_storage *storage, int64_t offset, int64_t size);
 void tdi_storage_set_doubt(tdi_graph *graph, tdi_storage *storage, tdi_doubt doubt);

@@ -1,37 +1,11 @@
-// Scaled dot-product attention: a kernel that never stores the scores, and its decomposition.
-#include "wgsl/attention.h"
+#include "ops/attention.h"
 
 #include <math.h>
 
-#include "cpu/attention.h"
-#include "ops/cores.h"
-#include "ops/ops.h"
-
-enum {
-    BATCH = TDI_ATTENTION_BATCH,
-    ROW = TDI_ATTENTION_ROW,
-    KEY = TDI_ATTENTION_KEY,
-    FEATURE = TDI_ATTENTION_FEATURE,
-    COLUMN = TDI_ATTENTION_COLUMN,
-    PART = TDI_ATTENTION_PART,
-};
-
-static const tdi_template attention_template = {
-    .name = "attention",
-    .port_names =
-        (const char *const[]){"queries", "keys", "values", "mask", "limits", "result", "total", "greatest"},
-    .separable = 1U << BATCH | 1U << ROW,
-    .configure = tdi_attention_configure,
-    .run = tdi_cpu_attention,
-};
-
-// The operands in the working dtype. `batch` ends with the heads of keys, and the queries, the mask and the
-// limits have two axes after it: the query heads that share one, and their rows.
+// As in ops/attention.h.
 typedef struct {
     td_dims batch;
     int64_t sharing, rows;
-    bool may_round; ///< To f16.
-    td_tensor *queries, *keys, *values, *mask, *limits;
 } operands;
 
 static td_dims extended(td_dims shape, td_dims more) {
@@ -43,75 +17,35 @@ static td_tensor *keep_where(td_tensor *condition, td_tensor *x, double otherwis
     return td_where(condition, x, td_scalar(td_context_of(x), otherwise));
 }
 
-// The weighted mean of `values` along the first axis; zero where all weights are.
-static td_tensor *merge_parts(td_tensor *values, td_tensor *totals, td_tensor *greatest) {
-    // With a row for each element of the result, the three reductions share one kernel.
-    greatest = td_broadcast_to(td_expand_dims(greatest, -1), td_shape(values));
-    td_tensor *fades = td_exp(td_subtract(greatest, td_max(greatest, TD_DIMS(0), true)));
-    td_tensor *weights = td_multiply(fades, td_expand_dims(totals, -1)),
-              *total = td_sum(weights, TD_DIMS(0), false);
-    return keep_where(total, td_divide(td_sum(td_multiply(weights, values), TD_DIMS(0), false), total), 0);
+tdi_type tdi_shape_of_attention(const tdi_call *call, size_t result) {
+    tdi_type type = tdi_shape_of_input(call, result);
+    type.shape.values[type.shape.count - 1] = td_dim(call->inputs[TDI_ATTENTION_VALUES], -1);
+    return type;
 }
 
-static uint16_t as_reuse(int64_t reads) { return (uint16_t)tdi_min(reads, UINT16_MAX); }
-
-static td_tensor *run_kernel(const operands *o) {
-    td_context *context = o->queries->context;
-    td_dtype dtype = o->queries->edge.dtype;
-    int64_t extents[TDI_ATTENTION_GROUPS] = {[BATCH] = tdi_shape_size(&o->batch),
-                                             [ROW] = o->sharing * o->rows,
-                                             [KEY] = td_dim(o->keys, -2),
-                                             [FEATURE] = td_dim(o->keys, -1),
-                                             [COLUMN] = td_dim(o->values, -1)};
-    tdi_cores cores;
-    bool on_cores = o->may_round && dtype == TD_F32 && tdi_has_cores(context, &cores) &&
-                    tdi_attention_suits_cores(&context->info, extents);
-    tdi_attention_schedule schedule = tdi_attention_schedule_for(&context->info, extents, dtype, on_cores);
-    uint8_t batch = (uint8_t)o->batch.count;
-    const tdi_input inputs[] = {
-        {o->queries, {3, {BATCH, ROW, FEATURE}, {batch, 2, 1}, .reuse = as_reuse(schedule.query_reads)}},
-        {o->keys, {3, {BATCH, KEY, FEATURE}, {batch, 1, 1}, .reuse = as_reuse(schedule.key_reads)}},
-        {o->values, {3, {BATCH, KEY, COLUMN}, {batch, 1, 1}, .reuse = as_reuse(schedule.key_reads)}},
-        {o->mask, {3, {BATCH, ROW, KEY}, {batch, 2, 1}, .reuse = 1}},
-        {o->limits, {2, {BATCH, ROW}, {batch, 2}, .reuse = 1}},
-    };
-    td_dims shape = TD_DIMS(extents[BATCH], extents[ROW], extents[COLUMN]),
-            each_row = TD_DIMS(schedule.parts, extents[BATCH], extents[ROW]);
-    const tdi_output whole = {dtype, shape, {3, {BATCH, ROW, COLUMN}, {1, 1, 1}, .scratch = false}};
-    const tdi_output in_parts[] = {
-        {dtype,
-         extended(TD_DIMS(schedule.parts), shape),
-         {4, {PART, BATCH, ROW, COLUMN}, {1, 1, 1, 1}, .scratch = false}},
-        {dtype, each_row, {3, {PART, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
-        {dtype, each_row, {3, {PART, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
-    };
-    bool is_whole = schedule.parts == 1 || tdi_on_host(context);
-    tdi_template_call call = {.template = &attention_template,
-                              .inputs = inputs,
-                              .input_count = TDI_COUNT(inputs),
-                              .outputs = is_whole ? &whole : in_parts,
-                              .output_count = is_whole ? 1 : TDI_COUNT(in_parts),
-                              .settings = &cores,
-                              .settings_size = on_cores ? sizeof cores : 0,
-                              .work = 2.0 * (double)td_size(o->mask) *
-                                      (double)(extents[FEATURE] + extents[COLUMN]) *
-                                      tdi_dtype_cost(&context->info, dtype)};
-    td_tensor *results[TDI_COUNT(in_parts)];
-    tdi_apply(context, &call, results);
-    return is_whole ? results[0] : merge_parts(results[0], results[1], results[2]);
+static td_tensor *key_numbers(td_tensor *const *inputs) {
+    return tdi_positions(inputs[0]->context, TD_DIMS(td_dim(inputs[TDI_ATTENTION_KEYS], -2)));
 }
 
-static td_tensor *decompose(const operands *o) {
-    td_context *context = o->queries->context;
-    td_tensor *keys = tdi_positions(context, TD_DIMS(td_dim(o->keys, -2)));
-    td_tensor *seen = td_less(keys, td_expand_dims(o->limits, -1));
-    td_tensor *scores = td_add(td_matmul(o->queries, td_transpose(td_expand_dims(o->keys, -3))), o->mask);
+// What a cache holds past its end, even NaN, has no effect.
+td_tensor *tdi_attention_seen(td_tensor *const *inputs, td_tensor *x) {
+    td_tensor *most = td_max(inputs[TDI_ATTENTION_LIMITS], TD_ALL_AXES, false);
+    return keep_where(td_less(td_expand_dims(key_numbers(inputs), -1), most), x, 0);
+}
+
+td_tensor *tdi_attention_weights(td_tensor *const *inputs) {
+    td_tensor *keys = td_transpose(td_expand_dims(inputs[TDI_ATTENTION_KEYS], -3));
+    td_tensor *scores = td_add(td_matmul(inputs[TDI_ATTENTION_QUERIES], keys), inputs[TDI_ATTENTION_MASK]);
+    td_tensor *seen = td_less(key_numbers(inputs), td_expand_dims(inputs[TDI_ATTENTION_LIMITS], -1));
     scores = keep_where(seen, scores, -INFINITY);
-    td_tensor *blind = td_equal(td_max(scores, TD_DIMS(-1), true), td_scalar(context, -INFINITY));
-    td_tensor *weights = keep_where(td_logical_not(blind), td_softmax(scores, -1), 0);
-    // What a cache holds past its end, even NaN, has no effect.
-    td_tensor *used = td_less(td_expand_dims(keys, -1), td_max(o->limits, TD_ALL_AXES, false));
-    return td_matmul(weights, td_expand_dims(keep_where(used, o->values, 0), -3));
+    td_tensor *sees =
+        td_not_equal(td_max(scores, TD_DIMS(-1), true), td_scalar(inputs[0]->context, -INFINITY));
+    return keep_where(sees, td_softmax(keep_where(sees, scores, 0), -1), 0);
+}
+
+td_tensor *tdi_decompose_attention(const tdi_call *call) {
+    td_tensor *values = tdi_attention_seen(call->inputs, call->inputs[TDI_ATTENTION_VALUES]);
+    return td_matmul(tdi_attention_weights(call->inputs), td_expand_dims(values, -3));
 }
 
 static td_status refuse_shapes(const char *cause, td_tensor *const *given, td_error *error) {
@@ -203,7 +137,7 @@ static td_tensor *limits_of(td_context *context, const td_attention_desc *desc, 
     return td_add(limits, td_astype(position, TD_I32));
 }
 
-static td_tensor *attend(operands *o, td_tensor *const *given, const td_attention_desc *desc) {
+static td_tensor *attend(const operands *o, td_tensor *const *given, const td_attention_desc *desc) {
     td_context *context = given[0]->context;
     td_dtype dtype = tdi_dtypes[tdi_result_dtype(given, 3)].compute;
     int64_t keys = td_dim(given[1], -2), features = td_dim(given[1], -1), columns = td_dim(given[2], -1);
@@ -212,20 +146,21 @@ static td_tensor *attend(operands *o, td_tensor *const *given, const td_attentio
 
     td_tensor *zero = tdi_constant(context, dtype, 0), *mask = desc->mask ? desc->mask : zero;
     td_tensor *scale = td_scalar(context, desc->scale != 0 ? desc->scale : 1 / sqrt((double)features));
-    o->may_round = (td_dtype_of(given[1]) == TD_F16 && td_dtype_of(given[2]) == TD_F16 &&
-                    td_dtype_of(given[0]) != TD_BF16) ||
-                   context->flags & TD_CONTEXT_F16_MATMUL;
-    o->queries = by_key_heads(o, td_multiply(td_astype(given[0], dtype), scale), features);
-    o->keys = td_broadcast_to(td_astype(given[1], dtype), extended(o->batch, TD_DIMS(keys, features)));
-    o->values = td_broadcast_to(td_astype(given[2], dtype), extended(o->batch, TD_DIMS(keys, columns)));
-    o->mask = by_key_heads(
+    tdi_attention_settings settings = {td_dtype_of(given[1]) == TD_F16 && td_dtype_of(given[2]) == TD_F16 &&
+                                       td_dtype_of(given[0]) != TD_BF16};
+    td_tensor *inputs[TDI_ATTENTION_INPUTS];
+    inputs[TDI_ATTENTION_QUERIES] = by_key_heads(o, td_multiply(td_astype(given[0], dtype), scale), features);
+    inputs[TDI_ATTENTION_KEYS] =
+        td_broadcast_to(td_astype(given[1], dtype), extended(o->batch, TD_DIMS(keys, features)));
+    inputs[TDI_ATTENTION_VALUES] =
+        td_broadcast_to(td_astype(given[2], dtype), extended(o->batch, TD_DIMS(keys, columns)));
+    inputs[TDI_ATTENTION_MASK] = by_key_heads(
         o, td_dtype_of(mask) == TD_BOOL ? keep_where(mask, zero, -INFINITY) : td_astype(mask, dtype), keys);
-    o->limits = td_broadcast_to(limits_of(context, desc, o->rows, keys),
-                                extended(o->batch, TD_DIMS(o->sharing, o->rows)));
-    TDI_ACCEPT("attention", o->queries, o->keys, o->values, o->mask, o->limits);
-    bool has_kernel =
-        !(context->flags & TD_CONTEXT_NO_FAST_KERNELS) && features && features <= TDI_MOST_ATTENTION_FEATURES;
-    return td_reshape(has_kernel ? run_kernel(o) : decompose(o), shape);
+    inputs[TDI_ATTENTION_LIMITS] = td_broadcast_to(limits_of(context, desc, o->rows, keys),
+                                                   extended(o->batch, TD_DIMS(o->sharing, o->rows)));
+    return td_reshape(tdi_operate(TDI_OPERATION_ATTENTION, "attention", inputs, TDI_ATTENTION_INPUTS,
+                                  TDI_SETTINGS(settings)),
+                      shape);
 }
 
 td_tensor *td_attention(td_tensor *queries, td_tensor *keys, td_tensor *values,

@@ -1,9 +1,10 @@
 // Sums of products over any strided axes: what matmul, einsum and convolution come down to.
 #pragma once
 
-#include "treadle/base.h"
+#include "ops/operation.h"
 
-/// How many axes each group has; any may be none.
+/// The settings of TDI_OPERATION_CONTRACT: how many axes each group has; any may be none. Its result has the
+/// dtype that the operands compute in.
 typedef struct {
     uint8_t batch, row, depth, column;
 } tdi_contraction;
@@ -13,3 +14,6 @@ typedef struct {
 /// broadcast first; any may be 0. The operands have one dtype, a quantized one counting as f32, and so has
 /// the result. f16 and bf16 accumulate in f32.
 td_tensor *tdi_contract(td_tensor *a, td_tensor *b, tdi_contraction axes);
+
+/// td_matmul, whose result stays in the dtype that it was summed in.
+td_tensor *tdi_matmul_unrounded(td_tensor *a, td_tensor *b);

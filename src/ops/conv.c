@@ -1,6 +1,6 @@
-// Convolution, whose decomposition contracts the weights with a view of the input's windows.
+#include "ops/conv.h"
+
 #include "ops/contract.h"
-#include "ops/conv_kernel.h"
 
 static td_status check_channels(const char *op, td_tensor *x, td_tensor *weight, td_tensor *bias, int rank,
                                 int64_t groups, td_error *error) {
@@ -16,20 +16,39 @@ static td_status check_channels(const char *op, td_tensor *x, td_tensor *weight,
     return TD_OK;
 }
 
-// (batch, channels, height, width) and (outputs, channels / groups, rows, columns), of one dtype.
-static td_tensor *contract_windows(td_tensor *x, td_tensor *weight, const tdi_windows *windows,
-                                   int64_t groups) {
-    const tdi_slide *down = &windows->axes[0], *across = &windows->axes[1];
-    int64_t batch = td_dim(x, 0), outputs = td_dim(weight, 0), channels = td_dim(weight, 1);
-    if (down->after > 0 || across->after > 0)
+tdi_type tdi_shape_of_conv(const tdi_call *call, size_t result) {
+    (void)result;
+    const tdi_conv_settings *settings = call->settings;
+    const td_tensor *x = call->inputs[0], *weight = call->inputs[1];
+    return (tdi_type){tdi_compute_dtype(x),
+                      TD_DIMS(td_dim(x, 0), td_dim(weight, 0), settings->down.count, settings->across.count)};
+}
+
+td_tensor *tdi_conv_patches(td_tensor *x, const tdi_conv_settings *settings) {
+    const tdi_slide *down = &settings->down, *across = &settings->across;
+    if (down->before || down->after || across->before || across->after)
         x = td_pad(x, TD_DIMS(0, 0, down->before, across->before), TD_DIMS(0, 0, down->after, across->after),
                    TD_PAD_CONSTANT, NULL);
-    x = td_reshape(x, TD_DIMS(batch, groups, channels, td_dim(x, 2), td_dim(x, 3)));
-    td_tensor *patches = td_permute(tdi_window_view(x, windows), TD_DIMS(1, 2, 5, 6, 0, 3, 4));
-    weight = td_reshape(weight, TD_DIMS(groups, outputs / groups, channels, down->kernel, across->kernel));
-    td_tensor *sums =
-        tdi_contract(weight, patches, (tdi_contraction){.batch = 1, .row = 1, .depth = 3, .column = 3});
-    return td_swapaxes(td_reshape(sums, TD_DIMS(outputs, batch, down->count, across->count)), 0, 1);
+    x = td_reshape(x, TD_DIMS(td_dim(x, 0), settings->groups, td_dim(x, 1) / settings->groups, td_dim(x, 2),
+                              td_dim(x, 3)));
+    return td_permute(tdi_window_view(x, &(tdi_windows){2, {*down, *across}}), TD_DIMS(1, 2, 5, 6, 0, 3, 4));
+}
+
+td_tensor *tdi_decompose_conv(const tdi_call *call) {
+    const tdi_conv_settings *settings = call->settings;
+    td_dtype compute = tdi_compute_dtype(call->inputs[0]);
+    td_tensor *x = td_astype(call->inputs[0], compute), *weight = td_astype(call->inputs[1], compute);
+    int64_t outputs = td_dim(weight, 0);
+    weight = td_reshape(weight, TD_DIMS(settings->groups, outputs / settings->groups, td_dim(weight, 1),
+                                        settings->down.kernel, settings->across.kernel));
+    td_tensor *sums = tdi_contract(weight, tdi_conv_patches(x, settings),
+                                   (tdi_contraction){.batch = 1, .row = 1, .depth = 3, .column = 3});
+    return td_swapaxes(
+        td_reshape(sums, TD_DIMS(outputs, td_dim(x, 0), settings->down.count, settings->across.count)), 0, 1);
+}
+
+td_tensor *tdi_conv(const char *op, td_tensor *x, td_tensor *weight, const tdi_conv_settings *settings) {
+    return tdi_operate(TDI_OPERATION_CONV, op, TDI_TENSORS(x, weight), TDI_SETTINGS(*settings));
 }
 
 static td_tensor *convolve(const char *op, int rank, td_tensor *x, td_tensor *weight, td_tensor *bias,
@@ -59,16 +78,15 @@ static td_tensor *convolve(const char *op, int rank, td_tensor *x, td_tensor *we
     td_dtype compute = tdi_dtypes[dtype].compute;
 
     td_scope scope = td_scope_begin(context);
-    x = tdi_with_unit_axes(td_astype(x, compute), rank + 2 - td_rank(x), 0);
-    weight = td_astype(weight, compute);
+    x = tdi_with_unit_axes(td_astype(x, dtype), rank + 2 - td_rank(x), 0);
+    weight = td_astype(weight, dtype);
     if (rank == 1) {
         x = td_expand_dims(x, 2);
         weight = td_expand_dims(weight, 2);
         windows = (tdi_windows){
             2, {{.length = 1, .kernel = 1, .stride = 1, .dilation = 1, .count = 1}, windows.axes[0]}};
     }
-    bool tuned = !tdi_is_poison(x) && tdi_conv_kernel_suits(x, weight, &windows, groups);
-    td_tensor *sums = (tuned ? tdi_conv_kernel : contract_windows)(x, weight, &windows, groups);
+    td_tensor *sums = tdi_conv(op, x, weight, &(tdi_conv_settings){windows.axes[0], windows.axes[1], groups});
     if (bias) sums = td_add(sums, tdi_with_unit_axes(td_astype(bias, compute), 0, 2));
     return td_scope_end(scope, td_reshape(td_astype(sums, dtype), shape));
 }

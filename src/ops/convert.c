@@ -1,5 +1,4 @@
 // Promotion, weak scalars and casts.
-#include "cpu/cpu.h"
 #include "ops/ops.h"
 
 static int kind_order(td_dtype dtype) {
@@ -43,8 +42,8 @@ td_tensor *tdi_convert(const char *op, td_tensor *x, td_dtype dtype) {
                           "%s: the integer %s%" PRIu64 " is out of bounds for %s", op, is_negative ? "-" : "",
                           is_negative ? -bits : bits, td_dtype_name(dtype));
     }
-    if (x->weak || (node->kind == TDI_NODE_CONSTANT && node->dtype == from))
-        return tdi_filled(x->context, dtype, td_shape(x), tdi_cpu_cast(from, dtype, node->value));
+    if (tdi_known_value(x))
+        return tdi_filled(x->context, dtype, td_shape(x), tdi_scalar_cast(from, dtype, node->value));
     return tdi_elementwise(TDI_OP_CAST, dtype, &x, 1);
 }
 
@@ -59,7 +58,6 @@ td_tensor *td_astype(td_tensor *x, td_dtype dtype) {
 td_tensor *td_snapshot(td_tensor *x) {
     TDI_ACCEPT("snapshot", x);
     if (!x->variable) return tdi_again(x);
-    td_tensor *result = tdi_tensor_of_node(x->context, tdi_node_retain(x->variable->node), 0, NULL);
-    if (!result->failure) result->edge = tdi_edge_of(x);
-    return result;
+    tdi_edge edge = tdi_edge_of(x);
+    return tdi_tensor_of_edge(x->context, &edge);
 }

@@ -1,7 +1,6 @@
 // Tensors made from nothing.
 #include <math.h>
 
-#include "cpu/cpu.h"
 #include "ops/ops.h"
 
 static td_tensor *weak(td_context *context, td_dtype dtype, tdi_scalar value) {
@@ -37,7 +36,7 @@ static td_status check(const char *op, td_dtype *dtype, td_dtype usual, td_dims 
 
 static td_tensor *filled(const char *op, td_context *context, td_dtype dtype, td_dims shape, int64_t value) {
     TDI_CHECK(context, check(op, &dtype, TD_F64, shape, &error));
-    return tdi_filled(context, dtype, shape, tdi_cpu_cast(TD_I64, dtype, of_integer(value)));
+    return tdi_filled(context, dtype, shape, tdi_scalar_cast(TD_I64, dtype, of_integer(value)));
 }
 
 td_tensor *td_zeros(td_context *context, td_dtype dtype, td_dims shape) {
@@ -53,10 +52,9 @@ td_tensor *td_full(td_dtype dtype, td_dims shape, td_tensor *value) {
     TDI_CHECK(context, check("full", &dtype, tdi_value_dtype(value->edge.dtype), shape, &error));
     td_scope scope = td_scope_begin(context);
     td_tensor *spread = td_broadcast_to(tdi_convert("full", value, dtype), shape);
-    const tdi_node *node = tdi_is_poison(spread) ? NULL : spread->edge.node;
-    bool is_constant = node && node->kind == TDI_NODE_CONSTANT && node->dtype == dtype;
-    return td_scope_end(scope, is_constant ? tdi_filled(context, dtype, shape, node->value)
-                                           : tdi_elementwise(TDI_OP_CAST, dtype, &spread, 1));
+    const tdi_scalar *known = tdi_is_poison(spread) ? NULL : tdi_known_value(spread);
+    return td_scope_end(scope, known ? tdi_filled(context, dtype, shape, *known)
+                                     : tdi_elementwise(TDI_OP_CAST, dtype, &spread, 1));
 }
 
 td_tensor *td_iota(td_context *context, td_dtype dtype, td_dims shape) {

@@ -1,5 +1,4 @@
 // NumPy's choice of dtype for each elementwise op.
-#include "cpu/cpu.h"
 #include "ops/ops.h"
 
 // What an op does with bools and integers that its scalar op does not take.
@@ -162,9 +161,8 @@ td_tensor *td_reciprocal(td_tensor *x) {
 }
 
 static bool is_constant(const td_tensor *x, double value) {
-    const tdi_node *node = tdi_node_of(x);
-    if (node->kind != TDI_NODE_CONSTANT || node->dtype != x->edge.dtype || x->edge.view.rank) return false;
-    tdi_scalar wide = tdi_cpu_cast(node->dtype, TD_C128, node->value);
+    if (!tdi_known_value(x) || td_rank(x)) return false;
+    tdi_scalar wide = tdi_scalar_cast(td_dtype_of(x), TD_C128, *tdi_known_value(x));
     return wide.parts[0] == value && wide.parts[1] == 0;
 }
 

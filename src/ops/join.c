@@ -17,6 +17,14 @@ static td_status joined_shape(const char *op, td_tensor *const *parts, size_t co
     return TD_OK;
 }
 
+// Its settings are the axis, an int. No input is empty.
+tdi_type tdi_shape_of_concat(const tdi_call *call, size_t result) {
+    int axis = *(const int *)call->settings;
+    tdi_type type = tdi_shape_of_input(call, result);
+    for (size_t i = 1; i < call->input_count; i++) type.shape.values[axis] += td_dim(call->inputs[i], axis);
+    return type;
+}
+
 static td_tensor *join(const char *op, td_tensor *const *parts, size_t count, int axis, bool new_axis) {
     if (!parts || count == 0) return NULL;
     td_tensor *poison;
@@ -34,18 +42,18 @@ static td_tensor *join(const char *op, td_tensor *const *parts, size_t count, in
     TDI_CHECK(context, tdi_check_shape(op, shape, &error));
 
     td_dtype dtype = tdi_value_dtype(tdi_result_dtype(parts, count));
-    tdi_view region;
-    tdi_view_row_major(&region, shape.count, shape.values);
+    if (!tdi_shape_size(&shape)) return td_zeros(context, dtype, shape);
+    td_tensor **inputs = tdi_alloc(&context->allocator, count * sizeof(td_tensor *));
+    if (!inputs) return &context->out_of_memory;
     td_scope scope = td_scope_begin(context);
-    td_tensor *whole =
-        tdi_view_size(&region) ? tdi_empty(context, dtype, shape) : td_zeros(context, dtype, shape);
+    size_t used = 0;
     for (size_t i = 0; i < count; i++) {
         if (td_size(parts[i]) == 0) continue;
         td_tensor *part = tdi_convert(op, parts[i], dtype);
-        region.shape[axis] = new_axis ? 1 : td_dim(parts[i], axis);
-        whole = tdi_write(whole, &region, new_axis ? td_expand_dims(part, axis) : part, NULL, 0);
-        region.offset += region.shape[axis] * region.strides[axis];
+        inputs[used++] = new_axis ? td_expand_dims(part, axis) : part;
     }
+    td_tensor *whole = tdi_operate(TDI_OPERATION_CONCAT, op, inputs, used, TDI_SETTINGS(axis));
+    tdi_free(&context->allocator, inputs);
     return td_scope_end(scope, whole);
 }
 

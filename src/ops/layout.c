@@ -102,20 +102,3 @@ td_tensor *td_copy(td_tensor *x) {
     if (!tdi_is_poison(copy)) copy->edge.node->usage = tdi_node_of(x)->usage;
     return copy;
 }
-
-double tdi_segments_reached(const td_tensor *x, uint32_t mask, int *widest) {
-    const tdi_view *view = &x->edge.view;
-    const tdi_dtype_row *row = &tdi_dtypes[x->edge.dtype];
-    int64_t total = 0, most = 0;
-    for (int axis = 0; axis < view->rank; axis++) {
-        int64_t reach = mask >> axis & 1 ? tdi_abs(view->strides[axis]) * (view->shape[axis] - 1) : 0;
-        total += reach;
-        if (reach > most) *widest = axis;
-        most = tdi_max(most, reach);
-    }
-    if (tdi_on_host(x->context)) return 0;
-    // Positions have 31 bits, which bounds the reach as small segments would.
-    int64_t segment = tdi_min(tdi_segment_bytes(&x->context->graph.limits, INT64_MAX / 4),
-                              INT32_MAX / 2 / TDI_MOST_SEGMENTS_REACHED);
-    return (double)total * row->size / row->block / (double)segment;
-}

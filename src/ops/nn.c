@@ -1,5 +1,6 @@
 // Activations, norms and rotary embedding, as decompositions that the planner fuses into one kernel each.
-#include "ops/ops.h"
+#include "ops/contract.h"
+#include "ops/reduction.h"
 
 // A layer's scope, and its input in the dtype that it computes in.
 typedef struct {
@@ -39,28 +40,26 @@ static uint32_t axes_of(const char *op, layer *l, td_dims axes) {
     return mask;
 }
 
-static td_tensor *below_greatest(td_tensor *x, uint32_t mask) {
-    return td_subtract(x, tdi_reduce(TDI_OP_MAXIMUM, x, mask, true));
+td_tensor *tdi_decompose_softmax(const tdi_call *call) {
+    const tdi_reduce_settings *settings = call->settings;
+    td_tensor *x = call->inputs[0];
+    td_tensor *shifted = td_subtract(x, tdi_reduce(TDI_OP_MAXIMUM, x, settings->axes, true));
+    td_tensor *weights = td_exp(shifted), *total = tdi_reduce(TDI_OP_ADD, weights, settings->axes, true);
+    return settings->op == TDI_OP_LOG ? td_subtract(shifted, td_log(total))
+                                      : td_multiply(weights, td_reciprocal(total));
 }
 
-td_tensor *td_softmax(td_tensor *x, int axis) {
-    layer l = open_layer("softmax", &x, 1);
-    uint32_t mask = axes_of("softmax", &l, TD_DIMS(axis));
-    td_tensor *weights = td_exp(below_greatest(l.x, mask));
-    return close_layer(&l, td_multiply(weights, td_reciprocal(tdi_reduce(TDI_OP_ADD, weights, mask, true))));
+static td_tensor *softmax(const char *op, td_tensor *x, int axis, tdi_op form) {
+    layer l = open_layer(op, &x, 1);
+    tdi_reduce_settings settings = {(int32_t)form, axes_of(op, &l, TD_DIMS(axis))};
+    return close_layer(&l, tdi_operate(TDI_OPERATION_SOFTMAX, op, &l.x, 1, TDI_SETTINGS(settings)));
 }
 
-td_tensor *td_log_softmax(td_tensor *x, int axis) {
-    layer l = open_layer("log_softmax", &x, 1);
-    uint32_t mask = axes_of("log_softmax", &l, TD_DIMS(axis));
-    td_tensor *shifted = below_greatest(l.x, mask);
-    return close_layer(&l, td_subtract(shifted, td_log(tdi_reduce(TDI_OP_ADD, td_exp(shifted), mask, true))));
-}
+td_tensor *td_softmax(td_tensor *x, int axis) { return softmax("softmax", x, axis, TDI_OP_EXP); }
+td_tensor *td_log_softmax(td_tensor *x, int axis) { return softmax("log_softmax", x, axis, TDI_OP_LOG); }
 
 static td_tensor *average(const layer *l, td_tensor *x, uint32_t mask) {
-    double length = 1;
-    for (int axis = 0; axis < td_rank(x); axis++) length *= mask >> axis & 1 ? (double)td_dim(x, axis) : 1;
-    return td_divide(tdi_reduce(TDI_OP_ADD, x, mask, true), number(l, length));
+    return td_divide(tdi_reduce(TDI_OP_ADD, x, mask, true), number(l, (double)tdi_reduced_length(x, mask)));
 }
 
 static td_tensor *parameter(const char *op, const layer *l, td_tensor *values) {
@@ -129,9 +128,11 @@ td_tensor *td_linear(td_tensor *x, td_tensor *weight, td_tensor *bias) {
             tdi_show(td_shape(x)).text, tdi_show(td_shape(weight)).text);
     td_scope scope = td_scope_begin(x->context);
     td_dtype result = tdi_result_dtype(TDI_TENSORS(x, weight, bias ? bias : weight));
-    bool rounds_once = bias && (result == TD_F16 || result == TD_BF16);
-    td_tensor *product = td_matmul(rounds_once ? td_astype(x, TD_F32) : x, td_transpose(weight));
-    return td_scope_end(scope, bias ? td_astype(td_add(product, bias), result) : product);
+    if (!bias) return td_scope_end(scope, td_matmul(x, td_transpose(weight)));
+    // The bias is added before f16 and bf16 are rounded.
+    bool rounds_once = result == TD_F16 || result == TD_BF16;
+    td_tensor *product = (rounds_once ? tdi_matmul_unrounded : td_matmul)(x, td_transpose(weight));
+    return td_scope_end(scope, td_astype(td_add(product, bias), result));
 }
 
 static td_status check_rope(const td_tensor *x, const td_tensor *positions, const td_tensor *frequencies,

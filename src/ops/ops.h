@@ -1,4 +1,5 @@
-// What ops are built from: argument checks and the graph's primitives. Like public ops, every function
+// What ops are built from: argument checks and the graph's primitives. Nothing here knows the device.
+// Like public ops, every function
 // here that returns a tensor passes poison on and gives its result to the innermost scope.
 //
 // A composite opens a scope of its own and returns `td_scope_end(scope, result)`, so that no handle keeps
@@ -115,40 +116,5 @@ td_tensor *tdi_write(td_tensor *base, const tdi_view *region, td_tensor *value, 
 tdi_node *tdi_write_node(td_context *context, const tdi_edge *region, td_tensor *value, td_tensor *offsets,
                          int64_t span);
 
-/// A kernel that walks some axes of a tensor cannot be cut along them, so it needs all the bindings that they
-/// reach over. Returns that reach for the axes in `mask`, in segments, and the axis that adds most to it.
-double tdi_segments_reached(const td_tensor *x, uint32_t mask, int *widest);
-
-/// The reach that one kernel can afford, in all its operands together.
-enum { TDI_MOST_SEGMENTS_REACHED = 4 };
-
 /// Add, multiply, maximum or minimum over the axes in `mask`, in the dtype of `x`.
 td_tensor *tdi_reduce(tdi_op op, td_tensor *x, uint32_t mask, bool keepdims);
-
-typedef struct {
-    td_tensor *tensor;
-    tdi_port port;
-} tdi_input;
-
-typedef struct {
-    td_dtype dtype;
-    td_dims shape;
-    tdi_port port;
-} tdi_output;
-
-typedef struct {
-    const tdi_template *template;
-    const tdi_input *inputs;
-    const tdi_output *outputs;
-    uint32_t input_count, output_count;
-    /// Bytes for `configure` and `run`, with padding cleared. They are part of the plan's key; a number that
-    /// changes from call to call is better an input of rank 0.
-    const void *settings;
-    size_t settings_size;
-    double work;
-} tdi_template_call;
-
-/// Applies a hand-written kernel and returns its first output, row-major; `results`, which may be NULL,
-/// gets all of them. Ports must agree on each group's extent. If every output is empty nothing runs;
-/// otherwise no tensor may be empty. Elementwise ops fuse into the inputs, and into a lone output.
-td_tensor *tdi_apply(td_context *context, const tdi_template_call *call, td_tensor **results);

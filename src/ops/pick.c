@@ -1,88 +1,67 @@
 #include "ops/pick.h"
 
-// Kernels find positions with 32-bit arithmetic, and a span must leave room for the view that it starts from.
-#define MAX_SPAN ((int64_t)1 << 30)
-
-// A span of two segments touches three at most, which leaves bindings for the indices and the result.
-enum { SPAN_SEGMENTS = 2 };
-
-int64_t tdi_span_limit(const td_context *context, td_dtype dtype) {
-    if (tdi_on_host(context)) return MAX_SPAN;
-    int64_t bytes = SPAN_SEGMENTS * tdi_segment_bytes(&context->graph.limits, INT64_MAX / 4);
-    return tdi_min(MAX_SPAN, bytes / tdi_dtypes[dtype].size * tdi_dtypes[dtype].block);
-}
-
 tdi_picks tdi_picks_of(const td_tensor *x) {
     tdi_picks picks = {.shape = td_shape(x)};
     for (int axis = 0; axis < picks.shape.count; axis++) picks.places[axis] = axis;
     return picks;
 }
 
-static td_tensor *gather(td_tensor *x, const tdi_picks *picks, int64_t span) {
-    const tdi_view *from = &x->edge.view;
-    tdi_view source = {.rank = picks->shape.count, .offset = from->offset};
-    for (int axis = 0; axis < source.rank; axis++) source.shape[axis] = picks->shape.values[axis];
-
-    td_tensor *offsets = NULL, *least = NULL;
-    int indexed = 0;
-    bool keeps_sign = true;
-    for (int axis = 0; axis < from->rank; axis++) {
-        int64_t last = from->shape[axis] - 1, stride = last == 0 ? 0 : from->strides[axis];
-        if (!picks->indices[axis]) {
-            source.strides[picks->places[axis]] = stride;
-            continue;
-        }
-        td_tensor *index = picks->indices[axis];
-        // Cutting has left no more than the sign of an index into a broadcast axis, however long, to matter.
-        if (stride == 0) index = td_minimum(index, tdi_int_like(index, 0));
-        index = td_astype(index, TD_I32);
-        td_tensor *term = tdi_times(index, stride);
-        if (stride < 0) {
-            source.offset += last * stride;
-            term = tdi_plus(term, -last * stride);
-        }
-        offsets = indexed ? td_add(offsets, term) : term;
-        least = indexed ? td_minimum(least, index) : index;
-        keeps_sign = indexed++ == 0 && stride > 0;
+tdi_picks tdi_picks_in(const tdi_call *call) {
+    const tdi_pick_settings *settings = call->settings;
+    tdi_picks picks = {.shape.count = settings->rank};
+    for (int axis = 0, input = 1; axis < TD_MAX_RANK; axis++) {
+        picks.shape.values[axis] = settings->shape[axis];
+        picks.places[axis] = (unsigned char)settings->places[axis];
+        if (settings->indexed >> axis & 1) picks.indices[axis] = call->inputs[input++];
     }
-    td_tensor *view = tdi_view_of(x, x->edge.dtype, &source);
-    if (indexed == 0) return view;
-    if (!keeps_sign) offsets = td_where(tdi_is_below(least, 0), tdi_int_like(offsets, -1), offsets);
-    return tdi_gather(view, offsets, span);
+    return picks;
 }
 
-// Each half gives zero for the indices of the other.
-static td_tensor *pick_from_halves(td_tensor *x, const tdi_picks *picks, int axis) {
-    int64_t half = td_dim(x, axis) / 2;
-    td_tensor *index = picks->indices[axis], *in_first = tdi_is_below(index, half);
-    tdi_picks part = *picks;
-    part.indices[axis] = tdi_index_if(in_first, index);
-    td_tensor *first = tdi_pick(td_slice(x, axis, 0, half, 1), &part);
-    part.indices[axis] = td_maximum(tdi_plus(index, -half), tdi_int_like(index, -1));
-    return td_where(in_first, first, tdi_pick(td_slice(x, axis, half, TD_OPEN, 1), &part));
+tdi_type tdi_shape_of_pick(const tdi_call *call, size_t result) {
+    (void)result;
+    return (tdi_type){tdi_value_dtype(td_dtype_of(call->inputs[0])), tdi_picks_in(call).shape};
+}
+
+// Lists the source and its indices in `inputs`, and returns how many those are.
+static size_t describe(td_tensor *x, const tdi_picks *picks, tdi_pick_settings *settings,
+                       td_tensor **inputs) {
+    size_t count = 0;
+    inputs[count++] = x;
+    settings->rank = picks->shape.count;
+    for (int axis = 0; axis < picks->shape.count; axis++) settings->shape[axis] = picks->shape.values[axis];
+    for (int axis = 0; axis < td_rank(x); axis++) {
+        if (picks->indices[axis]) {
+            settings->indexed |= 1u << axis;
+            inputs[count++] = picks->indices[axis];
+        } else {
+            settings->places[axis] = (int8_t)picks->places[axis];
+        }
+    }
+    return count;
 }
 
 td_tensor *tdi_pick(td_tensor *x, const tdi_picks *picks) {
     TDI_ACCEPT("take", x);
-    const tdi_view *from = &x->edge.view;
-    int64_t span = 1, widest = 0;
-    int widest_axis = 0;
-    for (int axis = 0; axis < from->rank; axis++) {
-        if (!picks->indices[axis]) continue;
-        TDI_ACCEPT("take", x, picks->indices[axis]);
-        int64_t reach = (from->shape[axis] - 1) * tdi_abs(from->strides[axis]);
-        span += reach;
-        if (reach > widest) {
-            widest = reach;
-            widest_axis = axis;
-        }
-    }
+    td_tensor *inputs[1 + TD_MAX_RANK], *poison;
+    tdi_pick_settings settings = {0};
+    size_t count = describe(x, picks, &settings, inputs);
+    if (!tdi_accept("take", inputs, count, &poison)) return poison;
     TDI_CHECK(x->context, tdi_check_shape("take", picks->shape, &error));
-    bool empty = td_size(x) == 0;
-    for (int axis = 0; axis < picks->shape.count; axis++) empty |= picks->shape.values[axis] == 0;
-    if (empty) return td_zeros(x->context, tdi_value_dtype(x->edge.dtype), picks->shape);
-    return span > tdi_span_limit(x->context, x->edge.dtype) ? pick_from_halves(x, picks, widest_axis)
-                                                            : gather(x, picks, span);
+    if (td_size(x) == 0) return td_zeros(x->context, tdi_value_dtype(x->edge.dtype), picks->shape);
+    return tdi_operate(TDI_OPERATION_PICK, "take", inputs, count, TDI_SETTINGS(settings));
+}
+
+td_tensor *tdi_scatter(const char *op, td_tensor *x, const tdi_picks *picks, td_tensor *values, int mode) {
+    TDI_ACCEPT(op, x, values);
+    if (td_size(x) > INT32_MAX)
+        return tdi_refuse(x->context, TD_ERROR_LIMIT, "%s: %" PRId64 " elements exceed the limit of 2^31 - 1",
+                          op, td_size(x));
+    if (td_size(values) == 0) return td_copy(x);
+    td_tensor *inputs[2 + TD_MAX_RANK];
+    tdi_pick_settings settings = {.mode = mode};
+    size_t count = describe(x, picks, &settings, inputs);
+    inputs[count++] = values;
+    return tdi_operate(TDI_OPERATION_SCATTER, op, inputs, count, TDI_SETTINGS(settings));
 }
 
 td_tensor *tdi_pick_along(td_tensor *x, td_tensor *indices, int axis) {
@@ -100,25 +79,6 @@ td_tensor *tdi_pick_along(td_tensor *x, td_tensor *indices, int axis) {
 td_tensor *tdi_pick_in_rows(td_tensor *x, td_tensor *columns) {
     TDI_ACCEPT("take", x, columns);
     return tdi_pick(x, &(tdi_picks){.shape = td_shape(columns), .indices = {NULL, columns}});
-}
-
-td_tensor *tdi_put(td_tensor *base, tdi_view region, td_tensor *values, td_tensor *offsets, int64_t span) {
-    if (tdi_is_poison(base)) return base;
-    int64_t limit = tdi_span_limit(base->context, td_dtype_of(base));
-    for (int64_t start = 0; start < span; start += limit, region.offset += limit) {
-        int64_t piece = tdi_min(limit, span - start);
-        td_tensor *within = tdi_plus(offsets, -start);
-        base = tdi_write(base, &region, values, tdi_index_if(tdi_is_below(within, piece), within), piece);
-    }
-    return base;
-}
-
-td_tensor *tdi_with_near_lines(td_tensor *x, int axis) {
-    if (tdi_is_poison(x)) return x;
-    int64_t reach = (x->edge.view.shape[axis] - 1) * tdi_abs(x->edge.view.strides[axis]);
-    // The widest dtype, since any may lie behind a pending cast.
-    bool near = tdi_view_is_contiguous(&x->edge.view) || reach <= tdi_span_limit(x->context, TD_C128);
-    return near ? x : tdi_stored(td_copy(x));
 }
 
 td_tensor *tdi_coordinates(td_context *context, int rank, int axis, int64_t length, int64_t reach) {

@@ -1,7 +1,7 @@
 // Gathering along axes by computed indices, which the ops that move elements about are built on.
 #pragma once
 
-#include "ops/ops.h"
+#include "ops/operation.h"
 
 /// Where each element of a result comes from. Each axis of the source is either indexed or kept.
 typedef struct {
@@ -14,8 +14,28 @@ typedef struct {
 /// Picks that keep every axis of `x` where it is.
 tdi_picks tdi_picks_of(const td_tensor *x);
 
+/// Of TDI_OPERATION_PICK and TDI_OPERATION_SCATTER. Their inputs are the source, the indices of the indexed
+/// axes in order, and for a scatter its values, which have the picks' shape.
+typedef struct {
+    uint32_t indexed; ///< A bit for each axis of the source.
+    int32_t rank;
+    int8_t places[TD_MAX_RANK];
+    int32_t mode; ///< Of a scatter: a td_scatter_mode, or TDI_SCATTER_DISTINCT.
+    int64_t shape[TD_MAX_RANK];
+} tdi_pick_settings;
+
+/// As TD_SCATTER_SET, where no two picks name one element.
+enum { TDI_SCATTER_DISTINCT = -1 };
+
+/// The picks that a call of either op was made with.
+tdi_picks tdi_picks_in(const tdi_call *call);
+
+/// `x`, in which the elements picked are combined with `values`; a negative index is left out. The values
+/// have the dtype of `x` and the picks' shape, and `x` has fewer than 2^31 elements.
+td_tensor *tdi_scatter(const char *op, td_tensor *x, const tdi_picks *picks, td_tensor *values, int mode);
+
 /// The elements picked, or zero where an index is negative. Takes any strides and sizes, and fuses into its
-/// readers. Leaves its intermediate results in the innermost scope.
+/// readers.
 td_tensor *tdi_pick(td_tensor *x, const tdi_picks *picks);
 
 /// tdi_pick along one axis, which the shape of `indices` replaces. The result's rank must be in range.
@@ -23,15 +43,6 @@ td_tensor *tdi_pick_along(td_tensor *x, td_tensor *indices, int axis);
 
 /// From each row of a matrix, the elements at that row of `columns`.
 td_tensor *tdi_pick_in_rows(td_tensor *x, td_tensor *columns);
-
-/// tdi_write with offsets, for a span of any size.
-td_tensor *tdi_put(td_tensor *base, tdi_view region, td_tensor *values, td_tensor *offsets, int64_t span);
-
-/// `x`, or a row-major copy if its strides take one line along `axis` out of a kernel's reach.
-td_tensor *tdi_with_near_lines(td_tensor *x, int axis);
-
-/// The greatest span that one gather or write may have in a storage of `dtype`.
-int64_t tdi_span_limit(const td_context *context, td_dtype dtype);
 
 /// 0 to `length` - 1 along `axis`, in a tensor of `rank` whose other lengths are 1. It is i32 if numbers up
 /// to twice `reach` fit, and else i64.

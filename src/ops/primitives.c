@@ -1,7 +1,6 @@
 // Makes the graph's nodes.
 #include <string.h>
 
-#include "cpu/cpu.h"
 #include "ops/ops.h"
 #include "run/evaluate.h"
 
@@ -33,7 +32,7 @@ td_tensor *tdi_constant(td_context *context, td_dtype dtype, double value) {
     if (!tdi_is_dtype(dtype)) return NULL;
     dtype = tdi_value_dtype(dtype);
     return tdi_filled(context, dtype, TD_NO_DIMS,
-                      tdi_cpu_cast(TD_F64, dtype, (tdi_scalar){.parts = {value}}));
+                      tdi_scalar_cast(TD_F64, dtype, (tdi_scalar){.parts = {value}}));
 }
 
 td_tensor *tdi_constant_int(td_context *context, td_dtype dtype, int64_t value) {
@@ -41,7 +40,7 @@ td_tensor *tdi_constant_int(td_context *context, td_dtype dtype, int64_t value) 
     dtype = tdi_value_dtype(dtype);
     tdi_scalar scalar = {0};
     scalar.integer = value;
-    return tdi_filled(context, dtype, TD_NO_DIMS, tdi_cpu_cast(TD_I64, dtype, scalar));
+    return tdi_filled(context, dtype, TD_NO_DIMS, tdi_scalar_cast(TD_I64, dtype, scalar));
 }
 
 static void connect(tdi_node *node, const td_tensor *input, int rank, const int64_t *shape) {

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu/cpu.h"
 #include "ops/ops.h"
 #include "run/text.h"
 
@@ -40,11 +39,12 @@ static double part_of(const printer *p, int64_t index, int part) {
     tdi_scalar value = {0};
     memcpy(&value, p->values + (size_t)index * td_dtype_size(p->dtype) + (size_t)part * td_dtype_size(real),
            td_dtype_size(real));
-    return tdi_cpu_cast(real, TD_F64, value).parts[0];
+    return tdi_scalar_cast(real, TD_F64, value).parts[0];
 }
 
 static double rounded_to(td_dtype dtype, double value) {
-    return tdi_cpu_cast(dtype, TD_F64, tdi_cpu_cast(TD_F64, dtype, (tdi_scalar){.parts = {value}})).parts[0];
+    return tdi_scalar_cast(dtype, TD_F64, tdi_scalar_cast(TD_F64, dtype, (tdi_scalar){.parts = {value}}))
+        .parts[0];
 }
 
 // The fewest digits after the point that tell the value from its neighbours in its dtype.
@@ -140,7 +140,7 @@ static int write_element(const printer *p, int64_t index, char word[WORD_BYTES])
     if (p->dtype == TD_U64)
         return snprintf(word, WORD_BYTES, "%*" PRIu64, p->integer_width, (uint64_t)value.integer);
     return snprintf(word, WORD_BYTES, "%*" PRId64, p->integer_width,
-                    tdi_cpu_cast(p->dtype, TD_I64, value).integer);
+                    tdi_scalar_cast(p->dtype, TD_I64, value).integer);
 }
 
 static void break_line(printer *p, int lines, int indent) {

@@ -1,5 +1,5 @@
 // Repeating, rolling, padding and masking by position. All of it fuses into its readers.
-#include "ops/pick.h"
+#include "ops/rearrange.h"
 
 // Lays `count` copies of each run of the axes from `split` on side by side, which lengthens `axis`.
 static td_tensor *replicate(const char *op, td_tensor *x, int axis, int split, int64_t count) {
@@ -38,6 +38,20 @@ td_tensor *td_repeat(td_tensor *x, int64_t count, int axis) {
     return td_scope_end(scope, td_copy(replicate("repeat", x, axis, axis + 1, count)));
 }
 
+td_tensor *tdi_decompose_roll(const tdi_call *call) {
+    const tdi_roll_settings *settings = call->settings;
+    td_tensor *x = call->inputs[0];
+    tdi_picks picks = tdi_picks_of(x);
+    for (int axis = 0, input = 1; axis < td_rank(x); axis++) {
+        if (!(settings->axes >> axis & 1)) continue;
+        int64_t length = td_dim(x, axis);
+        td_tensor *from =
+            td_subtract(tdi_coordinates(x->context, td_rank(x), axis, length, length), call->inputs[input++]);
+        picks.indices[axis] = td_where(tdi_is_below(from, 0), tdi_plus(from, length), from);
+    }
+    return tdi_pick(x, &picks);
+}
+
 static td_tensor *roll(td_tensor *x, td_dims shifts, td_dims axes) {
     TDI_ACCEPT("roll", x);
     int count = shifts.count == 1 ? axes.count : shifts.count;
@@ -51,14 +65,18 @@ static td_tensor *roll(td_tensor *x, td_dims shifts, td_dims axes) {
         int64_t length = tdi_max(td_dim(x, axis), 1);
         totals[axis] = (totals[axis] + shifts.values[shifts.count == 1 ? 0 : i] % length) % length;
     }
-    tdi_picks picks = tdi_picks_of(x);
+    td_tensor *inputs[1 + TD_MAX_RANK] = {x};
+    tdi_roll_settings settings = {0};
+    size_t input_count = 1;
     for (int axis = 0; axis < td_rank(x); axis++) {
         int64_t length = td_dim(x, axis), shift = totals[axis] < 0 ? totals[axis] + length : totals[axis];
         if (shift == 0) continue;
-        td_tensor *from = tdi_plus(tdi_coordinates(x->context, td_rank(x), axis, length, length), -shift);
-        picks.indices[axis] = td_where(tdi_is_below(from, 0), tdi_plus(from, length), from);
+        settings.axes |= 1u << axis;
+        inputs[input_count++] =
+            tdi_constant_int(x->context, length <= INT32_MAX / 2 ? TD_I32 : TD_I64, shift);
     }
-    return td_copy(tdi_pick(x, &picks));
+    if (!settings.axes) return td_copy(x);
+    return tdi_operate(TDI_OPERATION_ROLL, "roll", inputs, input_count, TDI_SETTINGS(settings));
 }
 
 td_tensor *td_roll(td_tensor *x, td_dims shifts, td_dims axes) {
@@ -81,6 +99,40 @@ static td_tensor *padding_source(td_tensor *place, int64_t length, td_pad_mode m
     int64_t period = mode == TD_PAD_REFLECT ? 2 * length - 2 : 2 * length;
     td_tensor *phase = td_remainder(place, tdi_int_like(place, period));
     return td_minimum(phase, td_subtract(tdi_int_like(phase, period - (mode == TD_PAD_SYMMETRIC)), phase));
+}
+
+static td_dims shape_with(const td_tensor *x, const tdi_pad_settings *settings) {
+    td_dims shape = td_shape(x);
+    for (int axis = 0; axis < shape.count; axis++)
+        shape.values[axis] += settings->before[axis] + settings->after[axis];
+    return shape;
+}
+
+tdi_type tdi_shape_of_pad(const tdi_call *call, size_t result) {
+    return (tdi_type){tdi_shape_of_input(call, result).dtype, shape_with(call->inputs[0], call->settings)};
+}
+
+tdi_picks tdi_padding_picks(td_tensor *x, const tdi_pad_settings *settings) {
+    tdi_picks picks = tdi_picks_of(x);
+    picks.shape = shape_with(x, settings);
+    for (int axis = 0; axis < td_rank(x); axis++) {
+        int64_t length = td_dim(x, axis), padded = picks.shape.values[axis];
+        if (padded == length) continue;
+        td_tensor *place = tdi_coordinates(x->context, td_rank(x), axis, padded, padded);
+        picks.indices[axis] =
+            padding_source(tdi_plus(place, -settings->before[axis]), length, (td_pad_mode)settings->mode);
+    }
+    return picks;
+}
+
+td_tensor *tdi_decompose_pad(const tdi_call *call) {
+    td_tensor *x = call->inputs[0], *least = NULL;
+    tdi_picks picks = tdi_padding_picks(x, call->settings);
+    td_tensor *result = tdi_pick(x, &picks);
+    if (call->input_count == 1) return result;
+    for (int axis = 0; axis < td_rank(x); axis++)
+        if (picks.indices[axis]) least = least ? td_minimum(least, picks.indices[axis]) : picks.indices[axis];
+    return td_where(tdi_is_below(least, 0), call->inputs[1], result);
 }
 
 static td_status padded_shape(td_tensor *x, td_dims *before, td_dims *after, td_pad_mode mode, td_dims *shape,
@@ -109,27 +161,27 @@ static td_status padded_shape(td_tensor *x, td_dims *before, td_dims *after, td_
 td_tensor *td_pad(td_tensor *x, td_dims before, td_dims after, td_pad_mode mode, td_tensor *value) {
     TDI_ACCEPT("pad", x, value ? value : x);
     td_context *context = x->context;
-    tdi_picks picks = tdi_picks_of(x);
-    TDI_CHECK(context, padded_shape(x, &before, &after, mode, &picks.shape, &error));
+    td_dims shape;
+    TDI_CHECK(context, padded_shape(x, &before, &after, mode, &shape, &error));
     if (value && td_size(value) != 1)
         return tdi_refuse(context, TD_ERROR_SHAPE, "pad: the value must have one element, but has shape %s",
                           tdi_show(td_shape(value)).text);
 
-    td_scope scope = td_scope_begin(context);
-    td_tensor *least = NULL;
+    tdi_pad_settings settings = {.mode = mode};
+    bool grows = false;
     for (int axis = 0; axis < td_rank(x); axis++) {
-        int64_t length = td_dim(x, axis), padded = picks.shape.values[axis];
-        if (padded == length) continue;
-        td_tensor *place = tdi_coordinates(context, td_rank(x), axis, padded, padded);
-        picks.indices[axis] = padding_source(tdi_plus(place, -before.values[axis]), length, mode);
-        least = least ? td_minimum(least, picks.indices[axis]) : picks.indices[axis];
+        settings.before[axis] = before.values[axis];
+        settings.after[axis] = after.values[axis];
+        grows |= shape.values[axis] > td_dim(x, axis);
     }
-    td_tensor *result = tdi_pick(x, &picks);
-    if (value && least && mode == TD_PAD_CONSTANT) {
-        value = td_reshape(tdi_convert("pad", value, tdi_value_dtype(td_dtype_of(x))), TD_NO_DIMS);
-        result = td_where(tdi_is_below(least, 0), value, result);
-    }
-    return td_scope_end(scope, least ? result : td_copy(result));
+    if (!grows) return td_copy(x);
+    td_scope scope = td_scope_begin(context);
+    td_tensor *inputs[] = {x, NULL};
+    bool has_value = value && mode == TD_PAD_CONSTANT;
+    if (has_value)
+        inputs[1] = td_reshape(tdi_convert("pad", value, tdi_value_dtype(td_dtype_of(x))), TD_NO_DIMS);
+    return td_scope_end(scope,
+                        tdi_operate(TDI_OPERATION_PAD, "pad", inputs, 1 + has_value, TDI_SETTINGS(settings)));
 }
 
 static td_tensor *triangle(const char *op, td_tensor *x, int64_t diagonal, bool lower) {

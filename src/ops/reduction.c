@@ -1,7 +1,47 @@
 // NumPy's reductions and statistics.
+#include "ops/reduction.h"
+
 #include <math.h>
 
-#include "ops/ops.h"
+int64_t tdi_reduced_length(const td_tensor *x, uint32_t axes) {
+    int64_t length = 1;
+    for (int axis = 0; axis < td_rank(x); axis++) length *= axes >> axis & 1 ? td_dim(x, axis) : 1;
+    return length;
+}
+
+static td_dims reduced_shape(const td_tensor *x, uint32_t axes, bool keepdims) {
+    td_dims shape = {0};
+    for (int axis = 0; axis < td_rank(x); axis++)
+        if (keepdims || !(axes >> axis & 1))
+            shape.values[shape.count++] = axes >> axis & 1 ? 1 : td_dim(x, axis);
+    return shape;
+}
+
+tdi_type tdi_shape_of_reduce(const tdi_call *call, size_t result) {
+    (void)result;
+    const td_tensor *x = call->inputs[0];
+    const tdi_reduce_settings *settings = call->settings;
+    return (tdi_type){tdi_value_dtype(td_dtype_of(x)), reduced_shape(x, settings->axes, true)};
+}
+
+tdi_type tdi_shape_of_argmax(const tdi_call *call, size_t result) {
+    return (tdi_type){TD_I64, tdi_shape_of_reduce(call, result).shape};
+}
+
+td_tensor *tdi_reduce(tdi_op op, td_tensor *x, uint32_t mask, bool keepdims) {
+    TDI_ACCEPT("reduce", x);
+    td_dtype dtype = tdi_value_dtype(td_dtype_of(x));
+    td_dims shape = reduced_shape(x, mask, keepdims);
+    if (!td_size(x))
+        return tdi_filled(x->context, dtype, shape,
+                          op == TDI_OP_ADD ? (tdi_scalar){0} : tdi_op_identity(op, dtype));
+    tdi_reduce_settings settings = {(int32_t)op, mask};
+    td_scope scope = td_scope_begin(x->context);
+    td_tensor *result = tdi_reduced_length(x, mask) == 1 ? tdi_elementwise(TDI_OP_CAST, dtype, &x, 1)
+                                                         : tdi_operate(TDI_OPERATION_REDUCE, tdi_ops[op].name,
+                                                                       &x, 1, TDI_SETTINGS(settings));
+    return td_scope_end(scope, keepdims ? result : td_reshape(result, shape));
+}
 
 typedef struct {
     const char *name;
@@ -27,8 +67,7 @@ static td_tensor *run(td_tensor *(*build)(const reduction *), reduction r, td_te
     r.x = x;
     r.dtype = tdi_value_dtype(x->edge.dtype);
     r.keepdims = keepdims;
-    r.length = 1;
-    for (int axis = 0; axis < td_rank(x); axis++) r.length *= r.mask >> axis & 1 ? td_dim(x, axis) : 1;
+    r.length = tdi_reduced_length(x, r.mask);
     td_scope scope = td_scope_begin(r.context);
     return td_scope_end(scope, build(&r));
 }
@@ -71,33 +110,11 @@ td_tensor *td_min(td_tensor *x, td_dims axes, bool keepdims) {
     return run(extreme, (reduction){.name = "min", .op = TDI_OP_MINIMUM}, x, axes, keepdims);
 }
 
-// One pass: the greatest of keys whose upper half orders the values and whose lower half favours the first.
-static td_tensor *position_by_key(const reduction *r, td_tensor *positions) {
-    td_context *context = r->context;
-    td_tensor *x = td_astype(r->x, TD_F32), *greatest = tdi_constant_int(context, TD_I32, INT32_MAX);
-    td_tensor *bits = tdi_elementwise(TDI_OP_BITCAST, TD_I32, &x, 1),
-              *magnitude = td_bitwise_and(bits, greatest);
-    td_tensor *order = td_where(td_signbit(x), td_negative(magnitude), magnitude);
-    order = td_where(td_isnan(x), greatest, r->op == TDI_OP_MAXIMUM ? order : td_negative(order));
-    td_tensor *keys =
-        td_subtract(td_bitwise_left_shift(td_astype(order, TD_I64), td_scalar_int(context, 32)), positions);
-    return td_bitwise_and(td_negative(reduce(r, TDI_OP_MAXIMUM, keys)), td_scalar_int(context, UINT32_MAX));
-}
-
 static td_tensor *position_of_extreme(const reduction *r) {
     if (!r->length) return refuse_empty(r);
-    td_dims shape = td_shape(r->x);
-    for (int axis = 0; axis < shape.count; axis++)
-        if (!(r->mask >> axis & 1)) shape.values[axis] = 1;
-    td_tensor *positions = tdi_positions(r->context, shape);
-    if (tdi_dtypes[r->dtype].compute == TD_F32 && r->length <= INT32_MAX)
-        return position_by_key(r, positions);
-    // A compiler may round two computations of one float differently, and then none would equal the extreme.
-    td_tensor *x = is_inexact(r->dtype) ? tdi_stored(r->x) : r->x;
-    td_tensor *found = td_equal(x, tdi_reduce(r->op, x, r->mask, true));
-    if (is_inexact(r->dtype)) found = td_logical_or(found, td_isnan(x));
-    return td_astype(
-        reduce(r, TDI_OP_MINIMUM, td_where(found, positions, td_scalar_int(r->context, r->length))), TD_I64);
+    tdi_reduce_settings settings = {(int32_t)r->op, r->mask};
+    return td_reshape(tdi_operate(TDI_OPERATION_ARGMAX, r->name, &r->x, 1, TDI_SETTINGS(settings)),
+                      reduced_shape(r->x, r->mask, r->keepdims));
 }
 
 td_tensor *td_argmax(td_tensor *x, td_dims axes, bool keepdims) {

@@ -1,16 +1,6 @@
-// Writing by index tensors. A stable sort by destination brings repeated indices together, a scan combines
-// each run, and its last element is the only one to write: no atomics, so every dtype works and results
-// repeat.
+// Writing by index tensors.
 #include "ops/indexing.h"
-#include "ops/order.h"
 #include "ops/scan.h"
-
-static const tdi_op combining_ops[] = {
-    [TD_SCATTER_ADD] = TDI_OP_ADD,
-    [TD_SCATTER_MULTIPLY] = TDI_OP_MULTIPLY,
-    [TD_SCATTER_MAXIMUM] = TDI_OP_MAXIMUM,
-    [TD_SCATTER_MINIMUM] = TDI_OP_MINIMUM,
-};
 
 // `values` in the dtype of `x`, broadcast to `shape`. As in NumPy, it may have further leading axes of
 // length 1.
@@ -25,80 +15,15 @@ static td_tensor *fitted_values(const char *op, td_tensor *x, td_tensor *values,
     return tdi_view_of(fitted, fitted->edge.dtype, &view);
 }
 
-// The picks as a list of destinations, each with a block of the kept axes.
-typedef struct {
-    tdi_view region; ///< (destination, kept...) in a row-major copy; the first stride is 0.
-    td_dims order;   ///< The picks' axes: those of the indices, then the kept ones.
-    td_tensor *keys; ///< Each destination's offset from the region, or -1.
-    int64_t span;
-} scatter_layout;
-
-static scatter_layout lay_out(td_tensor *x, const tdi_picks *picks) {
-    tdi_view whole;
-    tdi_view_row_major(&whole, td_rank(x), x->edge.view.shape);
-    scatter_layout layout = {.region = {.rank = 1, .shape = {1}}, .span = 1};
-    td_dims destinations = picks->shape;
-    td_tensor *least = tdi_constant_int(x->context, TD_I32, 0);
-    layout.keys = least;
-    uint32_t kept = 0;
-    for (int axis = 0; axis < whole.rank; axis++) {
-        td_tensor *index = picks->indices[axis];
-        if (index) {
-            layout.keys = td_add(layout.keys, tdi_times(index, whole.strides[axis]));
-            least = td_minimum(least, index);
-            layout.span += (whole.shape[axis] - 1) * whole.strides[axis];
-            continue;
-        }
-        kept |= 1u << picks->places[axis];
-        destinations.values[picks->places[axis]] = 1;
-        layout.region.shape[layout.region.rank] = whole.shape[axis];
-        layout.region.strides[layout.region.rank++] = whole.strides[axis];
-    }
-    for (uint32_t pass = 0; pass < 2; pass++) {
-        for (int axis = 0; axis < destinations.count; axis++) {
-            if ((kept >> axis & 1) == pass) layout.order.values[layout.order.count++] = axis;
-        }
-    }
-    td_tensor *keys = td_where(tdi_is_below(least, 0), least, layout.keys);
-    layout.keys = td_reshape(td_broadcast_to(keys, destinations), TD_DIMS(1, -1));
-    layout.region.shape[0] = td_size(layout.keys);
-    return layout;
-}
-
 static td_tensor *scatter(const char *op, td_tensor *x, const tdi_picks *picks, td_tensor *values,
                           td_scatter_mode mode) {
     td_context *context = x->context;
     if (mode < TD_SCATTER_SET || mode > TD_SCATTER_MINIMUM)
         return tdi_refuse(context, TD_ERROR_ARGUMENT, "%s: unknown mode %d", op, (int)mode);
-    if (td_size(x) > INT32_MAX)
-        return tdi_refuse(context, TD_ERROR_LIMIT, "%s: %" PRId64 " elements exceed the limit of 2^31 - 1",
-                          op, td_size(x));
     values = fitted_values(op, x, values, picks->shape);
     TDI_ACCEPT(op, values);
-    td_dtype dtype = td_dtype_of(values);
-    td_tensor *result = td_copy(td_astype(x, dtype));
-    if (td_size(values) == 0) return tdi_with_index_checks(result, picks);
-
-    scatter_layout layout = lay_out(x, picks);
-    TDI_ACCEPT(op, layout.keys);
-    td_dims listed = tdi_view_shape(&layout.region);
-
-    tdi_sorted sorted = tdi_sort_rows(layout.keys, false, TDI_SORT_BOTH);
-    td_tensor *keys = td_select(sorted.keys, 0, 0), *sources = td_select(sorted.positions, 0, 0);
-    values = tdi_pick_along(td_reshape(td_permute(values, layout.order), listed), sources, 0);
-    if (mode != TD_SCATTER_SET) {
-        td_tensor *totals = tdi_scan(combining_ops[mode], values, 0, keys);
-        td_tensor *present = td_reshape(td_permute(tdi_pick(x, picks), layout.order), listed);
-        present = td_astype(tdi_pick_along(present, sources, 0),
-                            tdi_is_poison(totals) ? dtype : td_dtype_of(totals));
-        values = td_astype(
-            tdi_elementwise(combining_ops[mode], td_dtype_of(totals), TDI_TENSORS(present, totals)), dtype);
-    }
-    td_tensor *next = td_pad(td_slice(keys, 0, 1, TD_OPEN, 1), TD_DIMS(0), TD_DIMS(1), TD_PAD_CONSTANT,
-                             td_scalar_int(context, -1));
-    td_tensor *offsets = tdi_index_if(td_not_equal(keys, next), keys);
-    return tdi_put(result, layout.region, values, tdi_with_unit_axes(offsets, 0, listed.count - 1),
-                   layout.span);
+    td_tensor *result = tdi_scatter(op, x, picks, values, (int)mode);
+    return td_size(values) ? result : tdi_with_index_checks(result, picks);
 }
 
 td_tensor *td_scatter(td_tensor *x, td_tensor *const *indices, size_t count, td_dims axes, td_tensor *values,
@@ -141,7 +66,7 @@ static td_tensor *scatter_mask(td_tensor *x, td_tensor *mask, td_tensor *values)
     td_tensor *chosen = td_reshape(mask, TD_DIMS(td_size(mask)));
     if (given != 1 && td_size(rows) > 0) {
         td_tensor *totals =
-            tdi_scan(TDI_OP_ADD, td_astype(chosen, td_size(mask) > INT32_MAX ? TD_I64 : TD_I32), 0, NULL);
+            tdi_scan(op, TDI_OP_ADD, td_astype(chosen, td_size(mask) > INT32_MAX ? TD_I64 : TD_I32), 0, NULL);
         td_tensor *count = td_astype(td_select(totals, 0, -1), TD_I64), *bound = tdi_int_like(count, given);
         td_tensor *ok = td_equal(count, bound);
         values = tdi_pick_along(values, tdi_index_if(ok, tdi_plus(totals, -1)), 0);

@@ -1,8 +1,8 @@
 // Ops whose shape depends on the data. Each gives every item of its input a number of entries in the result;
 // the running total of those numbers holds the count, and a search in it finds each entry's item.
 #include "ops/indexing.h"
-#include "ops/order.h"
 #include "ops/scan.h"
+#include "ops/sort.h"
 
 enum { MAX_RESULTS = 4 };
 enum { SOURCE, TOTALS, ORDER, INVERSE, HELD_COUNT };
@@ -24,7 +24,8 @@ static void count_entries(selection *job, td_tensor *entries) {
     if (items > INT32_MAX)
         entries = tdi_refuse(job->context, TD_ERROR_LIMIT,
                              "%s: %" PRId64 " elements exceed the limit of 2^31 - 1", job->op, items);
-    td_tensor *totals = tdi_scan(TDI_OP_ADD, td_astype(td_reshape(entries, TD_DIMS(items)), dtype), 0, NULL);
+    td_tensor *totals =
+        tdi_scan(job->op, TDI_OP_ADD, td_astype(td_reshape(entries, TD_DIMS(items)), dtype), 0, NULL);
     job->held[TOTALS] = totals;
     job->count = items == 0 && !tdi_is_poison(totals) ? tdi_constant_int(job->context, TD_I64, 0)
                                                       : td_astype(td_select(totals, 0, -1), TD_I64);
@@ -206,11 +207,9 @@ static selection prepare_unique(td_tensor *x) {
                   td_logical_or(is_first, td_not_equal(sorted, td_roll(sorted, TD_DIMS(1), TD_DIMS(0)))));
 
     // A permutation sends no two elements to one place.
-    td_tensor *inverse = td_zeros(context, TD_I32, TD_DIMS(0));
-    tdi_view region = {.rank = 1, .shape = {size}};
-    if (size > 0)
-        inverse = tdi_put(tdi_empty(context, TD_I32, TD_DIMS(size)), region, tdi_plus(job.held[TOTALS], -1),
-                          order, size);
+    tdi_picks places = {.shape = TD_DIMS(size), .indices = {order}};
+    td_tensor *inverse = tdi_scatter(job.op, tdi_empty(context, TD_I32, places.shape), &places,
+                                     tdi_plus(job.held[TOTALS], -1), TDI_SCATTER_DISTINCT);
     job.held[INVERSE] = td_reshape(td_astype(inverse, TD_I64), td_shape(x));
     return job;
 }

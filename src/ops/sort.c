@@ -1,72 +1,28 @@
-// Sorting along an axis of any size, and top-k.
-#include "ops/order.h"
+// Sorting along an axis, top-k and searching.
+#include "ops/sort.h"
+
 #include "ops/pick.h"
 
-// Top-k first keeps the best of each chunk, if that drops most of a long line. A chunk sorts in one pass.
-enum { CHUNK = 2048, LEAST_CHUNKS = 8, MOST_KEPT = CHUNK / 4 };
-
-// For each place in the stable merge of two sorted vectors, its place in their concatenation.
-static td_tensor *merge_order(td_tensor *first, td_tensor *second, bool descending) {
-    TDI_ACCEPT("sort", first, second);
-    int64_t length = td_size(first);
-    td_tensor *places = tdi_positions(first->context, TD_DIMS(length + td_size(second)));
-    td_tensor *landings = td_add(tdi_search(second, first, (tdi_search_side){.descending = descending}),
-                                 tdi_positions(first->context, TD_DIMS(length)));
-    td_tensor *landed = tdi_search(landings, places, (tdi_search_side){.right = false});
-    td_tensor *next = tdi_pick_along(landings, tdi_index_if(tdi_is_below(landed, length), landed), 0);
-    td_tensor *from_first = td_logical_and(tdi_is_below(landed, length), td_equal(next, places));
-    return td_where(from_first, landed, tdi_plus(td_subtract(places, landed), length));
+tdi_type tdi_shape_of_sort(const tdi_call *call, size_t result) {
+    const tdi_sort_settings *settings = call->settings;
+    tdi_type type = tdi_type_of(call->inputs[0]);
+    if (result == 1 || settings->wanted == TDI_SORT_POSITIONS) type.dtype = TD_I32;
+    type.shape.values[1] = settings->kept;
+    return type;
 }
 
-// For a matrix over more segments than the merge sort's kernels can bind.
-static tdi_sorted sort_halves(td_tensor *x, bool descending, tdi_sort_results wanted) {
-    int axis = td_dim(x, 0) == 1;
-    int64_t half = td_dim(x, axis) / 2;
-    if (axis == 1) wanted |= TDI_SORT_KEYS;
-    td_scope scope = td_scope_begin(x->context);
-    tdi_sorted first = tdi_sort_rows(td_slice(x, axis, 0, half, 1), descending, wanted);
-    tdi_sorted second = tdi_sort_rows(td_slice(x, axis, half, TD_OPEN, 1), descending, wanted);
-    td_tensor *joined[2] = {NULL, NULL};
-    if (wanted & TDI_SORT_KEYS) joined[0] = td_concat(TDI_TENSORS(first.keys, second.keys), axis);
-    if (wanted & TDI_SORT_POSITIONS)
-        joined[1] = td_concat(TDI_TENSORS(first.positions, tdi_plus(second.positions, axis * half)), axis);
-    if (axis == 1) {
-        td_tensor *order = merge_order(td_select(first.keys, 0, 0), td_select(second.keys, 0, 0), descending);
-        for (int i = 0; i < 2 && joined[i]; i++) joined[i] = tdi_pick_along(joined[i], order, 1);
-    }
-    tdi_scope_end_all(scope, joined, 2);
-    return (tdi_sorted){joined[0], joined[1]};
-}
-
-tdi_sorted tdi_sort_rows(td_tensor *x, bool descending, tdi_sort_results wanted) {
+static tdi_sorted sort_rows(const char *op, td_tensor *x, tdi_sort_settings settings) {
     if (td_dim(x, 1) > INT32_MAX)
         x = tdi_refuse(x->context, TD_ERROR_LIMIT,
                        "sort: a line of %" PRId64 " elements exceeds the limit of 2^31 - 1", td_dim(x, 1));
-    if (tdi_is_poison(x)) return (tdi_sorted){x, x};
-    if (td_size(x) == 0)
-        return (tdi_sorted){td_zeros(x->context, tdi_value_dtype(td_dtype_of(x)), td_shape(x)),
-                            td_zeros(x->context, TD_I32, td_shape(x))};
-    int64_t limit = tdi_span_limit(x->context, tdi_order_dtype(x->context, td_dtype_of(x))) / 2;
-    return (td_size(x) > limit ? sort_halves : tdi_merge_sort)(x, descending, wanted);
+    td_tensor *results[2];
+    size_t count = settings.wanted == TDI_SORT_BOTH ? 2 : 1;
+    tdi_operate_several(&(tdi_call){TDI_OPERATION_SORT, op, &x, 1, TDI_SETTINGS(settings), results, count});
+    return (tdi_sorted){results[0], results[count - 1]};
 }
 
-// Rows that begin with the first `k` of each sorted row. Candidates stay in the order of their chunks, so
-// equal ones keep theirs.
-static tdi_sorted sort_leaders(td_tensor *x, int64_t k, bool descending, tdi_sort_results wanted) {
-    int64_t rows = td_dim(x, 0), length = td_dim(x, 1), chunks = length / CHUNK;
-    if (rows == 0 || chunks < LEAST_CHUNKS || k > MOST_KEPT || length > INT32_MAX)
-        return tdi_sort_rows(x, descending, wanted);
-    td_tensor *chunked = td_reshape(td_slice(x, 1, 0, chunks * CHUNK, 1), TD_DIMS(rows * chunks, CHUNK));
-    td_tensor *best = td_slice(tdi_sort_rows(chunked, descending, TDI_SORT_POSITIONS).positions, 1, 0, k, 1);
-    td_tensor *starts = tdi_times(tdi_positions(x->context, TD_DIMS(chunks, 1)), CHUNK);
-    best = td_reshape(td_add(td_reshape(best, TD_DIMS(rows, chunks, k)), starts), TD_DIMS(rows, chunks * k));
-    td_tensor *rest = tdi_plus(tdi_positions(x->context, TD_DIMS(length % CHUNK)), chunks * CHUNK);
-    td_tensor *candidates =
-        td_concat(TDI_TENSORS(best, td_broadcast_to(rest, TD_DIMS(rows, length % CHUNK))), 1);
-    tdi_sorted leaders = sort_leaders(tdi_pick_in_rows(x, candidates), k, descending, wanted);
-    if (wanted & TDI_SORT_POSITIONS)
-        leaders.positions = tdi_pick_in_rows(candidates, td_slice(leaders.positions, 1, 0, k, 1));
-    return leaders;
+tdi_sorted tdi_sort_rows(td_tensor *x, bool descending, tdi_sort_results wanted) {
+    return sort_rows("sort", x, (tdi_sort_settings){td_dim(x, 1), descending, (int32_t)wanted});
 }
 
 // The first `k` of each sorted line, or all if it is NULL; positions are i64.
@@ -86,14 +42,14 @@ static tdi_sorted sort_axis(const char *op, td_tensor *x, int axis, bool descend
     td_scope scope = td_scope_begin(x->context);
     td_tensor *lines = td_swapaxes(x, axis, -1);
     td_tensor *rows = td_reshape(lines, TD_DIMS(td_size(x) / tdi_max(length, 1), length));
-    tdi_sorted sorted = sort_leaders(rows, kept, descending, wanted);
+    tdi_sorted sorted = sort_rows(op, rows, (tdi_sort_settings){kept, descending, (int32_t)wanted});
     td_dims shape = td_shape(lines);
     shape.values[td_rank(x) - 1] = kept;
     td_tensor *results[] = {wanted & TDI_SORT_KEYS ? sorted.keys : NULL,
                             wanted & TDI_SORT_POSITIONS ? sorted.positions : NULL};
     for (int i = 0; i < 2; i++) {
         if (!results[i]) continue;
-        td_tensor *result = td_swapaxes(td_reshape(td_slice(results[i], 1, 0, kept, 1), shape), axis, -1);
+        td_tensor *result = td_swapaxes(td_reshape(results[i], shape), axis, -1);
         results[i] = td_contiguous(i ? td_astype(result, TD_I64) : result);
     }
     tdi_scope_end_all(scope, results, 2);
@@ -112,4 +68,34 @@ td_tensor *td_top_k(td_tensor *x, int64_t k, int axis, bool largest, td_tensor *
     tdi_sorted top = sort_axis("top_k", x, axis, largest, &k, indices ? TDI_SORT_BOTH : TDI_SORT_KEYS);
     if (indices) *indices = top.positions;
     return top.keys;
+}
+
+tdi_type tdi_shape_of_search(const tdi_call *call, size_t result) {
+    (void)result;
+    return (tdi_type){TD_I32, td_shape(call->inputs[1])};
+}
+
+td_tensor *tdi_search(td_tensor *sorted, td_tensor *values, tdi_search_side side) {
+    TDI_ACCEPT("searchsorted", sorted, values);
+    td_context *context = sorted->context;
+    int64_t length = td_size(sorted);
+    if (length > INT32_MAX)
+        return tdi_refuse(context, TD_ERROR_LIMIT,
+                          "searchsorted: %" PRId64 " elements exceed the limit of 2^31 - 1", length);
+    if (length == 0 || td_size(values) == 0) return td_zeros(context, TD_I32, td_shape(values));
+    return tdi_operate(TDI_OPERATION_SEARCH, "searchsorted", TDI_TENSORS(sorted, values), TDI_SETTINGS(side));
+}
+
+td_tensor *td_searchsorted(td_tensor *sorted, td_tensor *values, bool right) {
+    TDI_ACCEPT("searchsorted", sorted, values);
+    if (td_rank(sorted) != 1)
+        return tdi_refuse(sorted->context, TD_ERROR_SHAPE, "searchsorted: needs a vector, but has shape %s",
+                          tdi_show(td_shape(sorted)).text);
+    // NumPy makes a number an array here, so it is not weak.
+    td_dtype dtype =
+        td_promote_types(tdi_value_dtype(td_dtype_of(sorted)), tdi_value_dtype(td_dtype_of(values)));
+    td_scope scope = td_scope_begin(sorted->context);
+    td_tensor *places =
+        tdi_search(td_astype(sorted, dtype), td_astype(values, dtype), (tdi_search_side){.right = right});
+    return td_scope_end(scope, td_astype(places, TD_I64));
 }

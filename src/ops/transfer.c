@@ -129,8 +129,7 @@ static bool can_download(const td_tensor *x) {
     if (storage) return storage->segments[0].buffer->usage & TDI_USAGE_COPY_SRC;
     if (!td_size(x)) return node->size <= MOST_UNWANTED;
     // Of elementwise work, only the part that is wanted is done.
-    bool is_elementwise =
-        node->kind != TDI_NODE_REDUCE && node->kind != TDI_NODE_TEMPLATE && node->kind != TDI_NODE_WRITE;
+    bool is_elementwise = tdi_node_passes(node) == TDI_COST_ELEMENTWISE;
     return !is_elementwise || x->variable || node->dtype != x->edge.dtype || td_size(x) == node->size;
 }
 

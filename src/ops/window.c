@@ -56,7 +56,7 @@ td_status tdi_windows_of(const char *op, td_tensor *x, int rank, const tdi_windo
 td_tensor *tdi_window_view(td_tensor *x, const tdi_windows *windows) {
     if (tdi_is_poison(x)) return x;
     tdi_view view = x->edge.view;
-    for (int i = 0, axis = view.rank - windows->rank; i < windows->rank; i++, axis++) {
+    for (int i = 0, axis = view.rank - (int)windows->rank; i < windows->rank; i++, axis++) {
         const tdi_slide *slide = &windows->axes[i];
         view.shape[view.rank] = slide->kernel;
         view.strides[view.rank++] = slide->kernel == 1 ? 0 : view.strides[axis] * slide->dilation;

@@ -13,7 +13,7 @@ typedef struct {
 } tdi_slide;
 
 typedef struct {
-    int rank; ///< How many axes they slide over.
+    int64_t rank; ///< How many axes they slide over.
     tdi_slide axes[TDI_MAX_SPATIAL];
 } tdi_windows;
 
@@ -29,3 +29,11 @@ td_status tdi_windows_of(const char *op, td_tensor *x, int rank, const tdi_windo
 
 /// A view of shape (leading..., window..., tap...), for an `x` that has its padding already.
 td_tensor *tdi_window_view(td_tensor *x, const tdi_windows *windows);
+
+/// The settings of TDI_OPERATION_POOL, which works on the last axes of its input. The padding counts as zeros
+/// in a sum, and not at all in a maximum. A maximum may have a second result: where in its channel each came
+/// from, as i64.
+typedef struct {
+    tdi_windows windows;
+    int64_t op; ///< A tdi_op: add or maximum.
+} tdi_pool_settings;

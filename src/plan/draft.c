@@ -105,7 +105,7 @@ int32_t tdi_node_cost(const tdi_node *node) {
 }
 
 // Follows the loops in wgsl/math.
-static int turns_of(tdi_op op, td_dtype dtype) {
+static int iterations_of(tdi_op op, td_dtype dtype) {
     bool is_float = tdi_is_kind(dtype, TDI_KIND_FLOAT), is_wide = tdi_dtypes[dtype].size >= 8;
     if (op == TDI_OP_FLOOR_DIVIDE || op == TDI_OP_REMAINDER) return is_float ? 120 : is_wide ? 7 : 0;
     if (op == TDI_OP_POW && !is_float) return 66;
@@ -114,14 +114,14 @@ static int turns_of(tdi_op op, td_dtype dtype) {
     return op == TDI_OP_SIN || op == TDI_OP_COS || op == TDI_OP_TAN ? 8 : 0;
 }
 
-int64_t tdi_term_turns(const tdi_planner *planner, const tdi_term *term) {
+int64_t tdi_term_iterations(const tdi_planner *planner, const tdi_term *term) {
     const tdi_node *node = tdi_member_node(planner, term->member);
     const tdi_draft *draft = term->body->draft;
     if (node->kind != TDI_NODE_MAP) return 0;
     int64_t run = draft->kind == TDI_KERNEL_TEMPLATE   ? term->body->run
                   : tdi_index_groups(&term->where) & 2 ? tdi_row_run(draft->extents[1])
                                                        : 1;
-    return run * turns_of(node->op, tdi_value_dtype(node->inputs[0].dtype));
+    return run * iterations_of(node->op, tdi_value_dtype(node->inputs[0].dtype));
 }
 
 // The bindings that a member adds to those counted under this stamp. A launch can be cut until a plain access

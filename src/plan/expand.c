@@ -44,7 +44,7 @@ void tdi_expand_map(tdi_planner *planner, tdi_term *term) {
         planner->notes[term->member].requests = term;
         return;
     }
-    term->body->draft->turns += tdi_term_turns(planner, term);
+    term->body->draft->iterations += tdi_term_iterations(planner, term);
     term->value.kind = TDI_VALUE_OP;
     term->value.op = node->op;
     term->value.constant = term->member;
@@ -110,7 +110,7 @@ bool tdi_expand_template(tdi_planner *planner, tdi_draft *draft, int32_t member)
     compute_in(planner, member, draft);
     draft->kind = TDI_KERNEL_TEMPLATE;
     draft->template = node;
-    draft->turns *= TDI_TILE_RUN;
+    draft->iterations *= TDI_TILE_RUN;
     draft->bodies = bodies;
     draft->body_count = count;
     memcpy(draft->extents, signature->extents, sizeof draft->extents);

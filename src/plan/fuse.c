@@ -24,11 +24,11 @@ static bool is_map(const tdi_node *node) {
 static void survey(tdi_planner *planner, int32_t member, int *source_count) {
     const tdi_node *node = tdi_member_node(planner, member);
     tdi_note *note = &planner->notes[member];
-    note->writer = note->slot = note->copy_slot = TDI_NONE;
+    note->writer = note->slot = note->copy_slot = note->constant = TDI_NONE;
     note->cost = node->kind == TDI_NODE_CONSTANT ? 0 : node->kind == TDI_NODE_IOTA ? 1 : LOAD_COST;
     bool is_target = planner->pending->items[member].target;
     bool is_generated = node->kind == TDI_NODE_CONSTANT || node->kind == TDI_NODE_IOTA;
-    if (!is_target) note->heavy = node->kind == TDI_NODE_REDUCE || takes_epilogue(node);
+    if (!is_target) note->is_epilogue = node->kind == TDI_NODE_REDUCE || takes_epilogue(node);
     if (!is_target && node->kind == TDI_NODE_REDUCE) note->row = node->span;
     if (is_target || !is_map(node)) {
         if (!is_generated) note->sources = 1ull << (*source_count)++ % 64;
@@ -45,7 +45,7 @@ static void survey(tdi_planner *planner, int32_t member, int *source_count) {
         note->spreads |= input->row && node->inputs[i].node->size * input->row == node->size;
         if (node->inputs[i].node->size != node->size) continue;
         note->spreads |= input->spreads;
-        note->heavy |= input->heavy;
+        note->is_epilogue |= input->is_epilogue;
         if (input->row) note->row = input->row;
     }
     note->cost = (int32_t)tdi_min(cost, 1 << 20);
@@ -57,17 +57,27 @@ static bool widens(const tdi_node *node) {
            tdi_byte_count(node->inputs[0].dtype, 256) < tdi_byte_count(node->dtype, 256);
 }
 
+// Whether something outside the plan needs the member in a buffer.
+static bool is_wanted_stored(const tdi_planner *planner, int32_t member) {
+    const tdi_node *origin = tdi_member_origin(planner, member);
+    if (planner->pending->items[member].target) return true;
+    if (!planner->notes[member].survives || !origin->size) return false;
+    return origin->usage || origin->label || tdi_node_passes(origin) == TDI_COST_MANY_PASSES;
+}
+
 static bool must_be_stored(const tdi_planner *planner, int32_t member) {
-    const tdi_node *node = tdi_member_node(planner, member);
+    const tdi_node *node = tdi_member_node(planner, member), *origin = tdi_member_origin(planner, member);
     const tdi_note *note = &planner->notes[member];
-    if (planner->pending->items[member].target || note->writer != TDI_NONE || node->never_fused) return true;
-    if (note->survives && (node->usage || node->label)) return true;
+    if (is_wanted_stored(planner, member) || note->writer != TDI_NONE) return true;
+    if (!note->requests) return false;
+    if (node->never_fused || node->kind == TDI_NODE_WRITE) return true;
     for (const tdi_term *term = note->requests; term; term = term->next_request)
         if (term->value.input_count || term->value.stored_dtype != node->dtype) return true;
     // Work that keeps coming back is stored: else a loop that extends a value and reads something of it would
     // start from the beginning each time.
-    if (!node->was_fused || !note->survives || widens(node)) return false;
-    return is_map(node) ? note->extended : note->heavy;
+    if (!note->survives || !origin->was_fused) return false;
+    if (tdi_node_passes(origin) == TDI_COST_ONE_PASS) return true;
+    return is_map(node) && !widens(node) && note->extended;
 }
 
 // The coordinates under which a map kernel has one row for each element that `where` names, as long as
@@ -93,13 +103,13 @@ static void arrange_rows(const tdi_planner *planner, tdi_term *term, int64_t row
     tdi_draft *draft = term->body->draft;
     tdi_index coordinate;
     if (row < 2 || term->next_request || draft->kind != TDI_KERNEL_MAP) return;
-    if (!tdi_may_turn(planner, draft->turns * tdi_row_run(row))) return;
+    if (!tdi_may_iterate(planner, draft->iterations * tdi_row_run(row))) return;
     if (rows_of_repeats(draft, &term->where, &coordinate) != row ||
         !tdi_draft_regroup(draft, &coordinate, false))
         return;
     tdi_draft_regroup(draft, &coordinate, true);
     draft->kind = TDI_KERNEL_ROWS;
-    draft->turns *= tdi_row_run(row);
+    draft->iterations *= tdi_row_run(row);
     draft->extents[0] /= row;
     draft->extents[1] = row;
 }
@@ -120,7 +130,7 @@ static bool is_worth_fusing(const tdi_node *node, const tdi_note *note) {
     if (widens(node)) return true;
     if (note->spreads && (in_template || note->requests->next_request)) return false;
     if (total <= size && !note->requests->next_request) return true;
-    if (note->heavy || note->cost > MOST_REPEATED_COST) return false;
+    if (note->is_epilogue || note->cost > MOST_REPEATED_COST) return false;
     int32_t extra = note->cost - LOAD_COST;
     if (extra <= HIDDEN_COST && !in_template) return true;
     return (total - size) * extra <= size * ROUND_TRIP_COST + DISPATCH_COST;
@@ -135,7 +145,8 @@ static bool fuse_map(tdi_planner *planner, int32_t member) {
         int count = 0;
         for (const tdi_term *other = term; other; other = other->next_request)
             count += other->body->draft == term->body->draft;
-        if (!tdi_may_turn(planner, term->body->draft->turns + count * tdi_term_turns(planner, term)))
+        if (!tdi_may_iterate(planner,
+                             term->body->draft->iterations + count * tdi_term_iterations(planner, term)))
             return false;
         if (!tdi_can_expand(node, &term->where) ||
             !tdi_draft_has_room(planner, term->body->draft, member, count))
@@ -188,7 +199,7 @@ static bool fuse_template(tdi_planner *planner, int32_t member) {
     tdi_term *term = planner->notes[member].requests;
     tdi_draft *draft = term->body->draft;
     if (!takes_epilogue(node) || term->next_request || draft->kind != TDI_KERNEL_MAP) return false;
-    if (!tdi_may_turn(planner, draft->turns * TDI_TILE_RUN)) return false;
+    if (!tdi_may_iterate(planner, draft->iterations * TDI_TILE_RUN)) return false;
     tdi_index inverse, output, coordinate;
     tdi_index_of_output(&output, node->settings, 0);
     if (draft->extents[0] != node->size || !invert(&term->where, node->size, &inverse) ||
@@ -204,12 +215,22 @@ static bool fuse_template(tdi_planner *planner, int32_t member) {
 
 static bool fuse(tdi_planner *planner, int32_t member) {
     const tdi_node *node = tdi_member_node(planner, member);
-    if (node->kind == TDI_NODE_WRITE || must_be_stored(planner, member)) return false;
-    if (node->kind == TDI_NODE_CONSTANT || node->kind == TDI_NODE_IOTA) return true;
+    if (must_be_stored(planner, member)) return false;
+    if (!planner->notes[member].requests || node->kind == TDI_NODE_CONSTANT || node->kind == TDI_NODE_IOTA)
+        return true;
     if (!planner->options->fuse || planner->barred[member]) return false;
     return is_map(node)                    ? fuse_map(planner, member)
            : node->kind == TDI_NODE_REDUCE ? fuse_reduction(planner, member)
                                            : fuse_template(planner, member);
+}
+
+// An op that stays pending still needs its inputs afterwards.
+static void keep_inputs(tdi_planner *planner, const tdi_node *origin) {
+    for (uint32_t i = 0; i < origin->input_count; i++) {
+        tdi_note *input = &planner->notes[tdi_stand_in(planner, origin->inputs[i].node->position - 1)];
+        input->survives = true;
+        input->extended |= !origin->was_fused;
+    }
 }
 
 td_status tdi_fuse(tdi_planner *planner, td_error *error) {
@@ -222,21 +243,17 @@ td_status tdi_fuse(tdi_planner *planner, td_error *error) {
         tdi_note *note = &planner->notes[member];
         note->survives |= entry->held || entry->target;
         if (node->kind == TDI_NODE_STORED || node->kind == TDI_NODE_EMPTY) continue;
+        if (fuse(planner, member)) {
+            if (note->survives) keep_inputs(planner, tdi_member_origin(planner, member));
+            continue;
+        }
         if (node->kind == TDI_NODE_WRITE) {
             tdi_note *base = &planner->notes[tdi_member_of(&node->inputs[0])];
             if (base->writer != TDI_NONE)
                 return tdi_fail(error, TD_ERROR_STATE, "eval: two writes change one value in place");
             base->writer = member;
         }
-        if (!fuse(planner, member)) {
-            tdi_give_kernel(planner, member);
-            continue;
-        }
-        for (uint32_t i = 0; i < node->input_count && note->survives; i++) {
-            tdi_note *input = &planner->notes[tdi_member_of(&node->inputs[i])];
-            input->survives = true;
-            input->extended |= !node->was_fused;
-        }
+        tdi_give_kernel(planner, member);
     }
     if (planner->arena.failed) return tdi_fail_memory(error, "eval");
     for (tdi_draft *draft = planner->drafts; draft; draft = draft->next)

@@ -1,9 +1,10 @@
-// Gives each stored result a slot, and lets results whose lifetimes do not meet share one.
+// Gives each stored result a slot, which temporaries share if they are never alive at the same time.
 #include "plan/planner.h"
 
 // One result's need for storage: a chain of writes has one.
 typedef struct {
-    int32_t member, slot;
+    int64_t bytes;
+    int32_t origin, slot;
     const tdi_draft *last_use;
     bool given, kept;
 } lease;
@@ -17,7 +18,10 @@ typedef struct {
 } ledger;
 
 static int32_t add_lease(ledger *book, int32_t member, bool given) {
-    book->leases[book->lease_count] = (lease){.member = member, .slot = TDI_NONE, .given = given};
+    book->leases[book->lease_count] = (lease){.bytes = tdi_node_bytes(tdi_member_node(book->planner, member)),
+                                              .origin = book->planner->lowered->origins[member],
+                                              .slot = TDI_NONE,
+                                              .given = given};
     return book->lease_count++;
 }
 
@@ -31,10 +35,15 @@ static void open_leases(ledger *book) {
     for (int32_t member = 0; member < (int32_t)planner->pending->count; member++) {
         const tdi_node *node = tdi_member_node(planner, member);
         tdi_note *note = &planner->notes[member];
-        if (node->kind == TDI_NODE_WRITE)
+        bool is_used = note->survives || note->requests || note->writer != TDI_NONE;
+        if (node->kind == TDI_NODE_WRITE && note->store) {
             note->slot = planner->notes[tdi_member_of(&node->inputs[0])].slot;
-        else if (note->store || node->kind == TDI_NODE_STORED || node->kind == TDI_NODE_EMPTY)
+            lease *chain = &book->leases[note->slot];
+            if (chain->origin == TDI_NONE) chain->origin = planner->lowered->origins[member];
+        } else if (note->store || node->kind == TDI_NODE_STORED ||
+                   (node->kind == TDI_NODE_EMPTY && is_used)) {
             note->slot = add_lease(book, member, node->kind == TDI_NODE_STORED);
+        }
         if (note->copied) note->copy_slot = add_lease(book, member, false);
         if (final_lease(note) != TDI_NONE) book->leases[final_lease(note)].kept = true;
     }
@@ -43,9 +52,9 @@ static void open_leases(ledger *book) {
 // The place in the vacant list of the smallest slot that serves, or TDI_NONE.
 static int32_t find_vacant(const ledger *book, const lease *need) {
     enum { SMALL = 4096 };
-    const tdi_node *node = tdi_member_node(book->planner, need->member);
+    const tdi_node *node = need->kept ? book->planner->lowered->ops->items[need->origin].node : NULL;
     const tdi_slot *slots = book->planner->plan->slots;
-    int64_t bytes = tdi_node_bytes(node);
+    int64_t bytes = need->bytes;
     int32_t best = TDI_NONE;
     if (need->given || (need->kept && (node->usage || node->label))) return TDI_NONE;
     for (int32_t i = 0; i < book->vacant_count; i++) {
@@ -65,7 +74,7 @@ static int32_t slot_of(ledger *book, int32_t number) {
     int32_t found = find_vacant(book, need);
     if (found == TDI_NONE) {
         need->slot = (int32_t)plan->slot_count++;
-        plan->slots[need->slot].bytes = tdi_node_bytes(tdi_member_node(book->planner, need->member));
+        plan->slots[need->slot].bytes = need->bytes;
     } else {
         need->slot = book->vacant[found];
         book->vacant[found] = book->vacant[--book->vacant_count];
@@ -73,7 +82,7 @@ static int32_t slot_of(ledger *book, int32_t number) {
     plan->slots[need->slot].kind = need->given  ? TDI_SLOT_GIVEN
                                    : need->kept ? TDI_SLOT_KEPT
                                                 : TDI_SLOT_TEMPORARY;
-    plan->slots[need->slot].member = need->member;
+    plan->slots[need->slot].member = need->origin;
     return need->slot;
 }
 
@@ -103,7 +112,7 @@ bool tdi_assign_slots(tdi_planner *planner) {
     if (planner->arena.failed) return false;
     open_leases(&book);
     plan->slots = TDI_NEW(&plan->arena, tdi_slot, book.lease_count + 1);
-    plan->outcomes = TDI_NEW(&plan->arena, tdi_outcome, count);
+    plan->outcomes = TDI_NEW(&plan->arena, tdi_outcome, planner->lowered->ops->count);
     if (plan->arena.failed) return false;
 
     for (const tdi_draft *draft = planner->drafts; draft; draft = draft->next) {
@@ -112,9 +121,9 @@ bool tdi_assign_slots(tdi_planner *planner) {
             if (lease_of(planner, term) != TDI_NONE) book.leases[lease_of(planner, term)].last_use = draft;
     }
     for (tdi_draft *draft = planner->drafts; draft; draft = draft->next) place_operands(&book, draft);
-    for (size_t member = 0; member < count; member++) {
-        const tdi_note *note = &planner->notes[member];
-        plan->outcomes[member] =
+    for (size_t op = 0; op < planner->lowered->ops->count; op++) {
+        const tdi_note *note = &planner->notes[tdi_stand_in(planner, op)];
+        plan->outcomes[op] =
             (tdi_outcome){TDI_NONE, slot_of(&book, note->slot), slot_of(&book, final_lease(note))};
     }
     if (plan->has_checks) plan->slots[plan->slot_count++] = (tdi_slot){TDI_SLOT_FAULTS, TDI_NONE, 16};

@@ -4,51 +4,18 @@
 #include "base/arith.h"
 #include "plan/planner.h"
 
-static bool is_padded(const tdi_storage *storage) {
-    return storage->segments[storage->segment_count - 1].size % 16 == 0;
-}
-
-void tdi_plan_key(const tdi_pending *pending, tdi_text *key) {
-    for (size_t member = 0; member < pending->count; member++) {
-        const tdi_member *entry = &pending->items[member];
-        const tdi_node *node = entry->node;
-        bool stored = node->kind == TDI_NODE_STORED;
-        int64_t flags = entry->target | entry->held << 1 | (stored && is_padded(node->storage)) << 2;
-        if (!stored)
-            flags |= node->was_fused << 3 | (node->usage || node->label) << 4 | node->never_fused << 5 |
-                     (int64_t)node->op << 8;
-        int64_t words[3 + 2 * TD_MAX_RANK] = {flags | node->kind << 16 | node->dtype << 24 |
-                                                  (int64_t)node->input_count << 32,
-                                              node->size, node->span, (int64_t)node->settings_size};
-        tdi_append(key, words, (stored ? 2 : 4) * sizeof *words);
-        if (stored) continue;
-        tdi_append(key, node->settings, node->settings_size);
-        for (uint32_t i = 0; i < node->input_count; i++) {
-            const tdi_edge *input = &node->inputs[i];
-            size_t count = 0;
-            words[count++] = (int64_t)input->node->position << 16 | input->dtype << 8 | input->view.rank;
-            words[count++] = input->view.offset;
-            for (int axis = 0; axis < input->view.rank; axis++) {
-                words[count++] = input->view.shape[axis];
-                words[count++] = input->view.strides[axis];
-            }
-            tdi_append(key, words, count * sizeof *words);
-        }
-    }
-}
-
 static int32_t add_operand(const tdi_planner *planner, tdi_kernel *kernel, int32_t slot) {
     for (int32_t i = 0; i < kernel->operand_count; i++)
         if (kernel->operands[i].slot == slot) return i;
     const tdi_slot *place = &planner->plan->slots[slot];
-    kernel->operands[kernel->operand_count] =
-        (tdi_operand){.slot = slot,
-                      .padded = place->kind != TDI_SLOT_GIVEN ||
-                                is_padded(tdi_member_node(planner, place->member)->storage),
-                      .segment_count = 1,
-                      .segment_bytes = planner->options->on_host
-                                           ? place->bytes
-                                           : tdi_segment_bytes(&planner->options->limits, place->bytes)};
+    kernel->operands[kernel->operand_count] = (tdi_operand){
+        .slot = slot,
+        .padded = place->kind != TDI_SLOT_GIVEN ||
+                  tdi_storage_is_padded(planner->lowered->ops->items[place->member].node->storage),
+        .segment_count = 1,
+        .segment_bytes = planner->options->on_host
+                             ? place->bytes
+                             : tdi_segment_bytes(&planner->options->limits, place->bytes)};
     return kernel->operand_count++;
 }
 
@@ -61,9 +28,24 @@ static bool replaces_all(const tdi_planner *planner, const tdi_term *store) {
             tdi_byte_count(region->dtype, tdi_view_size(&region->view)) == tdi_node_bytes(node));
 }
 
+// The number in the plan of the value of a constant node, or of a check's report.
+static int32_t constant_of(tdi_planner *planner, int32_t member) {
+    const tdi_node *node = tdi_member_node(planner, member);
+    tdi_note *note = &planner->notes[member];
+    if (note->constant != TDI_NONE) return note->constant;
+    tdi_plan_constant constant = {.member = node->value_varies ? planner->lowered->origins[member] : TDI_NONE,
+                                  .value = node->value};
+    if (node->kind == TDI_NODE_MAP) constant.fault = *(const tdi_fault *)node->settings;
+    note->constant = (int32_t)planner->constants.count;
+    planner->plan->arena.failed |= !TDI_PUSH(planner->arena.allocator, planner->constants, constant);
+    return note->constant;
+}
+
 static void write_value(tdi_planner *planner, tdi_kernel *kernel, const tdi_term *term, tdi_value *value) {
     *value = term->value;
     for (int i = 0; i < value->input_count; i++) value->inputs[i] = term->inputs[i]->number;
+    if (value->kind == TDI_VALUE_CONSTANT || (value->kind == TDI_VALUE_OP && value->op == TDI_OP_REQUIRE))
+        value->constant = constant_of(planner, value->constant);
     if (value->text)
         value->text = tdi_arena_copy(&planner->plan->arena, value->text, strlen(value->text) + 1);
     if (tdi_term_has_index(term)) value->index = &term->where;
@@ -159,26 +141,31 @@ static td_status run_steps(tdi_planner *planner, bool *try_again, td_error *erro
     TDI_TRY(tdi_fuse(planner, error));
     if (!tdi_protect_old_values(planner) || !tdi_assign_slots(planner)) return tdi_fail_memory(error, "eval");
     TDI_TRY(write_kernels(planner, try_again, error));
-    for (size_t member = 0; member < count; member++)
-        if (planner->notes[member].host)
-            plan->outcomes[member].kernel = planner->notes[member].host->first_kernel;
+    for (size_t op = 0; op < planner->lowered->ops->count; op++) {
+        const tdi_draft *host = planner->notes[tdi_stand_in(planner, op)].host;
+        if (host) plan->outcomes[op].kernel = host->first_kernel;
+    }
+    plan->constant_count = planner->constants.count;
+    plan->constants = tdi_arena_copy(&plan->arena, planner->constants.items,
+                                     plan->constant_count * sizeof(tdi_plan_constant));
     plan->kernel_count = planner->kernels.count;
     plan->kernels =
         tdi_arena_copy(&plan->arena, planner->kernels.items, plan->kernel_count * sizeof(tdi_kernel));
     return plan->arena.failed ? tdi_fail_memory(error, "eval") : TD_OK;
 }
 
-td_status tdi_plan_build(tdi_plan *plan, const tdi_pending *pending, const tdi_plan_options *options,
+td_status tdi_plan_build(tdi_plan *plan, const tdi_lowered *lowered, const tdi_plan_options *options,
                          const td_allocator *allocator, td_error *error) {
     *plan = (tdi_plan){.arena = {.allocator = allocator}};
-    bool *barred = tdi_alloc(allocator, pending->count + 1), try_again = true;
+    bool *barred = tdi_alloc(allocator, lowered->steps.count + 1), try_again = true;
     if (!barred) return tdi_fail_memory(error, "eval");
     td_status status = TD_OK;
     td_error cause;
     for (bool is_cautious = false; try_again; is_cautious = true) {
         tdi_arena_free(&plan->arena);
         *plan = (tdi_plan){.arena = {.allocator = allocator}};
-        tdi_planner planner = {.pending = pending,
+        tdi_planner planner = {.lowered = lowered,
+                               .pending = &lowered->steps,
                                .options = options,
                                .arena = {.allocator = allocator},
                                .is_cautious = is_cautious,
@@ -187,6 +174,7 @@ td_status tdi_plan_build(tdi_plan *plan, const tdi_pending *pending, const tdi_p
         try_again = false;
         status = run_steps(&planner, &try_again, &cause);
         tdi_free(allocator, planner.kernels.items);
+        tdi_free(allocator, planner.constants.items);
         tdi_arena_free(&planner.arena);
     }
     tdi_free(allocator, barred);

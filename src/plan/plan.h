@@ -1,11 +1,19 @@
-// Turns pending nodes into kernels and decides where their results lie. A plan names nodes by their
-// place in the list, so it serves every list with the same key.
+// Turns a lowered graph into kernels and decides where their results lie. A plan names the program's nodes by
+// their place in its pending list, so it serves every list with the same key.
 #pragma once
 
 #include "base/arena.h"
 #include "base/text.h"
 #include "graph/graph.h"
 #include "plan/kernel.h"
+
+/// The steps that compute some pending ops.
+typedef struct {
+    const tdi_pending *ops;
+    tdi_pending steps;    ///< Some may be needed by nothing.
+    tdi_node **stand_ins; ///< For each op, the step that has its value.
+    int32_t *origins;     ///< For each step, the op that it stands in for, or TDI_NONE.
+} tdi_lowered;
 
 typedef enum {
     TDI_SLOT_GIVEN,     ///< The storage that member `member` has.
@@ -20,7 +28,14 @@ typedef struct {
     int64_t bytes;
 } tdi_slot;
 
-/// What becomes of a member. Constant number i of a launch is member i's.
+/// A value that travels in the uniforms.
+typedef struct {
+    int32_t member; ///< The constant node that has it, or TDI_NONE if it is `value`.
+    tdi_scalar value;
+    tdi_fault fault; ///< If it has a format, the constant is that of a TDI_OP_REQUIRE.
+} tdi_plan_constant;
+
+/// What becomes of a member.
 typedef struct {
     int32_t kernel; ///< The first that computes it, or TDI_NONE.
     int32_t slot;   ///< Where it lies once computed; TDI_NONE if it is only fused into others.
@@ -34,21 +49,18 @@ typedef struct {
     tdi_kernel *kernels;
     tdi_slot *slots;
     tdi_outcome *outcomes;
-    size_t kernel_count, slot_count;
+    tdi_plan_constant *constants;
+    size_t kernel_count, slot_count, constant_count;
     bool has_checks;
 } tdi_plan;
 
 typedef struct {
     td_limits limits;
     bool fuse, reuse;
-    bool caps_loops; ///< Mesa 22 silently ends an invocation's loops after 65,535 turns in all.
+    bool caps_loops; ///< Mesa 22 silently ends an invocation's loops after 65,535 iterations in all.
     bool on_host;    ///< The CPU backend has no bindings to count or fill.
 } tdi_plan_options;
 
-/// Appends all that the plan depends on, which leaves out the values of constants and which buffers the
-/// stored nodes have.
-void tdi_plan_key(const tdi_pending *pending, tdi_text *key);
-
 /// Free `plan->arena` afterwards, even if this fails.
-td_status tdi_plan_build(tdi_plan *plan, const tdi_pending *pending, const tdi_plan_options *options,
+td_status tdi_plan_build(tdi_plan *plan, const tdi_lowered *lowered, const tdi_plan_options *options,
                          const td_allocator *allocator, td_error *error);

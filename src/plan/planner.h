@@ -43,7 +43,7 @@ struct tdi_draft {
     int32_t body_count;
     tdi_term *terms;
     int32_t term_count, cost;
-    int64_t turns; ///< Of the loops inside its scalar ops, in one invocation.
+    int64_t iterations; ///< Of the loops inside its scalar ops, in one invocation.
     bool has_checks;
     int32_t first_kernel;
     tdi_draft *next;
@@ -57,18 +57,19 @@ typedef struct {
     int32_t writer;   ///< The write that takes over its storage, or TDI_NONE.
     int32_t cost;     ///< Of one element, with all that could fuse into it.
     int64_t row;      ///< The length of the reduction that it is a function of, or 0.
-    bool heavy;       ///< Storing it lets a reduction or a template do so in passing.
+    bool is_epilogue; ///< It is a reduction or a template, or a map that could run at the end of one.
     bool spreads;     ///< It spreads reductions back over their rows, which takes a rows kernel.
     uint64_t sources; ///< A bit, not always its own, for each stored result that it could be computed from.
     bool survives;    ///< Something still refers to it after the plan.
     bool extended;    ///< New work that stays pending is built on it.
     bool copied;      ///< Its value is saved before its writer runs.
-    int32_t slot, copy_slot;
+    int32_t slot, copy_slot, constant;
     uint32_t stamp, weight;
 } tdi_note;
 
 typedef struct {
-    const tdi_pending *pending;
+    const tdi_lowered *lowered;
+    const tdi_pending *pending; ///< Its steps, which are the members meant here.
     const tdi_plan_options *options;
     tdi_arena arena;
     /// A first attempt trusts that pending work will fuse down to its sources. If a kernel then does not fit
@@ -80,10 +81,20 @@ typedef struct {
     uint32_t stamp;
     tdi_plan *plan;
     TDI_LIST(tdi_kernel) kernels;
+    TDI_LIST(tdi_plan_constant) constants;
 } tdi_planner;
 
 static inline const tdi_node *tdi_member_node(const tdi_planner *planner, int32_t member) {
     return planner->pending->items[member].node;
+}
+
+/// The program's node that a member stands in for, or NULL.
+static inline const tdi_node *tdi_member_origin(const tdi_planner *planner, int32_t member) {
+    int32_t origin = planner->lowered->origins[member];
+    return origin == TDI_NONE ? NULL : planner->lowered->ops->items[origin].node;
+}
+static inline int32_t tdi_stand_in(const tdi_planner *planner, size_t op) {
+    return (int32_t)planner->lowered->stand_ins[op]->position - 1;
 }
 static inline int tdi_most_bindings(const tdi_planner *planner) {
     return (int)tdi_min(planner->options->limits.storage_buffers, TDI_MAX_BINDINGS);
@@ -127,17 +138,17 @@ bool tdi_draft_has_room(tdi_planner *planner, const tdi_draft *draft, int32_t me
 /// Roughly the instructions of the node's own op.
 int32_t tdi_node_cost(const tdi_node *node);
 
-/// The most turns that the loops inside the term's op take in one invocation.
-int64_t tdi_term_turns(const tdi_planner *planner, const tdi_term *term);
+/// The most iterations that the loops inside the term's op take in one invocation.
+int64_t tdi_term_iterations(const tdi_planner *planner, const tdi_term *term);
 
 /// At most how often an invocation visits elements of a row, over all passes: a long one has 8 lanes or more.
 static inline int64_t tdi_row_run(int64_t length) {
     return length <= 64 ? 4 * length : tdi_max(length / 2, 256);
 }
 
-/// Whether that many turns leave enough for the kernel's own loops.
-static inline bool tdi_may_turn(const tdi_planner *planner, int64_t turns) {
-    return !planner->options->caps_loops || turns <= 1 << 15;
+/// Whether that many iterations leave enough for the kernel's own loops.
+static inline bool tdi_may_iterate(const tdi_planner *planner, int64_t iterations) {
+    return !planner->options->caps_loops || iterations <= 1 << 15;
 }
 
 /// The steps of planning, in their order.

@@ -10,10 +10,13 @@ td_context *td_context_create(const td_context_desc *given, td_error *error) {
         return NULL;
     }
     td_context *context = tdi_alloc(&desc.allocator, sizeof *context);
-    if (!context) {
+    tdi_target *target = context ? tdi_alloc(&desc.allocator, sizeof *target) : NULL;
+    if (!target) {
+        tdi_free(&desc.allocator, context);
         tdi_fail_memory(error, "context_create");
         return NULL;
     }
+    context->target = target;
     context->references = 1;
     context->flags = desc.flags;
     context->allocator = desc.allocator;
@@ -30,6 +33,7 @@ td_context *td_context_create(const td_context_desc *given, td_error *error) {
         return NULL;
     }
     context->info = *tdi_gpu_info(context->graph.gpu);
+    tdi_target_resolve(target, &context->info, context->graph.gpu, desc.flags);
     td_limits *limits = &context->graph.limits;
     *limits = context->info.limits;
     // Kernels count the bytes of a binding in an i32, and the host needs no segments.
@@ -52,7 +56,7 @@ void td_context_destroy(td_context *context) {
     tdi_storage_release(&context->graph, context->faults.storage);
     tdi_gpu_close(context->graph.gpu);
     context->graph.gpu = NULL;
-    if (context->library) tdi_library_destroy(context->library);
+    if (context->target->library) tdi_library_destroy(context->target->library);
     tdi_context_release(context);
 }
 
@@ -65,6 +69,7 @@ void tdi_context_release(td_context *context) {
     tdi_free(&allocator, context->pending.items);
     tdi_free(&allocator, context->scratch.items);
     tdi_text_free(&context->key);
+    tdi_free(&allocator, context->target);
     tdi_free(&allocator, context);
 }
 

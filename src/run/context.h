@@ -4,12 +4,13 @@
 #include "base/map.h"
 #include "run/faults.h"
 #include "run/tensor.h"
-#include "wgsl/library.h"
 
 typedef struct {
     uint64_t id;
     size_t first; ///< Its tensors are those of `owned` from here on.
 } tdi_open_scope;
+
+struct tdi_call; // ops/operation.h
 
 struct td_context {
     /// One for the caller, and one for each tensor and program: they may outlast td_context_destroy.
@@ -20,7 +21,9 @@ struct td_context {
     td_device_info info;
     td_stats stats;
     tdi_graph graph;
-    tdi_library *library; ///< Made for the first shader.
+    struct tdi_target *target; ///< wgsl/target.h
+    /// While a graph is being lowered: ops go straight to this, in place of making a node.
+    td_tensor *(*lower)(const struct tdi_call *call);
 
     TDI_LIST(td_tensor *) owned;
     TDI_LIST(tdi_open_scope) scopes;
@@ -36,7 +39,7 @@ struct td_context {
     uint64_t first_recorded_id;
 
     tdi_map plans;
-    size_t planned_members; ///< In all cached plans together.
+    size_t planned_steps; ///< In all cached plans together.
     tdi_faults faults;
 
     /// Kept between evaluations, so that a cached one allocates little.

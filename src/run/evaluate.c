@@ -63,8 +63,9 @@ td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t cou
 }
 
 td_status tdi_limit_depth(td_context *context, tdi_node *node, td_error *error) {
-    bool is_map = node->kind == TDI_NODE_MAP || node->kind == TDI_NODE_GATHER;
-    if (context->recording || node->depth < (is_map ? DEPTH_TO_CUT : DEPTH_TO_CUT_CHEAPLY)) return TD_OK;
+    bool is_map = tdi_node_passes(node) == TDI_COST_ELEMENTWISE;
+    if (context->recording || context->lower || node->depth < (is_map ? DEPTH_TO_CUT : DEPTH_TO_CUT_CHEAPLY))
+        return TD_OK;
     return tdi_evaluate(context, &node, 1, error);
 }
 

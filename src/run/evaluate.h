@@ -12,7 +12,7 @@ typedef struct {
     tdi_shader *shaders; ///< These two have an entry for each kernel, except on the CPU backend.
     tdi_pipeline **pipelines;
     size_t binding_count, uniform_words; ///< Of all kernels together.
-    size_t member_count;
+    size_t step_count;
 } tdi_executable;
 
 /// Gives the targets storage, and adds the work to the batch. After a failure the graph is as it was.
@@ -21,10 +21,16 @@ td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t cou
 /// Evaluates a new node if much work is pending beneath it, which bounds the graph and the plans.
 td_status tdi_limit_depth(td_context *context, tdi_node *node, td_error *error);
 
-tdi_plan_options tdi_plan_options_of(const td_context *context);
+/// Builds the steps of `lowered->ops`, and releases them; src/lower has both. Release even after a failure.
+td_status tdi_lower(td_context *context, tdi_lowered *lowered, td_error *error);
+void tdi_lowered_release(td_context *context, tdi_lowered *lowered);
 
-/// Fills `target` for tdi_wgsl_generate.
-td_status tdi_wgsl_target(td_context *context, tdi_target *target, td_error *error);
+/// Lowers and plans, and counts the steps. Free `plan->arena` afterwards, even if this fails.
+td_status tdi_plan_for(td_context *context, const tdi_pending *pending, tdi_plan *plan, size_t *step_count,
+                       td_error *error);
+
+/// Makes the target ready for tdi_wgsl_generate.
+td_status tdi_load_library(td_context *context, td_error *error);
 
 /// From the cache, or made now; a reference to release.
 tdi_executable *tdi_executable_for(td_context *context, const tdi_pending *pending, td_error *error);

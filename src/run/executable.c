@@ -1,33 +1,36 @@
-// Compiles plans, and caches them by the shape of their graph.
+// Makes and compiles plans, and caches them by the shape of their graph.
 #include "run/evaluate.h"
-#include "wgsl/tuning.h"
 
-enum { MOST_PLANS = 1024, MOST_PLANNED_MEMBERS = 32768 };
+enum { MOST_PLANS = 1024, MOST_PLANNED_STEPS = 131072 };
 
-tdi_plan_options tdi_plan_options_of(const td_context *context) {
-    return (tdi_plan_options){.limits = context->graph.limits,
-                              .fuse = !(context->flags & TD_CONTEXT_NO_FUSION),
-                              .reuse = !(context->flags & TD_CONTEXT_NO_REUSE),
-                              .caps_loops = tdi_may_be_lavapipe(&context->info),
-                              .on_host = tdi_on_host(context)};
+td_status tdi_plan_for(td_context *context, const tdi_pending *pending, tdi_plan *plan, size_t *step_count,
+                       td_error *error) {
+    const tdi_target *target = context->target;
+    tdi_plan_options options = {.limits = context->graph.limits,
+                                .fuse = target->fuses,
+                                .reuse = target->reuses_buffers,
+                                .caps_loops = target->caps_loops,
+                                .on_host = target->on_host};
+    tdi_lowered lowered = {.ops = pending};
+    *plan = (tdi_plan){.arena = {.allocator = &context->allocator}};
+    td_status status = tdi_lower(context, &lowered, error);
+    if (status == TD_OK) status = tdi_plan_build(plan, &lowered, &options, &context->allocator, error);
+    *step_count = lowered.steps.count;
+    tdi_lowered_release(context, &lowered);
+    return status;
 }
 
-td_status tdi_wgsl_target(td_context *context, tdi_target *target, td_error *error) {
-    tdi_f64_support f64 = !(context->info.features & TD_FEATURE_F64) ? TDI_F64_EMULATED
-                          : context->info.is_software                ? TDI_F64_FLUSHING
-                                                                     : TDI_F64_NATIVE;
-    if (!context->library)
-        context->library =
-            tdi_library_create(&context->allocator, f64, context->flags & TD_CONTEXT_FAST_MATH);
-    if (!context->library) return tdi_fail_memory(error, "compile");
-    *target = (tdi_target){&context->info, tdi_gpu_subgroup_directive(context->graph.gpu), context->library};
-    return TD_OK;
+td_status tdi_load_library(td_context *context, td_error *error) {
+    tdi_target *target = context->target;
+    if (!target->library)
+        target->library = tdi_library_create(&context->allocator, target->f64, target->fast_math);
+    return target->library ? TD_OK : tdi_fail_memory(error, "compile");
 }
 
 static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kernel, const tdi_shader *shader,
                                      tdi_text *text, td_error *error) {
     size_t key_size = text->length;
-    tdi_library_link(context->library, text);
+    tdi_library_link(context->target->library, text);
     if (text->failed) {
         tdi_fail_memory(error, "compile");
         return NULL;
@@ -48,8 +51,7 @@ static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kern
 
 static td_status compile(td_context *context, tdi_executable *executable, tdi_text *text, td_error *error) {
     tdi_plan *plan = &executable->plan;
-    tdi_target target;
-    TDI_TRY(tdi_wgsl_target(context, &target, error));
+    TDI_TRY(tdi_load_library(context, error));
     executable->shaders = TDI_NEW(&plan->arena, tdi_shader, plan->kernel_count);
     executable->pipelines = TDI_NEW(&plan->arena, tdi_pipeline *, plan->kernel_count);
     if (plan->arena.failed) return tdi_fail_memory(error, "compile");
@@ -57,7 +59,7 @@ static td_status compile(td_context *context, tdi_executable *executable, tdi_te
         const tdi_kernel *kernel = &plan->kernels[i];
         tdi_shader *shader = &executable->shaders[i];
         text->length = 0;
-        TDI_TRY(tdi_wgsl_generate(kernel, &target, &plan->arena, text, shader, error));
+        TDI_TRY(tdi_wgsl_generate(kernel, context->target, &plan->arena, text, shader, error));
         if (text->failed || plan->arena.failed) return tdi_fail_memory(error, "compile");
         tdi_pipeline *pipeline = tdi_pipeline_find(context->graph.gpu, text->bytes, text->length);
         executable->pipelines[i] =
@@ -77,12 +79,10 @@ static tdi_executable *build(td_context *context, const tdi_pending *pending, td
         return NULL;
     }
     executable->references = 1;
-    executable->member_count = pending->count;
     context->stats.plans_built++;
-    tdi_plan_options options = tdi_plan_options_of(context);
     tdi_text text = {.allocator = &context->allocator};
-    td_status status = tdi_plan_build(&executable->plan, pending, &options, &context->allocator, error);
-    if (status == TD_OK && !options.on_host) status = compile(context, executable, &text, error);
+    td_status status = tdi_plan_for(context, pending, &executable->plan, &executable->step_count, error);
+    if (status == TD_OK && !tdi_on_host(context)) status = compile(context, executable, &text, error);
     tdi_text_free(&text);
     if (status == TD_OK) return executable;
     tdi_executable_release(context, executable);
@@ -91,17 +91,16 @@ static tdi_executable *build(td_context *context, const tdi_pending *pending, td
 
 static void forget_oldest(td_context *context) {
     tdi_executable *executable = context->plans.oldest->value;
-    context->planned_members -= executable->member_count;
+    context->planned_steps -= executable->step_count;
     tdi_executable_release(context, executable);
     tdi_map_remove(&context->plans, context->plans.oldest);
 }
 
 tdi_executable *tdi_executable_for(td_context *context, const tdi_pending *pending, td_error *error) {
-    if (pending->count > MOST_PLANNED_MEMBERS) return build(context, pending, error);
     tdi_text *key = &context->key;
     key->length = 0;
     key->failed = false;
-    tdi_plan_key(pending, key);
+    tdi_pending_key(pending, key);
     tdi_entry *entry = key->failed ? NULL : tdi_map_find(&context->plans, key->bytes, key->length);
     tdi_executable *executable = entry ? entry->value : build(context, pending, error);
     if (!executable) return NULL;
@@ -109,8 +108,9 @@ tdi_executable *tdi_executable_for(td_context *context, const tdi_pending *pendi
         // A cache that cannot grow is no error.
         if (key->failed || !tdi_map_add(&context->plans, key->bytes, key->length, executable))
             return executable;
-        context->planned_members += pending->count;
-        while (context->plans.count > MOST_PLANS || context->planned_members > MOST_PLANNED_MEMBERS)
+        context->planned_steps += executable->step_count;
+        while (context->plans.count > MOST_PLANS ||
+               (context->plans.count > 1 && context->planned_steps > MOST_PLANNED_STEPS))
             forget_oldest(context);
     }
     executable->references++;

@@ -62,16 +62,28 @@ typedef struct {
 } forecast;
 
 static void print_work(tdi_text *text, const tdi_node *node) {
-    static const char *const kinds[] = {
-        [TDI_NODE_STORED] = "stored",  [TDI_NODE_EMPTY] = "empty", [TDI_NODE_CONSTANT] = "constant",
-        [TDI_NODE_IOTA] = "iota",      [TDI_NODE_MAP] = "",        [TDI_NODE_GATHER] = "gather",
-        [TDI_NODE_REDUCE] = "reduce ", [TDI_NODE_WRITE] = "write", [TDI_NODE_TEMPLATE] = ""};
+    static const char *const kinds[] = {[TDI_NODE_STORED] = "stored",
+                                        [TDI_NODE_EMPTY] = "empty",
+                                        [TDI_NODE_CONSTANT] = "constant",
+                                        [TDI_NODE_IOTA] = "iota",
+                                        [TDI_NODE_MAP] = "",
+                                        [TDI_NODE_GATHER] = "gather",
+                                        [TDI_NODE_REDUCE] = "reduce ",
+                                        [TDI_NODE_WRITE] = "write",
+                                        [TDI_NODE_TEMPLATE] = "",
+                                        [TDI_NODE_OPERATION] = "",
+                                        [TDI_NODE_RESULT] = "result of "};
     tdi_print(text, "%s", kinds[node->kind]);
     if (node->kind == TDI_NODE_MAP || node->kind == TDI_NODE_REDUCE)
         tdi_print(text, "%s", tdi_ops[node->op].name);
     if (node->kind == TDI_NODE_TEMPLATE)
         tdi_print(text, "%s", ((const tdi_signature *)node->settings)->template->name);
-    tdi_print(text, "\\n%s[%" PRId64 "]", td_dtype_name(node->dtype), node->size);
+    if (node->kind == TDI_NODE_OPERATION || node->kind == TDI_NODE_RESULT)
+        tdi_print(text, "%s", node->meaning->name);
+    if (node->meaning && node->size)
+        tdi_print(text, "\\n%s%s", td_dtype_name(node->dtype), tdi_show(node->meaning->shape).text);
+    else if (!node->meaning)
+        tdi_print(text, "\\n%s[%" PRId64 "]", td_dtype_name(node->dtype), node->size);
     if (!node->label) return;
     tdi_print(text, "\\n");
     tdi_append_escaped(text, node->label);
@@ -119,14 +131,14 @@ static void print_kernel(void *text, const tdi_pipeline_desc *desc) {
 static td_status write_wgsl(forecast *seen, td_error *error) {
     if (tdi_on_host(seen->context))
         return tdi_fail(error, TD_ERROR_UNSUPPORTED, "graph_wgsl: the CPU backend generates no WGSL");
-    tdi_target target;
-    td_status status = tdi_wgsl_target(seen->context, &target, error);
+    const tdi_target *target = seen->context->target;
+    td_status status = tdi_load_library(seen->context, error);
     for (size_t i = 0; i < seen->plan.kernel_count && status == TD_OK; i++) {
         tdi_text wgsl = {.allocator = &seen->context->allocator};
         tdi_shader shader;
-        status = tdi_wgsl_generate(&seen->plan.kernels[i], &target, &seen->plan.arena, &wgsl, &shader, error);
+        status = tdi_wgsl_generate(&seen->plan.kernels[i], target, &seen->plan.arena, &wgsl, &shader, error);
         if (status == TD_OK) {
-            tdi_library_link(target.library, &wgsl);
+            tdi_library_link(target->library, &wgsl);
             print_kernel(&seen->text, &(tdi_pipeline_desc){.name = shader.name, .wgsl = tdi_string(&wgsl)});
         }
         seen->text.failed |= wgsl.failed;
@@ -143,10 +155,7 @@ static td_status plan_ahead(forecast *seen, const char *op, td_tensor *const *te
     for (size_t i = 0; i < count; i++) targets[i] = tdi_node_of(tensors[i]);
     td_status status = tdi_pending_collect(&context->graph, &seen->pending, targets, count, error);
     tdi_free(&context->allocator, targets);
-    tdi_plan_options options = tdi_plan_options_of(context);
-    return status != TD_OK
-               ? status
-               : tdi_plan_build(&seen->plan, &seen->pending, &options, &context->allocator, error);
+    return status != TD_OK ? status : tdi_plan_for(context, &seen->pending, &seen->plan, &(size_t){0}, error);
 }
 
 static td_text *describe_work(const char *op, td_status (*write)(forecast *, td_error *),

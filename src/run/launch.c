@@ -11,7 +11,7 @@ enum { CONSTANTS, DOUBTS, BINDINGS, WORK, SLOTS, UNIFORMS, ARRAY_COUNT };
 static void lay_out(const tdi_executable *executable, size_t starts[ARRAY_COUNT + 1]) {
     const tdi_plan *plan = &executable->plan;
     const size_t sizes[ARRAY_COUNT] = {
-        [CONSTANTS] = executable->member_count * sizeof(tdi_scalar),
+        [CONSTANTS] = plan->constant_count * sizeof(tdi_scalar),
         [DOUBTS] = plan->slot_count * sizeof(tdi_doubt),
         [BINDINGS] = executable->binding_count * sizeof(tdi_binding),
         [WORK] = plan->kernel_count * sizeof(tdi_work),
@@ -31,10 +31,10 @@ size_t tdi_launch_bytes(const tdi_executable *executable) {
 static tdi_storage *fill_slot(td_context *context, const tdi_slot *slot, const tdi_pending *pending,
                               td_error *error) {
     if (slot->kind == TDI_SLOT_FAULTS) return tdi_storage_retain(context->faults.storage);
-    const tdi_node *node = pending->items[slot->member].node;
-    if (slot->kind == TDI_SLOT_GIVEN) return tdi_storage_retain(node->storage);
+    if (slot->kind == TDI_SLOT_GIVEN) return tdi_storage_retain(pending->items[slot->member].node->storage);
     tdi_buffer_request request = {.size = (uint64_t)slot->bytes};
     if (slot->kind == TDI_SLOT_KEPT) {
+        const tdi_node *node = pending->items[slot->member].node;
         request.usage = node->usage;
         request.label = node->label;
         request.exact = node->lasting;
@@ -94,11 +94,12 @@ td_status tdi_launch_bind(td_context *context, tdi_launch *launch, tdi_executabl
                            .work = (void *)(bytes + starts[WORK]),
                            .fault_slot = TDI_NONE};
     if (plan->has_checks) TDI_TRY(tdi_faults_open(context, &launch->fault_slot, error));
-    for (size_t i = 0; i < pending->count; i++) {
-        const tdi_node *node = pending->items[i].node;
-        launch->constants[i] = node->value;
-        if (node->kind == TDI_NODE_MAP && node->op == TDI_OP_REQUIRE)
-            TDI_TRY(tdi_faults_constant(context, launch->fault_slot, node->settings, &launch->constants[i],
+    for (size_t i = 0; i < plan->constant_count; i++) {
+        const tdi_plan_constant *constant = &plan->constants[i];
+        launch->constants[i] =
+            constant->member == TDI_NONE ? constant->value : pending->items[constant->member].node->value;
+        if (constant->fault.format)
+            TDI_TRY(tdi_faults_constant(context, launch->fault_slot, &constant->fault, &launch->constants[i],
                                         error));
     }
     for (size_t i = 0; i < plan->slot_count; i++) {

@@ -104,6 +104,14 @@ td_tensor *tdi_tensor_of_variable(td_context *context, tdi_variable *variable, t
     return x;
 }
 
+td_tensor *tdi_tensor_of_edge(td_context *context, const tdi_edge *edge) {
+    td_tensor *x = create(context);
+    if (!x) return &context->out_of_memory;
+    x->edge = *edge;
+    tdi_node_retain(edge->node);
+    return x;
+}
+
 td_tensor *tdi_view_of(td_tensor *x, td_dtype dtype, const tdi_view *view) {
     if (tdi_is_poison(x)) return tdi_again(x);
     if (x->variable) return tdi_tensor_of_variable(x->context, x->variable, dtype, view);

@@ -37,12 +37,22 @@ static inline tdi_edge tdi_edge_of(const td_tensor *x) {
     return edge;
 }
 
+/// The value of every element of `x`, if it is a constant that may be folded into other work; else NULL.
+static inline const tdi_scalar *tdi_known_value(const td_tensor *x) {
+    const tdi_node *node = tdi_node_of(x);
+    bool is_known = node->kind == TDI_NODE_CONSTANT && node->dtype == x->edge.dtype && !node->value_varies;
+    return is_known ? &node->value : NULL;
+}
+
 /// Each gives a tensor of the innermost scope, and never NULL for a context that is not.
 td_tensor *tdi_refuse(td_context *context, td_status status, const char *format, ...) TDI_PRINTF(3, 4);
 td_tensor *tdi_poison_with(td_context *context, const td_error *error);
 
 /// Takes over one reference to `node`, which is NULL if memory ran out; the view is row-major.
 td_tensor *tdi_tensor_of_node(td_context *context, tdi_node *node, int rank, const int64_t *shape);
+
+/// A tensor with that value.
+td_tensor *tdi_tensor_of_edge(td_context *context, const tdi_edge *edge);
 
 /// Another view of the storage of `x`, which follows a variable as `x` does. Checks nothing.
 td_tensor *tdi_view_of(td_tensor *x, td_dtype dtype, const tdi_view *view);

@@ -19,7 +19,6 @@ td_status tdi_wgsl_generate(const tdi_kernel *kernel, const tdi_target *target, 
     *shader = (tdi_shader){.name = name, .grid = {1, 1, 1}};
     tdi_writer writer = {.kernel = kernel,
                          .target = target,
-                         .tuning = tdi_tuning_for(target->device),
                          .shader = shader,
                          .scratch = {.allocator = allocator},
                          .user = {.allocator = allocator},

@@ -3,14 +3,7 @@
 
 #include "base/arena.h"
 #include "plan/kernel.h"
-#include "treadle/context.h"
-#include "wgsl/library.h"
-
-typedef struct {
-    const td_device_info *device;
-    const char *subgroup_directive;
-    tdi_library *library;
-} tdi_target;
+#include "wgsl/target.h"
 
 /// Before each launch, the first `count` words of a constant go to the uniforms from word `at`.
 typedef struct {

@@ -25,6 +25,6 @@ void tdi_lanes_declare(tdi_writer *writer, const char *name, tdi_op op, td_dtype
     tdi_define_number(writer, "shuffles", writer->subgroups && lanes.spacing == 1);
     tdi_define_number(writer, "levels", __builtin_ctzll((uint64_t)tdi_min(lanes.lanes, LARGEST_SUBGROUP)));
     tdi_define_number(writer, "partLevels", __builtin_ctzll((uint64_t)lanes.lanes) / 2);
-    tdi_expand(writer, &writer->helpers, tdi_wgsl_source("kernels/lanes.wgsl"));
+    tdi_expand(writer, &writer->helpers, tdi_wgsl_source("lanes.wgsl"));
     writer->symbols.count = outer_symbols;
 }

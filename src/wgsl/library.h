@@ -5,12 +5,12 @@
 // vec2<f32> for c64, and types of the library's choosing for f64 and c128. With `d` a dtype's brief
 // name and `c` that of a compute dtype, it has:
 //
-//   decode_d(bits), encode_d(value)  between a value and its bytes: a zero-extended u32, vec2<u32> or
-//   vec4<u32> narrow_d(value)                  rounds or wraps a computed value, for each d that is not a
-//   compute dtype name_c(...)                      each op of graph/scalar_ops.def; name_d too, where
-//   narrowing is not enough cast_c_c(value)                  each pair that differs; cast_c_d too, where
-//   narrowing is not enough where_c(condition, a, b) multiply_add_c(a, b, sum)        for sums of products,
-//   where a fused rounding is welcome
+//   decode_d(bits), encode_d(value)   between a value and its bytes, as a zero-extended u32, vec2 or vec4
+//   narrow_d(value)                   rounds or wraps a computed value, if d is not a compute dtype
+//   name_c(...)                       each op of graph/scalar_ops.def; name_d too, if narrowing is not enough
+//   cast_c_c(value)                   each pair that differs; cast_c_d too, if narrowing is not enough
+//   where_c(condition, a, b)          a or b
+//   multiply_add_c(a, b, sum)         for sums of products, where a fused rounding is welcome
 //
 // Library code may read `parameters.zero`, a u32 that is 0 at run time, to hide a value from the optimiser.
 #pragma once
@@ -18,7 +18,7 @@
 #include "base/text.h"
 
 typedef struct {
-    const char *path; ///< Below src/wgsl, as "kernels/matmul.wgsl".
+    const char *path; ///< Below src/wgsl, as "kernels/matmul/common.wgsl".
     const char *text;
 } tdi_wgsl_file;
 

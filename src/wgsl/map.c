@@ -60,8 +60,8 @@ static void place_in_line(tdi_sweep *sweep, int invocations) {
 static void place_in_tiles(tdi_sweep *sweep, int invocations, int64_t length) {
     tdi_writer *writer = sweep->writer;
     int64_t lines = writer->kernel->extents[0] / length;
-    int across = (int)tdi_min(invocations, tdi_max(1, writer->tuning.transpose_patch / sweep->width));
-    int down = (int)tdi_min(invocations / across, writer->tuning.transpose_lines);
+    int across = (int)tdi_min(invocations, tdi_max(1, writer->target->tuning.transpose_patch / sweep->width));
+    int down = (int)tdi_min(invocations / across, writer->target->tuning.transpose_rows);
     int stride = invocations / down * sweep->width;
     int64_t tiles = tdi_ceil_divide(length, stride * sweep->steps);
     tdi_writer_begin_main(writer, invocations, tiles * tdi_ceil_divide(lines, down));
@@ -83,7 +83,7 @@ static void place_in_tiles(tdi_sweep *sweep, int invocations, int64_t length) {
 
 void tdi_write_map(tdi_writer *writer) {
     const tdi_kernel *kernel = writer->kernel;
-    const tdi_tuning *tuning = &writer->tuning;
+    const tdi_tuning *tuning = &writer->target->tuning;
     tdi_sweep sweep = {
         .writer = writer, .body = kernel->bodies, .prefix = "", .group = 0, .steps = 1, .width = 1};
     int64_t length = 0;

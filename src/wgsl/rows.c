@@ -24,7 +24,7 @@ static int chunk_length(const rows_plan *plan) {
 static int64_t adjacent_rows(const tdi_writer *writer, const tdi_value *largest) {
     const tdi_axis *row = tdi_access_inner_axis(largest, 0), *element = tdi_access_inner_axis(largest, 1);
     if (!row || !element || !row->stride || tdi_abs(row->stride) >= tdi_abs(element->stride)) return 1;
-    return tdi_min(tdi_power_above(row->size), writer->tuning.adjacent_rows);
+    return tdi_min(tdi_power_above(row->size), writer->target->tuning.adjacent_rows);
 }
 
 static int choose_width(const tdi_kernel *kernel, const tdi_value *largest, int64_t limit) {
@@ -35,7 +35,7 @@ static int choose_width(const tdi_kernel *kernel, const tdi_value *largest, int6
 static void choose_layout(rows_plan *plan, int pass_count) {
     tdi_writer *writer = plan->sweep.writer;
     const tdi_kernel *kernel = writer->kernel;
-    const tdi_tuning *tuning = &writer->tuning;
+    const tdi_tuning *tuning = &writer->target->tuning;
     const tdi_value *largest = tdi_access_largest(kernel->bodies);
     int64_t length = tdi_power_above(kernel->extents[1]), limit = tdi_copy_limit(writer, kernel->bodies);
     bool is_small = kernel->extents[0] <= tuning->small_elements / kernel->extents[1];

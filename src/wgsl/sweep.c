@@ -213,7 +213,7 @@ int tdi_copy_limit(const tdi_writer *writer, const tdi_body *body) {
         const tdi_value *value = &body->values[number];
         bool computes = value->kind == TDI_VALUE_OP || value->kind == TDI_VALUE_REDUCE;
         td_dtype dtype = computes && value->input_count ? body->values[value->inputs[0]].dtype : value->dtype;
-        cost += computes ? tdi_ops[value->op].cost * tdi_dtype_cost(writer->target->device, dtype) : 2;
+        cost += computes ? tdi_ops[value->op].cost * tdi_dtype_cost(writer->target, dtype) : 2;
     }
-    return (int)tdi_power_below(writer->tuning.unrolled_cost / cost);
+    return (int)tdi_power_below(writer->target->tuning.unrolled_cost / cost);
 }

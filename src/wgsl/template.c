@@ -70,8 +70,9 @@ td_status tdi_write_template(tdi_writer *writer, td_error *error) {
     tdi_setup setup = {.kernel = kernel,
                        .extents = kernel->extents,
                        .settings = kernel->settings,
+                       .target = writer->target,
                        .device = writer->target->device,
-                       .tuning = &writer->tuning,
+                       .tuning = &writer->target->tuning,
                        .writer = writer};
     TDI_TRY(kernel->signature->template->configure(&setup, error));
     tdi_ports_declare(writer);

@@ -17,21 +17,22 @@
 #pragma once
 
 #include "plan/kernel.h"
-#include "wgsl/tuning.h"
+#include "wgsl/target.h"
 
 typedef struct tdi_setup {
     const tdi_kernel *kernel;
     const int64_t *extents; ///< Of this launch, by group.
     const void *settings;
-    const td_device_info *device;
-    const tdi_tuning *tuning;
+    const tdi_target *target;
+    const td_device_info *device; ///< The target's,
+    const tdi_tuning *tuning;     ///< as is this.
     struct tdi_writer *writer;
 } tdi_setup;
 
 /// Names the kernel otherwise than its template. `name` must last as long as `setup->settings`.
 void tdi_setup_name(tdi_setup *setup, const char *name);
 
-/// Adds an embedded file, named as "kernels/sort.wgsl".
+/// Adds an embedded file, named as "kernels/sort/sort.wgsl".
 void tdi_setup_include(tdi_setup *setup, const char *path);
 void tdi_setup_text(tdi_setup *setup, const char *wgsl);
 

@@ -28,9 +28,26 @@ static const struct {
 #undef TUNE
 };
 
+// Settings that a release knew by another name.
+static const struct {
+    const char *former, *name;
+} renamed[] = {
+#define TUNE(...)
+#undef RENAMED
+#define RENAMED(former, name) {#former, #name},
+#include "wgsl/tuning.def"
+#undef TUNE
+};
+
 static bool is_named(const char *entry, const char *name) {
     size_t length = strcspn(entry, "=,");
     return strncmp(entry, name, length) == 0 && !name[length];
+}
+
+static bool names_knob(const char *entry, const char *name) {
+    for (size_t i = 0; i < TDI_COUNT(renamed); i++)
+        if (is_named(entry, renamed[i].former)) entry = renamed[i].name;
+    return is_named(entry, name);
 }
 
 static void apply(tdi_tuning *tuning, const char *entry) {
@@ -38,7 +55,7 @@ static void apply(tdi_tuning *tuning, const char *entry) {
         if (is_named(entry, column_names[column])) *tuning = columns[column];
     const char *equals = entry + strcspn(entry, "=,");
     for (size_t knob = 0; *equals == '=' && knob < TDI_COUNT(knobs); knob++) {
-        if (!is_named(entry, knobs[knob].name)) continue;
+        if (!names_knob(entry, knobs[knob].name)) continue;
         int64_t asked = tdi_min(tdi_max(strtol(equals + 1, NULL, 10), knobs[knob].least), knobs[knob].most);
         int32_t value = asked ? (int32_t)tdi_power_below(asked) : 0;
         memcpy((char *)tuning + knobs[knob].offset, &value, sizeof value);
@@ -55,16 +72,4 @@ tdi_tuning tdi_tuning_for(const td_device_info *device) {
         entry += *entry == ',';
     }
     return tuning;
-}
-
-int tdi_dtype_cost(const td_device_info *device, td_dtype dtype) {
-    int f64 = device->features & TD_FEATURE_F64 ? 4 : 64;
-    switch (dtype) {
-    case TD_I64:
-    case TD_U64:
-    case TD_C64: return 4;
-    case TD_F64: return f64;
-    case TD_C128: return 4 * f64;
-    default: return 1;
-    }
 }

@@ -53,7 +53,7 @@ static const char *join_words(tdi_writer *writer, const char *const *words, int 
 // Mesa 22 takes exponential time over a branch whose condition comes from uniforms alone, as in an emulated
 // f64 function of a constant. It gives up at the first thing that is not one, such as a buffer's length.
 const char *tdi_writer_disguised(tdi_writer *writer, const char *word) {
-    if (!tdi_may_be_lavapipe(writer->target->device)) return word;
+    if (!writer->target->caps_loops) return word;
     return tdi_format(writer, "((arrayLength(&buffer0%s) & parameters.zero) | (%s))",
                       writer->kernel->operands[0].segment_count > 1 ? "_0" : "", word);
 }

@@ -4,7 +4,6 @@
 
 #include "gpu/gpu.h"
 #include "wgsl/generate.h"
-#include "wgsl/tuning.h"
 
 /// In `reads` and `writes`, bit values 1, 2 and 4 stand for accesses of that many words.
 typedef struct {
@@ -24,7 +23,6 @@ typedef struct {
 typedef struct tdi_writer {
     const tdi_kernel *kernel;
     const tdi_target *target;
-    tdi_tuning tuning;
     tdi_shader *shader;
     tdi_arena scratch;
 

@@ -11,7 +11,8 @@ import treadle as td
 
 @contextlib.contextmanager
 def tuned(tuning: str, **options: Any) -> Iterator[None]:
-    """Runs a block on a new device, since a plan remembers the tuning that it was made with."""
-    with pytest.MonkeyPatch.context() as patch, td.Device(**options) as device, td.using(device):
+    """Runs a block on a new device, since a context reads the environment once."""
+    with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TREADLE_TUNING", tuning)
-        yield
+        with td.Device(**options) as device, td.using(device):
+            yield

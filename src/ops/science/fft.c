@@ -1,13 +1,12 @@
-// NumPy's transforms, on the complex one of transform.c.
-#include <math.h>
+// NumPy's transforms, an axis at a time.
+#include "ops/science/fft.h"
 
-#include "ops/science/numeric.h"
-#include "ops/science/transform.h"
+#include <math.h>
 
 typedef struct {
     const char *op;
     bool inverse;
-    enum { COMPLEX, FROM_REAL, TO_REAL } symmetry; ///< Along the last of the axes.
+    tdi_fft_symmetry symmetry; ///< Along the last of the axes.
 } variant;
 
 // The transform's length along each of its axes, which are not negative.
@@ -36,13 +35,13 @@ static td_status resolve(variant kind, td_tensor *x, extent *along, td_error *er
     if (has_lengths && lengths->count != axes->count)
         return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: the lengths %s do not match the axes %s", kind.op,
                         tdi_show(*lengths).text, tdi_show(*axes).text);
-    if (kind.symmetry != COMPLEX && axes->count == 0)
+    if (kind.symmetry != TDI_FFT_COMPLEX && axes->count == 0)
         return tdi_fail(error, TD_ERROR_AXIS, "%s: needs an axis", kind.op);
     for (int i = 0; i < axes->count; i++) {
         int axis = (int)tdi_max(INT32_MIN, tdi_min(axes->values[i], INT32_MAX));
         TDI_TRY(tdi_check_axis(kind.op, td_rank(x), &axis, error));
         axes->values[i] = axis;
-        bool is_half = kind.symmetry == TO_REAL && i == axes->count - 1;
+        bool is_half = kind.symmetry == TDI_FFT_TO_REAL && i == axes->count - 1;
         if (!has_lengths || lengths->values[i] == -1)
             lengths->values[i] = is_half ? 2 * (td_dim(x, axis) - 1) : td_dim(x, axis);
         TDI_TRY(check_length(kind.op, lengths->values[i], error));
@@ -50,46 +49,53 @@ static td_status resolve(variant kind, td_tensor *x, extent *along, td_error *er
     return TD_OK;
 }
 
-static td_tensor *resized(td_tensor *x, int axis, int64_t length) {
+td_tensor *tdi_resized(td_tensor *x, int axis, int64_t length) {
     if (length <= td_dim(x, axis)) return td_slice(x, axis, 0, length, 1);
     td_dims after = {.count = td_rank(x)};
     after.values[axis] = length - td_dim(x, axis);
     return td_pad(x, TD_DIMS(0), after, TD_PAD_CONSTANT, NULL);
 }
 
-// A term and its conjugate add up to twice its real part; the first and the middle one have no conjugate.
-static td_tensor *unfold_half(td_tensor *x, int axis, int64_t length) {
-    x = resized(x, axis, tdi_min(td_dim(x, axis), length / 2 + 1));
-    TDI_ACCEPT("irfft", x);
+td_tensor *tdi_has_conjugate(td_tensor *x, int axis, int64_t length) {
+    TDI_ACCEPT("fft", x);
     td_tensor *twice = tdi_times(tdi_coordinates(x->context, td_rank(x), axis, td_dim(x, axis), length), 2);
-    td_tensor *is_paired = td_logical_and(td_greater(twice, tdi_int_like(x, 0)), tdi_is_below(twice, length));
-    return td_where(is_paired, td_add(x, x), td_real(x));
+    return td_logical_and(td_greater(twice, tdi_int_like(x, 0)), tdi_is_below(twice, length));
 }
 
-static td_tensor *along_axis(td_tensor *x, int axis, int64_t length, bool inverse) {
-    x = resized(x, axis, length);
-    return td_size(x) ? tdi_transform(x, axis, inverse) : x;
+tdi_type tdi_shape_of_fft(const tdi_call *call, size_t result) {
+    const tdi_fft_settings *settings = call->settings;
+    tdi_type type = tdi_shape_of_input(call, result);
+    type.dtype = settings->symmetry == TDI_FFT_TO_REAL ? tdi_real_dtype(type.dtype)
+                                                       : td_promote_types(type.dtype, TD_C64);
+    type.shape.values[settings->axis] =
+        settings->symmetry == TDI_FFT_FROM_REAL ? settings->length / 2 + 1 : settings->length;
+    return type;
+}
+
+td_tensor *tdi_fft(const char *op, td_tensor *x, tdi_fft_settings settings) {
+    x = tdi_resized(x, settings.axis,
+                    settings.symmetry == TDI_FFT_TO_REAL ? settings.length / 2 + 1 : settings.length);
+    return tdi_operate(TDI_OPERATION_FFT, op, &x, 1, TDI_SETTINGS(settings));
 }
 
 static td_tensor *transform_axes(variant kind, td_tensor *x, extent along, td_fft_norm norm) {
     if (norm != TD_FFT_BACKWARD && norm != TD_FFT_ORTHO && norm != TD_FFT_FORWARD)
         return tdi_refuse(x->context, TD_ERROR_ARGUMENT, "%s: %d is no td_fft_norm", kind.op, (int)norm);
-    if (kind.symmetry == FROM_REAL && tdi_is_complex(x))
+    if (kind.symmetry == TDI_FFT_FROM_REAL && tdi_is_complex(x))
         return tdi_refuse(x->context, TD_ERROR_DTYPE, "%s: takes real numbers, not %s", kind.op,
                           td_dtype_name(td_dtype_of(x)));
     TDI_CHECK(x->context, resolve(kind, x, &along, &error));
-    x = td_astype(x, td_promote_types(tdi_working_dtype(td_dtype_of(x)), TD_C64));
+    td_dtype dtype = tdi_working_dtype(td_dtype_of(x));
+    x = td_astype(x, kind.symmetry == TDI_FFT_FROM_REAL ? dtype : td_promote_types(dtype, TD_C64));
     double size = 1;
     for (int step = 0, last = along.axes.count - 1; step <= last; step++) {
         // The real axis comes first on the way out, and last on the way back.
-        int i = kind.symmetry == TO_REAL ? step : last - step, axis = (int)along.axes.values[i];
+        int i = kind.symmetry == TDI_FFT_TO_REAL ? step : last - step, axis = (int)along.axes.values[i];
         int64_t length = along.lengths.values[i];
-        if (i == last && kind.symmetry == TO_REAL) x = unfold_half(x, axis, length);
-        x = along_axis(x, axis, length, kind.inverse);
-        if (i == last && kind.symmetry == FROM_REAL) x = td_slice(x, axis, 0, length / 2 + 1, 1);
+        tdi_fft_symmetry symmetry = i == last ? kind.symmetry : TDI_FFT_COMPLEX;
+        x = tdi_fft(kind.op, x, (tdi_fft_settings){axis, (int32_t)length, kind.inverse, (int32_t)symmetry});
         size *= (double)length;
     }
-    if (kind.symmetry == TO_REAL) x = td_real(x);
     if (norm == TD_FFT_ORTHO) return tdi_scaled(x, tdi_number(x, 1 / sqrt(size)));
     return (norm == TD_FFT_BACKWARD) == kind.inverse ? tdi_scaled(x, tdi_number(x, 1 / size)) : x;
 }
@@ -101,43 +107,43 @@ static td_tensor *transform(variant kind, td_tensor *x, td_dims lengths, td_dims
 }
 
 td_tensor *td_fft(td_tensor *x, int64_t length, int axis, td_fft_norm norm) {
-    return transform((variant){"fft", false, COMPLEX}, x, TD_DIMS(length), TD_DIMS(axis), norm);
+    return transform((variant){"fft", false, TDI_FFT_COMPLEX}, x, TD_DIMS(length), TD_DIMS(axis), norm);
 }
 
 td_tensor *td_ifft(td_tensor *x, int64_t length, int axis, td_fft_norm norm) {
-    return transform((variant){"ifft", true, COMPLEX}, x, TD_DIMS(length), TD_DIMS(axis), norm);
+    return transform((variant){"ifft", true, TDI_FFT_COMPLEX}, x, TD_DIMS(length), TD_DIMS(axis), norm);
 }
 
 td_tensor *td_rfft(td_tensor *x, int64_t length, int axis, td_fft_norm norm) {
-    return transform((variant){"rfft", false, FROM_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
+    return transform((variant){"rfft", false, TDI_FFT_FROM_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
 }
 
 td_tensor *td_ihfft(td_tensor *x, int64_t length, int axis, td_fft_norm norm) {
-    return transform((variant){"ihfft", true, FROM_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
+    return transform((variant){"ihfft", true, TDI_FFT_FROM_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
 }
 
 td_tensor *td_irfft(td_tensor *x, int64_t length, int axis, td_fft_norm norm) {
-    return transform((variant){"irfft", true, TO_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
+    return transform((variant){"irfft", true, TDI_FFT_TO_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
 }
 
 td_tensor *td_hfft(td_tensor *x, int64_t length, int axis, td_fft_norm norm) {
-    return transform((variant){"hfft", false, TO_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
+    return transform((variant){"hfft", false, TDI_FFT_TO_REAL}, x, TD_DIMS(length), TD_DIMS(axis), norm);
 }
 
 td_tensor *td_fftn(td_tensor *x, td_dims lengths, td_dims axes, td_fft_norm norm) {
-    return transform((variant){"fftn", false, COMPLEX}, x, lengths, axes, norm);
+    return transform((variant){"fftn", false, TDI_FFT_COMPLEX}, x, lengths, axes, norm);
 }
 
 td_tensor *td_ifftn(td_tensor *x, td_dims lengths, td_dims axes, td_fft_norm norm) {
-    return transform((variant){"ifftn", true, COMPLEX}, x, lengths, axes, norm);
+    return transform((variant){"ifftn", true, TDI_FFT_COMPLEX}, x, lengths, axes, norm);
 }
 
 td_tensor *td_rfftn(td_tensor *x, td_dims lengths, td_dims axes, td_fft_norm norm) {
-    return transform((variant){"rfftn", false, FROM_REAL}, x, lengths, axes, norm);
+    return transform((variant){"rfftn", false, TDI_FFT_FROM_REAL}, x, lengths, axes, norm);
 }
 
 td_tensor *td_irfftn(td_tensor *x, td_dims lengths, td_dims axes, td_fft_norm norm) {
-    return transform((variant){"irfftn", true, TO_REAL}, x, lengths, axes, norm);
+    return transform((variant){"irfftn", true, TDI_FFT_TO_REAL}, x, lengths, axes, norm);
 }
 
 static td_tensor *frequencies(const char *op, td_context *context, td_dtype dtype, int64_t length,

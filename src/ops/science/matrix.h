@@ -40,19 +40,25 @@ td_tensor *tdi_identity_like(td_tensor *x, int64_t rows, int64_t columns);
 /// Each element's column less its row, as i32 of shape (rows, columns).
 td_tensor *tdi_diagonal_numbers(td_tensor *x);
 
-/// Where a blocked algorithm cuts a length of at least 2: near the middle, and on a tile of matmul if it can.
-int64_t tdi_split_point(int64_t length);
-
 /// `x` in its working dtype, if it is a batch of matrices, and square ones if it must be.
 td_tensor *tdi_as_matrices(const char *op, td_tensor *x, bool square);
 
-typedef enum { TDI_SINGULAR, TDI_INDEFINITE, TDI_UNCONVERGED } tdi_matrix_fault;
+/// The whole Hermitian matrix that has the lower triangle of `x`.
+td_tensor *tdi_hermitian_from_lower(td_tensor *x);
 
-/// `x`, whose read fails with TD_ERROR_LINALG, naming the matrix, where `ok` is false.
-td_tensor *tdi_require_matrices(const char *op, td_tensor *x, td_tensor *ok, tdi_matrix_fault fault);
+// The factorisations take a batch of matrices of a working dtype, which is not empty:
+//
+//   op         settings            results
+//   CHOLESKY                       L, from the lower triangle
+//   DET
+//   SLOGDET                        the sign, the logarithm
+//   SOLVE                          for a right side with the whole batch, to which the matrices broadcast
+//   QR         columns, an int64   R, which has that many rows; Q, which has that many columns
+//   EIGH                           the values, from the lower triangle; optionally the vectors
+//   SVD        full, a bool        of a tall or square matrix: the values; optionally U and V
 
 typedef enum { TDI_LOWER = 0, TDI_UPPER = 1, TDI_UNIT_DIAGONAL = 2 } tdi_triangle;
 
-/// The solution of `triangle` x = `right`, which have one batch. `form` has tdi_triangle bits, and says which
-/// elements are read.
+/// TDI_OPERATION_SUBSTITUTE, whose settings are `form`: the solution of `triangle` x = `right`, which have
+/// one batch. `form` has tdi_triangle bits, and says which elements are read.
 td_tensor *tdi_solve_triangular(td_tensor *triangle, td_tensor *right, unsigned form);

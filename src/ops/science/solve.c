@@ -1,110 +1,18 @@
-// LU and Cholesky, and what follows from them. A large matrix is halved until a kernel takes the part, so
-// that nearly all the work is matmul.
+// Linear systems, determinants, and the factorisations into triangles.
 #include "ops/science/matrix.h"
-#include "ops/science/small.h"
 
-typedef struct {
-    td_tensor *packed; ///< L below the diagonal, U on it and above.
-    td_tensor *order;  ///< A column of i32: the row that each came from.
-    td_tensor *parity; ///< The sign of that permutation, as a 1 x 1 matrix.
-} lu_factors;
-
-static td_tensor *reordered(td_tensor *x, td_tensor *order) {
-    TDI_ACCEPT("solve", x, order);
-    tdi_picks picks = tdi_picks_of(x);
-    picks.indices[td_rank(x) - 2] = order;
-    return tdi_pick(x, &picks);
+tdi_type tdi_shape_of_solve(const tdi_call *call, size_t result) {
+    (void)result;
+    return tdi_type_of(call->inputs[1]);
 }
 
-static lu_factors factorise_panel(td_tensor *x) {
-    int64_t rows = tdi_rows(x), columns = tdi_columns(x);
-    td_tensor *work = tdi_factorise_small(
-        x, NULL, (tdi_small_job){.kind = TDI_SMALL_LU, .height = rows + 1, .width = columns + 1});
-    return (lu_factors){
-        tdi_block(work, 0, rows, 0, columns),
-        tdi_stored(td_astype(tdi_real_part(tdi_block(work, 0, rows, columns, TD_OPEN)), TD_I32)),
-        tdi_block(work, rows, TD_OPEN, 0, 1)};
-}
-
-// NOLINTBEGIN(misc-no-recursion): each level halves the columns.
-static lu_factors factorise(td_tensor *x) {
-    if (tdi_is_panel(x)) return factorise_panel(x);
-    td_scope scope = td_scope_begin(x->context);
-    int64_t split = tdi_split_point(tdi_columns(x));
-    lu_factors left = factorise(tdi_column_range(x, 0, split));
-    td_tensor *corner = tdi_row_range(left.packed, 0, split),
-              *below = tdi_row_range(left.packed, split, TD_OPEN);
-    td_tensor *right = tdi_stored(reordered(tdi_column_range(x, split, TD_OPEN), left.order));
-    td_tensor *top =
-        tdi_solve_triangular(corner, tdi_row_range(right, 0, split), TDI_LOWER | TDI_UNIT_DIAGONAL);
-    lu_factors rest =
-        factorise(tdi_stored(td_subtract(tdi_row_range(right, split, TD_OPEN), td_matmul(below, top))));
-    td_tensor *results[] = {
-        tdi_above(tdi_beside(corner, top), tdi_beside(reordered(below, rest.order), rest.packed)),
-        tdi_above(tdi_row_range(left.order, 0, split),
-                  reordered(tdi_row_range(left.order, split, TD_OPEN), rest.order)),
-        td_multiply(left.parity, rest.parity),
-    };
-    tdi_scope_end_all(scope, results, TDI_COUNT(results));
-    return (lu_factors){results[0], results[1], results[2]};
-}
-
-// A failure in one part makes the later ones NaN; `*ok` gathers the parts' own verdicts.
-static td_tensor *cholesky_lower(td_tensor *x, td_tensor **ok) {
-    int64_t size = tdi_rows(x), split = tdi_split_point(size);
-    if (size <= TDI_WIDEST_PANEL) {
-        td_tensor *lower = tdi_factorise_small(
-            x, NULL, (tdi_small_job){.kind = TDI_SMALL_CHOLESKY, .height = size, .width = size});
-        *ok = tdi_small_succeeded(lower);
-        return lower;
-    }
-    td_scope scope = td_scope_begin(x->context);
-    td_tensor *corner_ok, *rest_ok, *corner = cholesky_lower(tdi_block(x, 0, split, 0, split), &corner_ok);
-    td_tensor *top =
-        tdi_solve_triangular(corner, tdi_adjoint(tdi_block(x, split, size, 0, split)), TDI_LOWER);
-    td_tensor *below = tdi_adjoint(top);
-    td_tensor *rest =
-        cholesky_lower(td_subtract(tdi_block(x, split, size, split, size), td_matmul(below, top)), &rest_ok);
-    td_tensor *results[] = {
-        tdi_above(tdi_beside(corner, tdi_zeros_like(x, split, size - split)), tdi_beside(below, rest)),
-        td_logical_and(tdi_block(corner_ok, 0, 1, 0, 1), tdi_block(rest_ok, 0, 1, 0, 1)),
-    };
-    return tdi_deliver(scope, results, &ok, TDI_COUNT(results));
-}
-// NOLINTEND(misc-no-recursion)
-
-static td_tensor *cholesky(td_tensor *x, bool upper) {
-    x = tdi_as_matrices("cholesky", x, true);
-    if (td_size(x) == 0) return x;
-    // The transpose of the upper triangle is the lower one of the conjugate, whose factor is U transposed.
-    td_tensor *ok, *lower = cholesky_lower(upper ? td_transpose(x) : x, &ok);
-    lower = tdi_require_matrices("cholesky", lower, ok, TDI_INDEFINITE);
-    return upper ? td_transpose(lower) : lower;
-}
-
-td_tensor *td_cholesky(td_tensor *x, bool upper) {
-    td_scope scope = td_scope_begin(td_context_of(x));
-    return td_scope_end(scope, cholesky(x, upper));
+td_tensor *tdi_solve_triangular(td_tensor *triangle, td_tensor *right, unsigned form) {
+    return tdi_operate(TDI_OPERATION_SUBSTITUTE, "solve", TDI_TENSORS(triangle, right), TDI_SETTINGS(form));
 }
 
 // `b` has the whole batch, and the dtype of `a`.
 static td_tensor *solve(const char *op, td_tensor *a, td_tensor *b) {
-    TDI_ACCEPT(op, a, b);
-    if (td_size(b) == 0) return b;
-    int64_t size = tdi_rows(a), width = size + tdi_columns(b);
-    td_dims square = tdi_batch_shape(b, size, size);
-    if (size <= TDI_WIDEST_PANEL && width <= 2 * TDI_WIDEST_PANEL) {
-        tdi_small_job job = {
-            .kind = TDI_SMALL_SOLVE, .height = size, .width = width, .kept = {0, size, size, width}};
-        td_tensor *x = tdi_factorise_small(td_broadcast_to(a, square), b, job);
-        return tdi_require_matrices(op, x, tdi_small_succeeded(x), TDI_SINGULAR);
-    }
-    lu_factors factors = factorise(a);
-    td_tensor *packed = td_broadcast_to(factors.packed, square);
-    td_tensor *halfway =
-        tdi_solve_triangular(packed, tdi_stored(reordered(b, factors.order)), TDI_LOWER | TDI_UNIT_DIAGONAL);
-    td_tensor *ok = td_all(td_expand_dims(td_diagonal(factors.packed, 0), -1), TD_DIMS(-2), true);
-    return tdi_require_matrices(op, tdi_solve_triangular(packed, halfway, TDI_UPPER), ok, TDI_SINGULAR);
+    return tdi_operate(TDI_OPERATION_SOLVE, op, TDI_TENSORS(a, b), TDI_NO_SETTINGS);
 }
 
 static td_tensor *solve_broadcast(td_tensor *a, td_tensor *b) {
@@ -140,44 +48,61 @@ td_tensor *td_inv(td_tensor *x) {
     return td_scope_end(scope, solve("inv", x, tdi_identity_like(x, tdi_rows(x), tdi_rows(x))));
 }
 
-// Fills the sign and the logarithm.
-static void signed_logarithm(td_tensor *x, td_tensor *results[2]) {
-    results[0] = results[1] = x;
-    if (tdi_is_poison(x)) return;
-    if (td_size(x) == 0) {
-        results[0] = td_ones(x->context, td_dtype_of(x), tdi_vectors_shape(x, -1));
-        results[1] = td_zeros(x->context, tdi_real_dtype(td_dtype_of(x)), tdi_vectors_shape(x, -1));
-        return;
-    }
-    lu_factors factors = factorise(x);
-    td_tensor *pivots = td_diagonal(factors.packed, 0), *parity = td_squeeze(factors.parity, TD_DIMS(-2, -1));
-    // The second sign takes the rounding out of a complex product's magnitude.
-    results[0] = td_sign(td_multiply(parity, td_prod(td_sign(pivots), TD_DIMS(-1), false)));
-    results[1] = td_sum(td_log(td_abs(pivots)), TD_DIMS(-1), false);
+td_tensor *td_cholesky(td_tensor *x, bool upper) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    x = tdi_as_matrices("cholesky", x, true);
+    // The transpose of the upper triangle is the lower one of the conjugate, whose factor is U transposed.
+    if (upper) x = td_transpose(x);
+    td_tensor *lower = tdi_operate(TDI_OPERATION_CHOLESKY, "cholesky", &x, 1, TDI_NO_SETTINGS);
+    return td_scope_end(scope, upper ? td_transpose(lower) : lower);
 }
+
+tdi_type tdi_shape_of_det(const tdi_call *call, size_t result) {
+    const td_tensor *x = call->inputs[0];
+    return (tdi_type){result ? tdi_real_dtype(td_dtype_of(x)) : td_dtype_of(x), tdi_vectors_shape(x, -1)};
+}
+
+static bool has_no_rows(const td_tensor *x) { return !tdi_is_poison(x) && !tdi_rows(x); }
 
 td_tensor *td_slogdet(td_tensor *x, td_tensor **logabsdet) {
     td_scope scope = td_scope_begin(td_context_of(x));
+    x = tdi_as_matrices("slogdet", x, true);
     td_tensor *results[2];
-    signed_logarithm(tdi_as_matrices("slogdet", x, true), results);
-    return tdi_deliver(scope, results, &logabsdet, TDI_COUNT(results));
-}
-
-static td_tensor *determinant(td_tensor *x) {
-    int64_t size = tdi_rows(x);
-    if (td_size(x) && size <= TDI_WIDEST_PANEL) {
-        tdi_small_job job = {.kind = TDI_SMALL_LU,
-                             .height = size + 1,
-                             .width = size + 1,
-                             .kept = {size, size + 1, size, size + 1}};
-        return td_squeeze(tdi_factorise_small(x, NULL, job), TD_DIMS(-2, -1));
+    if (has_no_rows(x)) {
+        results[0] = td_ones(x->context, td_dtype_of(x), tdi_vectors_shape(x, -1));
+        results[1] = td_zeros(x->context, tdi_real_dtype(td_dtype_of(x)), tdi_vectors_shape(x, -1));
+    } else {
+        tdi_operate_several(
+            &(tdi_call){TDI_OPERATION_SLOGDET, "slogdet", &x, 1, TDI_NO_SETTINGS, results, 2});
     }
-    td_tensor *parts[2];
-    signed_logarithm(x, parts);
-    return tdi_scaled(parts[0], td_exp(parts[1]));
+    return tdi_deliver(scope, results, &logabsdet, TDI_COUNT(results));
 }
 
 td_tensor *td_det(td_tensor *x) {
     td_scope scope = td_scope_begin(td_context_of(x));
-    return td_scope_end(scope, determinant(tdi_as_matrices("det", x, true)));
+    x = tdi_as_matrices("det", x, true);
+    return td_scope_end(scope, has_no_rows(x)
+                                   ? td_ones(x->context, td_dtype_of(x), tdi_vectors_shape(x, -1))
+                                   : tdi_operate(TDI_OPERATION_DET, "det", &x, 1, TDI_NO_SETTINGS));
+}
+
+tdi_type tdi_shape_of_qr(const tdi_call *call, size_t result) {
+    const td_tensor *x = call->inputs[0];
+    int64_t inner = *(const int64_t *)call->settings;
+    return (tdi_type){td_dtype_of(x), result ? tdi_batch_shape(x, tdi_rows(x), inner)
+                                             : tdi_batch_shape(x, inner, tdi_columns(x))};
+}
+
+td_tensor *td_qr(td_tensor *x, bool complete, td_tensor **r) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    x = tdi_as_matrices("qr", x, false);
+    int64_t rows = tdi_rows(x), inner = complete ? rows : tdi_min(rows, tdi_columns(x));
+    td_tensor *factors[2];
+    if (td_size(x)) {
+        tdi_operate_several(&(tdi_call){TDI_OPERATION_QR, "qr", &x, 1, TDI_SETTINGS(inner), factors, 2});
+    } else {
+        factors[0] = tdi_zeros_like(x, inner, tdi_columns(x));
+        factors[1] = tdi_identity_like(x, rows, inner);
+    }
+    return tdi_deliver(scope, (td_tensor *[]){factors[1], factors[0]}, &r, TDI_COUNT(factors));
 }
