@@ -50,7 +50,7 @@ sanitize: setup
 	$(CTEST) --test-dir $(BUILD)/sanitize -LE slow --no-tests=error
 
 lint: setup-all configure python lint-extra
-	@clang-format --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp')
+	@clang-format --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp' '*.hpp')
 	$(PYTHON) scripts/tidy.py $(BUILD) $(JOBS)
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check

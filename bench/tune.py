@@ -1,4 +1,4 @@
-"""Measures the choices of src/wgsl/tuning.def on this adapter, and can rewrite the adapter's column.
+"""Measures the choices of each tuning.def on this adapter, and can rewrite the adapter's column.
 
 Each group tries its choices one set at a time, keeps what is fastest over its workloads, and refuses a choice
 that changes a result.
@@ -21,7 +21,7 @@ from libraries import Treadle
 
 import treadle as td
 
-TABLE = Path(__file__).resolve().parents[1] / "src/wgsl/tuning.def"
+TABLES = sorted(Path(__file__).resolve().parents[1].glob("src/**/tuning.def"))
 NVIDIA = 0x10DE
 LEAST_GAIN = 0.99
 TOLERANCE, SAMPLES = 1e-4, 10007
@@ -86,7 +86,7 @@ GROUPS = {
     "transpose": Group(
         {"copy": lambda new: new(8192, 8192).T + 1},
         [
-            grid(transpose_lines=[16, 32, 64], transpose_patch=[8, 16, 32]),
+            grid(transpose_rows=[16, 32, 64], transpose_patch=[8, 16, 32]),
             grid(transpose_elements=[4, 8, 16, 32]),
         ],
     ),
@@ -311,8 +311,8 @@ def main() -> None:
         print(f"{name}, in microseconds (inf: a wrong result)")
         best |= tuner.tune(GROUPS[name])
     print(f"TREADLE_TUNING={spelled(best)}")
-    if options.write:
-        TABLE.write_text(rewritten(TABLE.read_text(), -1 if info["vendor_id"] == NVIDIA else -2, best))
+    for table in TABLES if options.write else ():
+        table.write_text(rewritten(table.read_text(), -1 if info["vendor_id"] == NVIDIA else -2, best))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 #include "lower/lower.h"
 
-#include "run/evaluate.h"
+#include "run/executable.h"
 
 static tdi_lowering *const lowerings[TDI_OPERATION_COUNT] = {
 #define OPERATION(ID, name, cost, shape, lowering, ...) lowering,

@@ -1,6 +1,6 @@
 #include "run/context.h"
 
-#include "run/variable.h"
+#include "run/program.h"
 
 td_context *td_context_create(const td_context_desc *given, td_error *error) {
     td_context_desc desc = {.struct_size = sizeof desc};

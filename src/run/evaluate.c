@@ -1,4 +1,4 @@
-#include "run/evaluate.h"
+#include "run/executable.h"
 
 // A cut at a reduction or a template costs nothing, since it is stored anyway.
 enum { DEPTH_TO_CUT_CHEAPLY = 256, DEPTH_TO_CUT = 512 };

@@ -1,5 +1,5 @@
 // Makes and compiles plans, and caches them by the shape of their graph.
-#include "run/evaluate.h"
+#include "run/executable.h"
 
 enum { MOST_PLANS = 1024, MOST_PLANNED_STEPS = 131072 };
 
@@ -35,8 +35,10 @@ static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kern
         tdi_fail_memory(error, "compile");
         return NULL;
     }
-    tdi_pipeline_desc desc = {
-        .name = shader->name, .wgsl = tdi_string(text), .uniform_bytes = shader->uniform_bytes};
+    tdi_pipeline_desc desc = {.name = shader->name,
+                              .wgsl = tdi_string(text),
+                              .uniform_bytes = shader->uniform_bytes,
+                              .is_trusted = shader->is_trusted};
     for (int32_t i = 0; i < kernel->operand_count; i++)
         for (int32_t segment = 0; segment < kernel->operands[i].segment_count; segment++)
             desc.writable |= (uint32_t)kernel->operands[i].written << desc.binding_count++;

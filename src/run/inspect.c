@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "run/evaluate.h"
+#include "run/executable.h"
 #include "run/text.h"
 
 static td_storage_info storage_info(const td_tensor *x) {
@@ -79,7 +79,8 @@ static void print_work(tdi_text *text, const tdi_node *node) {
     if (node->kind == TDI_NODE_TEMPLATE)
         tdi_print(text, "%s", ((const tdi_signature *)node->settings)->template->name);
     if (node->kind == TDI_NODE_OPERATION || node->kind == TDI_NODE_RESULT)
-        tdi_print(text, "%s", node->meaning->name);
+        tdi_print(text, "%s%s", tdi_node_is(node, TDI_OPERATION_REDUCE) ? "reduce " : "",
+                  node->meaning->name);
     if (node->meaning && node->size)
         tdi_print(text, "\\n%s%s", td_dtype_name(node->dtype), tdi_show(node->meaning->shape).text);
     else if (!node->meaning)

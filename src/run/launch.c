@@ -3,7 +3,7 @@
 
 #include "base/arith.h"
 #include "cpu/cpu.h"
-#include "run/evaluate.h"
+#include "run/executable.h"
 
 // The arrays of a launch, in the order of their alignment.
 enum { CONSTANTS, DOUBTS, BINDINGS, WORK, SLOTS, UNIFORMS, ARRAY_COUNT };

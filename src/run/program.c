@@ -1,5 +1,5 @@
 // Recorded programs: a step's assignments, planned and bound once.
-#include "run/variable.h"
+#include "run/program.h"
 
 // Afterwards only its variable refers to each present value, so a stored node that the step reads either is
 // a variable's and changes with it, or never changes.

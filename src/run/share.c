@@ -1,7 +1,7 @@
 // The device and its encoders, shared with the application.
 #include "run/share.h"
 
-#include "run/variable.h"
+#include "run/program.h"
 #include "treadle/interop.h"
 
 td_status tdi_sharing_check(const td_context *context, const char *op, bool runs, td_error *error) {

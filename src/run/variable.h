@@ -1,4 +1,4 @@
-// Variables and the programs that change them.
+// Variables: storage that stays in place while its value changes.
 #pragma once
 
 #include "run/evaluate.h"
@@ -23,23 +23,3 @@ td_status tdi_variables_settle(td_context *context, td_error *error);
 /// Prepares for a change that the graph does not see: evaluates the variable, and gives whatever still
 /// refers to its present value a copy.
 td_status tdi_variable_claim(td_context *context, tdi_variable *variable, td_error *error);
-
-typedef struct {
-    tdi_variable *variable;
-    bool written;
-} tdi_program_variable;
-
-struct td_program {
-    td_context *context;
-    tdi_launch launch; ///< Without an executable if the step assigned nothing.
-    void *launch_memory;
-    tdi_recording *recording; ///< NULL on the CPU backend.
-    TDI_LIST(tdi_program_variable) variables;
-    struct td_program *next, **link;
-};
-
-/// What precedes each run: checks the program, settles the variables and claims those that it writes.
-td_status tdi_program_prepare(td_program *program, const char *op, td_error *error);
-
-/// Frees all that it holds on the device, for the end of its context.
-void tdi_program_abandon(td_program *program);

@@ -18,6 +18,7 @@ typedef struct {
     tdi_patch *patches;
     uint32_t patch_count;
     uint32_t grid[3];
+    bool is_trusted; ///< None of it is a caller's own WGSL.
 } tdi_shader;
 
 /// Writes the kernel to `text` without the library code that it calls. That text is the pipeline's key, so

@@ -20,7 +20,7 @@ void tdi_target_resolve(tdi_target *target, const td_device_info *device, tdi_gp
         .caps_loops = !on_host && device->graphics_api != TD_GRAPHICS_API_BROWSER &&
                       (device->is_software || !device->vendor_id),
         .f64 = f64_support(device),
-        .subgroup_directive = tdi_gpu_subgroup_directive(gpu),
+        .dialect = tdi_gpu_dialect(gpu),
         .matrices = tdi_gpu_subgroup_matrices(gpu),
     };
 }

@@ -17,8 +17,8 @@ typedef struct tdi_target {
     /// all. An adopted device need not tell its adapter, and then counts as that.
     bool caps_loops;
     tdi_f64_support f64;
-    const char *subgroup_directive;
-    const tdi_subgroup_matrices *matrices;
+    const td_dialect *dialect;
+    const td_subgroup_matrices *matrices;
     tdi_library *library; ///< Made for the first shader.
 } tdi_target;
 

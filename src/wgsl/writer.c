@@ -134,7 +134,12 @@ void tdi_writer_begin_main(tdi_writer *writer, int invocations, int64_t workgrou
 }
 
 static void assemble(tdi_writer *writer, tdi_text *text) {
-    if (writer->subgroups) tdi_print(text, "%s\n", writer->target->subgroup_directive);
+    const td_dialect *dialect = writer->target->dialect;
+    writer->shader->is_trusted = !writer->user.length;
+    if (writer->subgroups && dialect->subgroup_directive)
+        tdi_print(text, "%s\n", dialect->subgroup_directive);
+    if (writer->target->f64 != TDI_F64_EMULATED && dialect->f64_directive)
+        tdi_print(text, "%s\n", dialect->f64_directive);
     if (writer->directives) tdi_print(text, "%s", writer->directives);
     tdi_append(text, writer->user.bytes, writer->user.length);
     tdi_line(text, "struct Parameters {");

@@ -40,5 +40,5 @@ print(json.dumps([sorted(names), tune.rewritten(table, -2, {"second": 32})]))
 """
     names, rewritten = json.loads(python_in_bench("-c", script))
     assert rewritten == "// a\nTUNE(first, 1, 64, 2, 4, 8)\nTUNE(second, 1, 64, 2, 32, 8)\n"
-    table = (ROOT / "src/wgsl/tuning.def").read_text()
+    table = "".join(path.read_text() for path in ROOT.glob("src/**/tuning.def"))
     assert [name for name in names if f"TUNE({name}," not in table] == []
