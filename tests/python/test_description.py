@@ -41,7 +41,7 @@ struct td_node {
     /// of text.
     const td_node *next;
     td_token grid[2][TD_FEW], last;
-    void (*visit)(void *user, const char *name);
+    void (*visit)(td_node *node, const char *name);
 };
 
 typedef union td_number { int8_t small; double real; } td_number;

@@ -102,28 +102,40 @@ class Headers:
         return any(name in known for known in (self._types, self.structs, self.callbacks, self._aliases))
 
     def ctype(self, name: str) -> Any:
-        """The ctypes type for a C type. Opaque handles are plain addresses."""
+        """The ctypes type for a C type. Opaque handles, and pointers to recursive structs, are plain addresses."""
         if name not in self._types:
             # Of two threads that get here together, both must end up with the same class.
             self._types.setdefault(name, self._make_type(name))
         return self._types[name]
 
-    def _field_type(self, field: Variable, struct: str) -> Any:
-        ctype = ctypes.c_void_p if field.type == f"{struct}*" else self.ctype(field.type)
-        return ctype if field.length is None else ctype * field.length
+    def _field_type(self, field: Variable) -> Any:
+        return self.ctype(field.type) if field.length is None else self.ctype(field.type) * field.length
+
+    def _is_recursive(self, struct: str) -> bool:
+        """Whether the struct's definition mentions the struct, however indirectly."""
+        seen, pending = set[str](), [struct]
+        while pending:
+            name = pending.pop()
+            result, parameters = self.callbacks.get(name) or ("void", self.structs.get(name, []))
+            mentioned = {kind.rstrip("*") for kind in (result, *(each.type for each in parameters))} - seen
+            seen |= mentioned
+            pending += mentioned
+        return struct in seen
 
     def _make_type(self, name: str) -> Any:
         if name == "char*":
             return ctypes.c_char_p
         if name.endswith("*"):
             target = name[:-1]
-            is_known = target.endswith("*") or (target != "void" and self.declares_type(target))
+            is_known = target.endswith("*") or (
+                target != "void" and self.declares_type(target) and not self._is_recursive(target)
+            )
             return ctypes.POINTER(self.ctype(target)) if is_known else ctypes.c_void_p
         if name in self._aliases:
-            return self._field_type(self._aliases[name], name)
+            return self._field_type(self._aliases[name])
         if name in self.callbacks:
             result, parameters = self.callbacks[name]
             return ctypes.CFUNCTYPE(self.ctype(result), *(self.ctype(p.type) for p in parameters))
-        fields = [(field.name, self._field_type(field, name)) for field in self.structs[name]]
+        fields = [(field.name, self._field_type(field)) for field in self.structs[name]]
         base = _Descriptor if fields[0][0] == "struct_size" else ctypes.Structure
         return type(name, (ctypes.Union if name in self._unions else base,), {"_fields_": fields})
