@@ -26,7 +26,7 @@ typedef struct {
 
 extern const tdi_dtype_row tdi_dtypes[TDI_DTYPE_COUNT];
 
-static inline bool tdi_is_dtype(td_dtype dtype) { return dtype > 0 && (int)dtype < TDI_DTYPE_COUNT; }
+static inline bool tdi_is_dtype(td_dtype dtype) { return (int)dtype > 0 && (int)dtype < TDI_DTYPE_COUNT; }
 static inline bool tdi_is_kind(td_dtype dtype, unsigned kinds) {
     return (tdi_dtypes[dtype].kind & kinds) != 0;
 }
