@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, NoReturn, TypeAlias
@@ -31,6 +32,10 @@ class Storage:
     """What the arrays that view one another have in common; see `_views`."""
 
     variable: Array | None = None
+    is_permuted = False  # Whether any view's strides may rise from one axis to the next.
+
+    def __init__(self, owner: Array) -> None:
+        self.owner = weakref.ref(owner)
 
 
 def _takes(operand: object) -> bool:

@@ -14,7 +14,7 @@ from ._header import Headers
 _PACKAGE = Path(__file__).resolve().parent
 _IS_INSTALLED = (_PACKAGE / "include").is_dir()
 _ROOT = _PACKAGE if _IS_INSTALLED else _PACKAGE.parents[2]
-_FOLDER = _ROOT / "lib" if _IS_INSTALLED else _ROOT / os.environ.get("TREADLE_BUILD", "build")
+LIBRARY_FOLDER = _ROOT / "lib" if _IS_INSTALLED else _ROOT / os.environ.get("TREADLE_BUILD", "build")
 _SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
 
 headers = Headers(_ROOT / "include/treadle.json")
@@ -36,7 +36,7 @@ def _open_core() -> ctypes.CDLL:
         if wgpu is None or wgpu.origin is None:
             raise errors.LibraryError('treadle needs the package "wgpu"; reinstall treadle with pip')
         _open(Path(wgpu.origin).parent / "resources" / f"libwgpu_native-release{_SUFFIX}", ctypes.RTLD_GLOBAL)
-    return _open(_FOLDER / f"libtreadle{_SUFFIX}")
+    return _open(LIBRARY_FOLDER / f"libtreadle{_SUFFIX}")
 
 
 libraries = [_open_core()]
@@ -47,7 +47,7 @@ def library(name: str) -> ctypes.CDLL:
     """One of Treadle's libraries, such as "treadle_io", which is loaded on first use."""
     if name == "treadle":
         return libraries[0]
-    path = _FOLDER / f"lib{name}{_SUFFIX}"
+    path = LIBRARY_FOLDER / f"lib{name}{_SUFFIX}"
     if not path.exists():
         raise errors.UnsupportedError(
             f"this build of Treadle has no lib{name}, since a library that it needs was missing; "

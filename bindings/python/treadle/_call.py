@@ -30,6 +30,7 @@ from . import _dtypes, errors
 from ._array import Array
 from ._c import c, exception, headers
 from ._device import Device, as_device
+from ._extension import shortcut
 from ._header import Variable
 
 _INT64 = range(-(2**63), 2**63)
@@ -64,8 +65,11 @@ def _dims(values: tuple[int, ...] | None) -> Any:
 
 def as_integers(operation: str, values: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
     """For a td_dims argument where None, which would be "all axes", has no meaning."""
-    with errors.translated(operation):
+    try:
         return _as_tuple(values)
+    except Exception:
+        with errors.translated(operation):  # Entering it on every call would cost as much as the op.
+            raise
 
 
 def saturated(position: SupportsIndex) -> int:
@@ -244,7 +248,6 @@ class _Function:
         self.supplied = [(place, role) for place, role in enumerate(roles) if role != "argument"]
         self.outputs = [headers.ctype(p.type[:-1]) for role, p in both if role == "output"]
         self.reports = "td_error*" in roles
-        self.takes_only_tensors = all(parameter.type == "td_tensor*" for parameter in parameters)
         self.starts_with_tensor = bool(parameters) and parameters[0].type == "td_tensor*"
 
     def convert(self, frame: _Frame, arguments: Sequence[Any], outputs: list[Any], error: Any) -> list[Any]:
@@ -333,22 +336,10 @@ def adopt(device: Device, tensor: int, follows: bool = False) -> Array:
     return Array._own(device, c.td_retain(tensor), is_variable)
 
 
+@shortcut("call")
 def call(name: str, *arguments: Any, device: Device | None = None) -> Array:
     """Calls a function that returns a tensor."""
-    function = _function(name)
-    if device is not None or not function.takes_only_tensors:
-        return invoke(name, arguments, device)[1][0]
-    for x in arguments:
-        if not isinstance(x, Array) or x._device is not arguments[0]._device:
-            return invoke(name, arguments)[1][0]
-    # Most calls are like `a + b`, with nothing to convert, and take a third less time this way.
-    device = arguments[0]._device
-    with device._context as context:
-        scope = c.td_scope_begin(context)
-        try:
-            return adopt(device, function.function(*map(Array._tensor, arguments)))
-        finally:
-            c.td_scope_end(scope, None)
+    return invoke(name, arguments, device)[1][0]
 
 
 def call_many(name: str, *arguments: Any, device: Device | None = None, places: int = 1) -> list[Array]:
@@ -359,6 +350,7 @@ def call_many(name: str, *arguments: Any, device: Device | None = None, places: 
     return invoke(name, arguments, device, places=places)[1]
 
 
+@shortcut("run")
 def run(name: str, *arguments: Any, device: Device | None = None) -> Any:
     """Calls a function that gives no tensor, and returns its result."""
     return invoke(name, arguments, device)[0]

@@ -11,6 +11,9 @@ from . import _dtypes, errors
 from ._array import Array, Storage
 from ._c import c
 from ._call import call, from_dims, invoke, run
+from ._extension import shortcut
+
+_PERMUTING = ("td_permute", "td_transpose", "td_swapaxes", "td_moveaxis", "td_diagonal", "td_as_strided")
 
 
 def _repeats_elements(x: Array) -> bool:
@@ -18,6 +21,7 @@ def _repeats_elements(x: Array) -> bool:
     return 0 in strides and any(s == 0 and length > 1 for s, length in zip(strides, x.shape, strict=True))
 
 
+@shortcut("view", _PERMUTING)
 def view(name: str, x: Any, *arguments: Any) -> Array:
     """Calls a C function that may return a view of `x`, and ties the two together if it does."""
     if not isinstance(x, Array):
@@ -27,7 +31,7 @@ def view(name: str, x: Any, *arguments: Any) -> Array:
             # An op may give a broadcast where NumPy gives an array, each element of which is its own.
             if _repeats_elements(x):
                 x._replace(call("td_copy", x))
-            x._storage = Storage()
+            x._storage = Storage(x)
         (result,) = invoke(name, (x, *arguments), follows=True)[1]
         if c.td_shares_storage(x._handle, result._handle):
             result._storage, result._writable, result._recording = x._storage, x._writable, x._recording
