@@ -1,4 +1,4 @@
-# Defines treadle::webgpu, and treadle_dependency, which finds or fetches an optional library.
+# Defines treadle_dependency, which finds or fetches an optional library.
 include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
 
 # Sets TREADLE_<name>_LIBRARY and TREADLE_<name>_INCLUDE_DIR, and `found` if both are there.
@@ -31,7 +31,8 @@ function(treadle_find name library header)
     add_library(treadle::${name} UNKNOWN IMPORTED GLOBAL)
     set_target_properties(treadle::${name} PROPERTIES
       IMPORTED_LOCATION ${TREADLE_${name}_LIBRARY}
-      INTERFACE_INCLUDE_DIRECTORIES ${TREADLE_${name}_INCLUDE_DIR})
+      INTERFACE_INCLUDE_DIRECTORIES ${TREADLE_${name}_INCLUDE_DIR}
+      INTERFACE_LINK_LIBRARIES "${TREADLE_${name}_NEEDS}") # A static library does not name what it needs.
   endif()
 endfunction()
 
@@ -44,7 +45,7 @@ function(treadle_dependency name)
     return()
   endif()
   treadle_find(${name} ${arg_LIBRARY} ${arg_HEADER})
-  if(NOT TARGET treadle::${name} AND PROJECT_IS_TOP_LEVEL)
+  if(NOT TARGET treadle::${name} AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
     treadle_fetch_conda(${arg_CONDA})
     treadle_find(${name} ${arg_LIBRARY} ${arg_HEADER})
   endif()
@@ -53,10 +54,6 @@ function(treadle_dependency name)
   endif()
 endfunction()
 
-macro(treadle_locate_webgpu)
-  treadle_locate(WEBGPU "wgpu_native;wgpu_native-release" webgpu.h webgpu)
-endmacro()
-
 if(TREADLE_BUILD_PROGRAMS)
   treadle_dependency(png LIBRARY png HEADER png.h CONDA libpng)
   treadle_dependency(pcre2 LIBRARY pcre2-8 HEADER pcre2.h CONDA pcre2)
@@ -64,35 +61,6 @@ endif()
 if(TREADLE_BUILD_TESTS)
   treadle_dependency(cmocka LIBRARY cmocka HEADER cmocka.h CONDA cmocka FOR_TESTS)
 endif()
-
-if(SKBUILD)
-  execute_process(
-    COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('wgpu').origin)"
-    OUTPUT_VARIABLE wgpu_module OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  cmake_path(REPLACE_FILENAME wgpu_module resources OUTPUT_VARIABLE TREADLE_WEBGPU_INCLUDE_DIR)
+if(TREADLE_WEBGPU)
+  include(${CMAKE_CURRENT_LIST_DIR}/WebGPU.cmake)
 endif()
-treadle_locate_webgpu()
-if(NOT found)
-  treadle_fetch_conda(wgpu-native=27 webgpu-headers=0.0.0.2024.11.12) # The revision that 27 implements.
-  treadle_locate_webgpu()
-endif()
-if(NOT found)
-  treadle_fetch_wheel()
-  treadle_locate_webgpu()
-endif()
-if(NOT found)
-  message(FATAL_ERROR "Treadle needs wgpu-native: install micromamba or Python's pip, either of which "
-                      "can fetch it, or add its prefix to CMAKE_PREFIX_PATH")
-endif()
-
-if(SKBUILD)
-  # The Python package loads wgpu-py's library first, wherever pip has put it, so none is linked.
-  add_library(treadle::webgpu INTERFACE IMPORTED GLOBAL)
-  target_link_options(treadle::webgpu INTERFACE $<$<PLATFORM_ID:Darwin>:LINKER:-undefined,dynamic_lookup>)
-else()
-  # wgpu-native has no soname, so linking it by path would put that path into every binary.
-  add_library(treadle::webgpu SHARED IMPORTED GLOBAL)
-  set_target_properties(treadle::webgpu PROPERTIES
-    IMPORTED_LOCATION ${TREADLE_WEBGPU_LIBRARY} IMPORTED_NO_SONAME TRUE)
-endif()
-target_include_directories(treadle::webgpu INTERFACE ${TREADLE_WEBGPU_INCLUDE_DIR})

@@ -1,5 +1,6 @@
 // Atomic saves on POSIX systems: write beside the target, sync, and rename over it. On Linux a draft has
 // no name until it is whole, so that a killed process leaves nothing behind.
+#ifndef _WIN32
 #define _GNU_SOURCE
 #define _FILE_OFFSET_BITS 64
 #include <errno.h>
@@ -125,3 +126,4 @@ void tdi_replacement_destroy(tdi_replacement *draft) {
     if (draft->is_named) unlink(draft->name);
     tdi_free(draft->allocator, draft);
 }
+#endif

@@ -1,9 +1,23 @@
-// All that src/io asks of the operating system. Paths are UTF-8.
+// All that src/io asks of the operating system, from posix_*.c or windows_*.c and readers.c. Paths are UTF-8.
 #pragma once
 
 #include "base/arena.h"
 #include "base/text.h"
 #include "io/source.h"
+
+/// A file descriptor, or a HANDLE.
+typedef intptr_t tdi_descriptor;
+
+/// What the calls on a descriptor return, besides 0 and the system's own error numbers.
+enum { TDI_ENDED_EARLY = -1, TDI_NOT_REGULAR = -2 };
+
+int tdi_descriptor_open(const char *path, tdi_descriptor *descriptor, uint64_t *size);
+
+/// Reads exactly `size` bytes. Several threads may read at once.
+int tdi_descriptor_read(tdi_descriptor descriptor, uint64_t offset, char *into, size_t size);
+void tdi_descriptor_close(tdi_descriptor descriptor);
+
+int64_t tdi_processor_count(void);
 
 /// Threads that share the large reads of one td_file. They run only between a read and tdi_readers_rest.
 typedef struct tdi_readers tdi_readers;
@@ -14,7 +28,7 @@ tdi_readers *tdi_readers_create(tdi_arena *arena, uint32_t threads);
 /// Takes NULL.
 void tdi_readers_rest(tdi_readers *readers);
 
-/// "cannot ACTION: " and the words for that errno.
+/// "cannot ACTION: " and the words for that errno, or on Windows for that result of GetLastError.
 td_status tdi_fail_system(td_error *error, const char *action, int number);
 
 /// Opens the regular file that `source` names. Its state lives in `arena`.

@@ -1,0 +1,20 @@
+# What a build for Windows needs besides.
+if(MSVC)
+  message(FATAL_ERROR "Treadle does not build with MSVC; use MinGW-w64 (docs/windows.md)")
+endif()
+enable_language(RC)
+
+# Clocks and threads come from winpthreads, which is linked in so that no DLL of the compiler's is needed.
+add_compile_definitions(__USE_MINGW_ANSI_STDIO=1)
+add_link_options(-static -pthread)
+
+# Has these programs take their arguments and paths, and write to the console, in UTF-8.
+function(treadle_use_utf8)
+  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/windows)
+  foreach(target IN LISTS ARGN)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL EXECUTABLE)
+      target_sources(${target} PRIVATE ${folder}/console.c ${folder}/utf8.rc)
+    endif()
+  endforeach()
+endfunction()
