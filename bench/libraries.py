@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import math
 import statistics
 import sys
 import time
@@ -21,13 +22,33 @@ Host = npt.NDArray[Any]
 BATCH_SECONDS, BATCHES = 0.02, 5
 
 
+class HostLayers:
+    """NumPy has no layers, so Treadle's CPU backend stands in."""
+
+    def __getattr__(self, name: str) -> Callable[..., Host]:
+        def layer(*arguments: Any, **settings: Any) -> Host:
+            with td.Device("cpu") as device, td.using(device):
+                operands = (td.asarray(x) if isinstance(x, np.ndarray) else x for x in arguments)
+                return np.asarray(getattr(td.nn, name)(*operands, **settings))
+
+        return layer
+
+
+def widened(values: Host) -> Host:
+    """Floats and complex numbers in double precision."""
+    if values.dtype.kind in "biu":
+        return values
+    return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64, copy=False)
+
+
 class NumPy:
     """The reference without PyTorch, in float64."""
 
     xp: Any = np
+    nn: Any = HostLayers()
 
     def upload(self, values: Host) -> Any:
-        return values.astype(np.float64)
+        return widened(values)
 
     def download(self, x: Any) -> Host:
         return np.asarray(x)
@@ -48,14 +69,32 @@ class NumPy:
     def sort(self, x: Any) -> Any:
         return self.xp.sort(x)
 
+    def top_k(self, x: Any, k: int) -> Any:
+        return np.sort(x)[..., : -k - 1 : -1]
+
     def cumulative_sum(self, x: Any) -> Any:
         return self.xp.cumulative_sum(x)
 
+    def roll(self, x: Any, shift: int, axis: int) -> Any:
+        return self.xp.roll(x, shift, axis=axis)
+
+    def permute(self, x: Any, axes: tuple[int, ...]) -> Any:
+        return self.xp.permute_dims(x, axes)
+
+    def scatter_add(self, x: Any, rows: Any, values: Any) -> Any:
+        sums = x.copy()
+        np.add.at(sums, rows, values)
+        return sums
+
     def resnet(self, weights: Mapping[str, Host]) -> Callable[[Any], Any]:
-        """NumPy has no convolution, so Treadle's CPU backend stands in."""
         with td.using(td.Device("cpu")) as device:
             model = resnet.ResNet18(weights)
-        return lambda images: model(td.asarray(images, dtype=td.float32, device=device))
+        return lambda images: np.asarray(model(td.asarray(images, dtype=td.float32, device=device)))
+
+    def error(self, got: Host, expected: Any) -> float:
+        """The norm of the difference from a result of this library's, over the norm of that result."""
+        difference = self.upload(got).reshape(-1) - expected.reshape(-1)
+        return math.sqrt((abs(difference) ** 2).sum() / (abs(expected) ** 2).sum())
 
     def seconds(self, compute: Callable[[], Any]) -> float:
         """The median over batches of calls, each batch from the first call until the device is idle."""
@@ -73,7 +112,7 @@ class NumPy:
 
 
 class Treadle(NumPy):
-    xp = td
+    xp, nn = td, td.nn
 
     def __init__(self, device: td.Device) -> None:
         self.device = device
@@ -94,6 +133,12 @@ class Treadle(NumPy):
     def layer_norm(self, x: Any, weight: Any, bias: Any) -> Any:
         return td.nn.layer_norm(x, weight.shape, weight, bias)
 
+    def top_k(self, x: Any, k: int) -> Any:
+        return td.top_k(x, k)[0]
+
+    def scatter_add(self, x: Any, rows: Any, values: Any) -> Any:
+        return td.scatter_add(x, rows, values)
+
     def resnet(self, weights: Mapping[str, Host]) -> Callable[[Any], Any]:
         with td.using(self.device):
             model: Callable[[Any], Any] = resnet.ResNet18(weights)
@@ -101,11 +146,11 @@ class Treadle(NumPy):
 
 
 class Torch(NumPy):
-    """PyTorch on CUDA without TF32: the peer in float32, and the reference in float64."""
+    """PyTorch on CUDA without TF32: the peer, and with `dtype` float64 the reference."""
 
     def __init__(self, dtype: str) -> None:
         self.xp = importlib.import_module("torch")
-        self.dtype = getattr(self.xp, dtype)
+        self.nn, self.dtype = self.xp.nn.functional, getattr(self.xp, dtype)
         self.xp.backends.cuda.matmul.allow_tf32 = self.xp.backends.cudnn.allow_tf32 = False
         self.xp.set_grad_enabled(False)
 
@@ -116,10 +161,15 @@ class Torch(NumPy):
         )
 
     def upload(self, values: Host) -> Any:
-        return self.xp.from_numpy(values).cuda().to(self.dtype)
+        if values.dtype.name == "bfloat16":
+            x = self.xp.from_numpy(values.view(np.int16)).cuda().view(self.xp.bfloat16)
+        else:
+            x = self.xp.from_numpy(values).cuda()
+        widens = self.dtype == self.xp.float64 and values.dtype.kind not in "biu"
+        return x.to(self.xp.promote_types(x.dtype, self.dtype)) if widens else x
 
     def download(self, x: Any) -> Host:
-        return np.asarray(x.float().cpu())
+        return np.asarray(x.cpu())
 
     def wait(self) -> None:
         self.xp.cuda.synchronize()
@@ -135,6 +185,18 @@ class Torch(NumPy):
 
     def cumulative_sum(self, x: Any) -> Any:
         return self.xp.cumsum(x, 0)
+
+    def top_k(self, x: Any, k: int) -> Any:
+        return x.topk(k).values
+
+    def roll(self, x: Any, shift: int, axis: int) -> Any:
+        return self.xp.roll(x, shift, axis)
+
+    def permute(self, x: Any, axes: tuple[int, ...]) -> Any:
+        return x.permute(axes)
+
+    def scatter_add(self, x: Any, rows: Any, values: Any) -> Any:
+        return x.index_add(0, rows, values)
 
     def resnet(self, weights: Mapping[str, Host]) -> Callable[[Any], Any]:
         model = importlib.import_module("torchvision.models").resnet18()

@@ -3,17 +3,16 @@
 import dataclasses
 import html
 import math
+import statistics
 from collections.abc import Iterator
 from typing import Any
 
-HEADER = "| work | Treadle | peer | speed | target | baseline limits | rate |\n|---|--:|--:|--:|--:|--:|---|"
-SMALL_OP_TARGET = 5e-6
+HEADER = "| work | Treadle | peer | speed | baseline limits | rate |\n|---|--:|--:|--:|--:|---|"
 
 
 @dataclasses.dataclass
 class Row:
     name: str
-    target: float | None
     operations: float = 0
     bytes: int = 0
     transferred: int = 0
@@ -51,16 +50,29 @@ def rate(row: Row, rates: dict[str, float]) -> str:
 
 
 def line(row: Row, rates: dict[str, float]) -> str:
-    peer = speed = target = ""
+    peer = speed = ""
     if "peer" in row.seconds:
         peer, speed = duration(row.seconds["peer"]), f"{row.speed('full'):.2f}x"
-        if row.target:
-            target = f"{row.target:g}x, {'met' if row.speed('full') >= row.target else 'missed'}"
     if compiled := row.seconds.get("torch.compile"):
         peer += f" (compiled: {duration(compiled)})"
     name = row.name + ("" if row.agrees else ": WRONG RESULT")
-    cells = name, duration(row.seconds["full"]), peer, speed, target, duration(row.seconds["baseline"])
+    cells = name, duration(row.seconds["full"]), peer, speed, duration(row.seconds["baseline"])
     return f"| {' | '.join(cells)} | {rate(row, rates)} |"
+
+
+def summary(rows: list[Row], first_calls: dict[str, dict[str, float]]) -> Iterator[str]:
+    if compared := [row for row in rows if "peer" in row.seconds]:
+        full, baseline = (
+            statistics.geometric_mean(row.speed(limits) for row in compared)
+            for limits in ("full", "baseline")
+        )
+        yield f"\nThe geometric mean of the speeds is {full:.2f}x, and {baseline:.2f}x under baseline limits."
+    if any(first_calls.values()):
+        yield "\n| first call | median | slowest | which is |\n|---|--:|--:|---|"
+        for state, seconds in first_calls.items():
+            slowest = max(seconds, key=seconds.__getitem__)
+            median = statistics.median(seconds.values())
+            yield f"| {state} | {duration(median)} | {duration(seconds[slowest])} | {slowest} |"
 
 
 def host_lines(host: dict[str, Any], rows: list[Row]) -> Iterator[str]:
@@ -71,9 +83,8 @@ def host_lines(host: dict[str, Any], rows: list[Row]) -> Iterator[str]:
     def cells(name: str, texts: list[str]) -> str:
         return f"| {name} | {' | '.join(texts)} |"
 
-    small_op = f"host time of a small op, plan cached (target: {duration(SMALL_OP_TARGET)})"
     for key, name in {
-        "small_op": small_op,
+        "small_op": "host time of a small op, plan cached",
         "context": "creating a context",
         "first_result": "from then to a first result",
     }.items():
@@ -108,7 +119,7 @@ def chart(rows: list[Row], adapter: str) -> str:
 
     shown = compared or rows
     title = "Speed over PyTorch's or llama.cpp's" if compared else "Calls a second"
-    key = "Dark: full limits. Light: baseline limits." + " Red: the target." * bool(compared)
+    key = "Dark: full limits. Light: baseline limits."
     parts = [text(10, 20, f"{title}, on {adapter}"), text(10, 40, key)]
     for number, row in enumerate(shown):
         y = top + number * step
@@ -120,10 +131,6 @@ def chart(rows: list[Row], adapter: str) -> str:
                 f'<rect x="{start}" y="{y + offset}" width="{end - start:.1f}" height="11" fill="{colour}"/>'
             )
             parts.append(text(left + width + 10, y + offset + 10, f"{value:,.2f}"))
-        if compared and row.target:
-            parts.append(
-                f'<rect x="{place(row.target) - 1}" y="{y - 2}" width="2" height="27" fill="#c0392b"/>'
-            )
     height = top + len(shown) * step + 10
     parts.append(f'<rect x="{place(1)}" y="{top - 5}" width="1" height="{height - top}" fill="#555"/>')
     return "\n".join(

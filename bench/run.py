@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,23 +17,20 @@ from unittest import mock
 
 import numpy as np
 import report
-from cases import Case, cases, inputs
+from case import Case, normal
+from cases import cases
 from decode.compare import compare
-from libraries import Host, NumPy, Torch, Treadle
+from libraries import NumPy, Torch, Treadle
 from report import Row
 
 import treadle as td
 
-# The norm of the error over that of the float64 result. TF32 would give 3e-4, and a wrong element more.
-TOLERANCE = 5e-5
 SOFTWARE_SHRINK = 16
 TRANSFER_BYTES = 256 << 20
-DECODE_TARGETS = {"135m:f16": 2.0, "1b:f16": 1.2}
+DECODERS = ["135m:f16", "1b:f16"]
+# Where Treadle, NVIDIA and Mesa keep compiled shaders.
+CACHE_FOLDERS = ["XDG_CACHE_HOME", "__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"]
 LIMITS = {"full": "", "baseline": "baseline"}
-
-
-def relative_error(got: Host, expected: Host) -> float:
-    return float(np.linalg.norm(np.ravel(got - expected)) / np.linalg.norm(np.ravel(expected)))
 
 
 class Bench:
@@ -56,7 +54,7 @@ class Bench:
     def ceilings(self) -> dict[str, float]:
         """The best rates that the peer reaches, or without one Treadle itself."""
         library, side = self.peer or self.ours["full"], 4096 // self.shrink
-        x = library.upload(inputs(cases(self.shrink)[0])[0])
+        x = library.upload(normal(4 * side * side))
         square = x[: side * side].reshape(side, side)
         return {
             "bytes_per_second": 2 * 4 * x.shape[0] / library.seconds(x.clone if self.peer else lambda: -x),
@@ -64,7 +62,7 @@ class Bench:
         }
 
     def measure(self, case: Case) -> Row:
-        arrays = inputs(case)
+        arrays = case.inputs()
 
         def bind(library: NumPy, compiled: bool = False) -> Any:
             compute = case.prepare(library)
@@ -72,13 +70,14 @@ class Bench:
                 library.xp.compile(compute) if compiled else compute, *map(library.upload, arrays)
             )
 
-        expected = self.reference.download(bind(self.reference)())
-        moved = 4 * (expected.size + sum(array.size for array in arrays))
-        row = Row(case.name, case.target, operations=case.operations, bytes=0 if case.operations else moved)
+        expected = bind(self.reference)()
+        row = Row(case.name, operations=case.operations)
         for name, library in self.ours.items():
             compute = bind(library)
-            row.errors[name] = relative_error(library.download(compute()), expected)
-            row.agrees &= row.errors[name] < TOLERANCE
+            result = library.download(compute())
+            row.bytes = 0 if case.operations else result.nbytes + sum(array.nbytes for array in arrays)
+            row.errors[name] = self.reference.error(result, expected)
+            row.agrees &= row.errors[name] < case.tolerance
             row.seconds[name] = library.seconds(compute)
         if self.peer:
             row.seconds["peer"] = self.peer.seconds(bind(self.peer))
@@ -89,8 +88,8 @@ class Bench:
     def transfers(self) -> Iterator[Row]:
         values = np.random.default_rng(0).random(TRANSFER_BYTES // 4 // self.shrink**2, np.float32)
         up, down = (
-            Row("upload", 1, transferred=values.nbytes),
-            Row("download", 0.8, transferred=values.nbytes),
+            Row("upload", transferred=values.nbytes),
+            Row("download", transferred=values.nbytes),
         )
         for name, library in {**self.ours, **({"peer": self.peer} if self.peer else {})}.items():
             x = library.upload(values)
@@ -99,8 +98,8 @@ class Bench:
             up.agrees = down.agrees = up.agrees and np.array_equal(library.download(x), values)
         yield from (up, down)
 
-    def decode(self, case: str, target: float | None) -> Row:
-        row = Row(f"decode {case}, a token", target)
+    def decode(self, case: str) -> Row:
+        row = Row(f"decode {case}, a token")
         for name, limit in LIMITS.items():
             with mock.patch.dict(os.environ, TREADLE_LIMITS=limit):
                 peer = None if limit else self.options.llama_cpp
@@ -128,10 +127,19 @@ class Bench:
         yield from (self.measure(case) for case in cases(self.shrink) if self.wants(case.name))
         if self.wants("upload, download"):
             yield from self.transfers()
-        models = DECODE_TARGETS if self.has_gpu else {"tiny:f16": None}
-        yield from (
-            self.decode(case, target) for case, target in models.items() if self.wants(f"decode {case}")
-        )
+        models = DECODERS if self.has_gpu else ["tiny:f16"]
+        yield from (self.decode(case) for case in models if self.wants(f"decode {case}"))
+
+    def first_calls(self) -> dict[str, dict[str, float]]:
+        """The seconds of each row's first call, in a new process: with empty caches on disk, and again."""
+        names = [case.name for case in cases(self.shrink) if self.wants(case.name)]
+        program = [sys.executable, str(Path(__file__).with_name("first_call.py")), str(self.shrink), *names]
+        with tempfile.TemporaryDirectory() as folder:
+            environment = os.environ | dict.fromkeys(CACHE_FOLDERS, folder)
+            return {
+                state: json.loads(subprocess.check_output(program, env=environment))
+                for state in ("cold", "warm")
+            }
 
 
 def main() -> None:
@@ -141,6 +149,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, help="the folder for results.json and results.svg")
     parser.add_argument("--llama-cpp", type=Path, metavar="LIBRARIES")
     parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
+    parser.add_argument("--no-first-calls", action="store_true", help="leave out the times of first calls")
     options = parser.parse_args()
     bench = Bench(options)
     notes, ceilings = list(bench.notes()), bench.ceilings()
@@ -149,12 +158,15 @@ def main() -> None:
     for row in bench.rows():
         rows.append(row)
         print(report.line(row, ceilings), flush=True)
+    first_calls = {} if options.no_first_calls else bench.first_calls()
+    print(*report.summary(rows, first_calls), sep="\n")
     host = bench.host() if bench.wants("host") else {}
     print(*report.host_lines(host, rows), sep="\n")
 
     folder = options.output or options.build / "bench"
     folder.mkdir(parents=True, exist_ok=True)
     results = {"notes": notes, "ceilings": ceilings, "rows": [vars(row) for row in rows], "host": host}
+    results["first_calls"] = first_calls
     (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
     (folder / "results.svg").write_text(report.chart(rows, bench.info["name"]))
     print(f"\nWrote results.json and results.svg in {folder}")

@@ -21,12 +21,23 @@ def python_in_bench(*arguments):
 @pytest.mark.slow
 def test_the_benchmark_checks_its_results_and_writes_json_and_a_chart(tmp_path):
     table = python_in_bench(
-        "run.py", "--build", BUILD, "--output", tmp_path, "softmax", "matmul", "decode", "host"
+        "run.py",
+        "--build",
+        BUILD,
+        "--output",
+        tmp_path,
+        "softmax",
+        "blur",
+        "embedding",
+        "FFT",
+        "decode",
+        "host",
     )
     results = json.loads((tmp_path / "results.json").read_text())
     assert "llama.cpp is left out" in table
     assert results["rows"][0]["name"] == "softmax"
     assert all(row["agrees"] and {"full", "baseline"} <= set(row["seconds"]) for row in results["rows"])
+    assert set(results["first_calls"]["cold"]) == {row["name"] for row in results["rows"][:-1]}
     assert len(results["host"]["baseline"]["scaling"]) == 4
     assert "softmax" in ElementTree.parse(tmp_path / "results.svg").getroot().itertext()
 
