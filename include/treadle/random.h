@@ -23,6 +23,11 @@ TD_API td_tensor *td_random_normal(uint64_t seed, td_tensor *counter, td_dtype d
 TD_API td_tensor *td_random_integers(uint64_t seed, td_tensor *counter, td_dtype dtype, td_dims shape,
                                      int64_t low, int64_t high);
 
+/// Uniform from `least` to `greatest`, both included: integers that broadcast to `shape`, and are cast to
+/// `dtype`. Reaches all of int64 and uint64. A `least` above its `greatest` fails the read.
+TD_API td_tensor *td_random_between(uint64_t seed, td_tensor *counter, td_dtype dtype, td_dims shape,
+                                    td_tensor *least, td_tensor *greatest);
+
 #ifdef __cplusplus
 }
 #endif

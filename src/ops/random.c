@@ -111,15 +111,14 @@ td_tensor *td_random_normal(uint64_t seed, td_tensor *counter, td_dtype dtype, t
 }
 
 // floor(state * range / 2^128) by long multiplication, so that the bias is below 2^-64 without a retry.
-static td_tensor *scaled(const block *state, uint64_t range, td_context *context) {
-    size_t limbs = range >> 32 ? 2 : 1;
+// `range` is given in one or two limbs of 32 bits, as u64.
+static td_tensor *scaled(const block *state, td_tensor *const *range, size_t limbs, td_context *context) {
     td_tensor *mask = td_scalar_int(context, UINT32_MAX), *zero = tdi_constant_int(context, TD_U64, 0);
     td_tensor *partial[2] = {zero, zero};
     for (size_t word = 0; word < 4; word++) {
         td_tensor *carry = zero;
         for (size_t limb = 0; limb < limbs; limb++) {
-            td_tensor *product = td_multiply(td_astype(state->words[word], TD_U64),
-                                             td_scalar_int(context, (uint32_t)(range >> 32 * limb)));
+            td_tensor *product = td_multiply(td_astype(state->words[word], TD_U64), range[limb]);
             td_tensor *sum = td_add(td_add(product, partial[limb]), carry);
             if (limb > 0) partial[limb - 1] = td_bitwise_and(sum, mask);
             carry = shift_right(sum, 32);
@@ -143,6 +142,33 @@ td_tensor *td_random_integers(uint64_t seed, td_tensor *counter, td_dtype dtype,
     td_tensor *greatest = tdi_convert(op, td_scalar_int(context, high - 1), dtype);
     if (tdi_is_poison(greatest)) return td_scope_end(scope, greatest);
     block state = philox(seed, counter, shape);
-    return td_scope_end(
-        scope, td_add(least, td_astype(scaled(&state, (uint64_t)high - (uint64_t)low, context), dtype)));
+    uint64_t range = (uint64_t)high - (uint64_t)low;
+    td_tensor *limbs[] = {td_scalar_uint(context, range & UINT32_MAX), td_scalar_uint(context, range >> 32)};
+    return td_scope_end(scope,
+                        td_add(least, td_astype(scaled(&state, limbs, range >> 32 ? 2 : 1, context), dtype)));
+}
+
+td_tensor *td_random_between(uint64_t seed, td_tensor *counter, td_dtype dtype, td_dims shape,
+                             td_tensor *least, td_tensor *greatest) {
+    const char *op = "random_between";
+    td_tensor *poison = refusal(op, counter, dtype, TDI_KIND_INTEGER, shape);
+    if (poison || !counter) return poison;
+    TDI_ACCEPT(op, counter, least, greatest);
+    td_context *context = td_context_of(counter);
+    const unsigned whole = TDI_KIND_BOOL | TDI_KIND_INTEGER;
+    if (!tdi_is_kind(td_dtype_of(least), whole) || !tdi_is_kind(td_dtype_of(greatest), whole))
+        return tdi_refuse(context, TD_ERROR_DTYPE, "%s: the bounds must be integers, not %s and %s", op,
+                          td_dtype_name(td_dtype_of(least)), td_dtype_name(td_dtype_of(greatest)));
+    td_scope scope = td_scope_begin(context);
+    td_tensor *low = td_broadcast_to(tdi_convert(op, least, dtype), shape);
+    td_tensor *high = td_broadcast_to(tdi_convert(op, greatest, dtype), shape);
+    td_tensor *range = tdi_plus(td_subtract(td_astype(high, TD_U64), td_astype(low, TD_U64)), 1);
+    td_tensor *limbs[] = {td_bitwise_and(range, td_scalar_int(context, UINT32_MAX)), shift_right(range, 32)};
+    block state = philox(seed, counter, shape);
+    // A range of 2^64 has wrapped round to zero.
+    td_tensor *steps =
+        td_where(range, scaled(&state, limbs, 2, context), joined(state.words[2], state.words[3]));
+    tdi_fault fault = {TD_ERROR_ARGUMENT, op, "%s: the range from %" PRId64 " to %" PRId64 " is empty"};
+    td_tensor *values = td_add(low, td_astype(steps, dtype));
+    return td_scope_end(scope, tdi_require(values, td_less_equal(low, high), low, high, fault));
 }

@@ -98,7 +98,7 @@ MISTAKES = {
     "td.asarray(x, device='gpu')": ValueError, "td.Device('cuda')": ValueError, "td.finfo('int8')": ValueError,
     "td.Device(limits={'size': 1})": ValueError, "x + td.ones(3, device=td.Device('cpu'))": ValueError,
     "td.arange(0, 1, 0)": ValueError, "td.from_dlpack([1])": AttributeError, "td.Array()": TypeError,
-    "x.sum(where=True)": TypeError, "np.asarray(x, copy=False)": ValueError,
+    "x.sum(whence=True)": TypeError, "np.asarray(x, copy=False)": ValueError,
 }  # fmt: skip
 
 

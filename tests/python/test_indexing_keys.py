@@ -140,9 +140,7 @@ def test_assignment_reaches_a_column_major_base() -> None:
     "view",
     [
         "td.broadcast_to(z, (2, 2))[0]",
-        "z.real",
-        "z.imag",
-        "z.view('f8')[1:]",
+        "z.real.imag",
         "td.linalg.diagonal(z[None])",
         "td.einsum('i', z)",
     ],
@@ -151,6 +149,15 @@ def test_assignment_that_cannot_reach_its_base_raises(view: str) -> None:
     target = eval(view, {"td": td, "z": td.asarray([1j, 2])})
     with pytest.raises(ValueError, match="read-only"):
         target[0] = 1
+
+
+@pytest.mark.parametrize("view", ["z.real", "z.imag", "z.view('f8')[1:]", "z[::-1].imag.view('i8')"])
+def test_assignment_to_a_view_of_another_dtype_reaches_its_base(view: str) -> None:
+    def assigned(_, z):
+        eval(view, {"z": z})[0] = 5
+        return z
+
+    check(assigned, np.array([1j, 2]))
 
 
 @pytest.mark.runs_on("cpu")

@@ -39,8 +39,10 @@ def test_a_function_with_a_counterpart_stays_on_the_device(expression: str) -> N
         "np.round(x, 2)",
     ],
 )
-def test_any_other_function_gives_numpys_result(expression: str) -> None:
-    got = eval(expression, {"np": np, "x": td.asarray(HOST)})
+def test_any_other_function_gives_numpys_result_and_warns(expression: str) -> None:
+    td.set_host_fallback("warn")
+    with pytest.warns(td.errors.HostFallbackWarning):
+        got = eval(expression, {"np": np, "x": td.asarray(HOST)})
     assert isinstance(got, np.ndarray | np.generic)
     assert_same(got, eval(expression, {"np": np, "x": HOST}), ulps=0)
 
@@ -53,7 +55,11 @@ def test_out_is_written_on_either_side() -> None:
     assert_same(host, HOST + 1)
 
 
-@pytest.mark.parametrize("statement", ["np.copyto(x, 1)", "np.add.at(x, 0, 1)", "np.cbrt(x, out=x)"])
-def test_a_function_that_would_change_only_a_copy_raises(statement: str) -> None:
-    with pytest.raises((ValueError, TypeError)):
-        eval(statement, {"np": np, "x": td.asarray(HOST)})
+@pytest.mark.parametrize(
+    "statement", ["np.copyto(x, 1)", "np.add.at(x, 0, 1)", "np.fabs(x, out=x)", "np.fill_diagonal(x, 0)"]
+)
+def test_a_function_that_changes_its_argument_changes_the_array(statement: str) -> None:
+    x, expected = td.asarray(HOST), HOST.copy()
+    for target in (x, expected):
+        eval(statement, {"np": np, "x": target})
+    assert_same(x, expected, ulps=0)

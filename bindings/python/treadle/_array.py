@@ -6,7 +6,7 @@ import math
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -33,14 +33,25 @@ class Storage:
 
     variable: Array | None = None
     is_permuted = False  # Whether any view's strides may rise from one axis to the next.
+    derived: weakref.WeakSet[Storage] | None = None  # Those of views as another dtype.
+
+    # In such a derived storage: the array that it views, how to make its variable from the one of that
+    # array, and in bytes where its elements lie in the base. A step of 0 means that they are packed.
+    source: Array | None = None
+    convert: Callable[[Array], Array]
+    start = step = 0
 
     def __init__(self, owner: Array) -> None:
+        self.own(owner)
+
+    def own(self, owner: Array) -> None:
+        """Names the `base` of the other arrays."""
         self.owner = weakref.ref(owner)
 
 
 def _takes(operand: object) -> bool:
     """False for another library's object, whose own operator then gets its turn."""
-    return isinstance(operand, _OPERAND_TYPES)
+    return isinstance(operand, _OPERAND_TYPES) and not td._transfer.is_special(operand)
 
 
 def _operator(name: str) -> _Operator:
@@ -52,7 +63,10 @@ def _operators(name: str) -> tuple[_Operator, _Operator, _Operator]:
     return (
         _operator(name),
         lambda x, other: td._call.call(name, other, x) if _takes(other) else NotImplemented,
-        lambda x, other: td._views.update(name, x, other) if _takes(other) else NotImplemented,
+        # A masked operand's own operator would rebind the name, and leave the array as it was.
+        lambda x, other: (
+            td._views.update(name, x, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        ),
     )
 
 
@@ -84,6 +98,7 @@ class Array:
     _storage: Storage | None
     _writable: bool
 
+    _is_scalar: ClassVar[bool] = False
     __array_priority__ = 100  # Above NumPy's, for libraries that choose among chunks by it.
 
     def __new__(cls, *_: object, **__: object) -> Array:
@@ -111,6 +126,10 @@ class Array:
         """Trades tensors with `new`, a temporary of the same shape and dtype."""
         self._handle, new._handle = new._handle, self._handle
         self._is_variable, new._is_variable = new._is_variable, self._is_variable
+
+    def _adopt(self, fresh: Array) -> Array:
+        """Gives a new array the kind of this one, which may be that of `treadle.numpy`."""
+        return fresh
 
     def _describe(self) -> tuple[int, ...]:
         with self._device._context:
@@ -169,9 +188,19 @@ class Array:
     def real(self) -> Array:
         return td.real(self)
 
+    @real.setter
+    def real(self, values: Any) -> None:
+        td.real(self)[...] = values
+
     @property
     def imag(self) -> Array:
         return td.imag(self)
+
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        if self.dtype.kind != "c":
+            raise errors.DTypeError(f"an array of {self.dtype} has no imaginary parts to set")
+        td.imag(self)[...] = values
 
     __add__, __radd__, __iadd__ = _operators("td_add")
     __sub__, __rsub__, __isub__ = _operators("td_subtract")
@@ -196,6 +225,9 @@ class Array:
 
     def __divmod__(self, other: Operand, /) -> tuple[Array, Array]:
         return self // other, self % other
+
+    def __rdivmod__(self, other: Operand, /) -> tuple[Array, Array]:
+        return td.floor_divide(other, self), td.remainder(other, self)
 
     def __neg__(self) -> Array:
         return td.negative(self)
@@ -236,6 +268,7 @@ class Array:
         return np.asarray(self).item()
 
     def tolist(self) -> Any:
+        """The elements, as nested lists of Python numbers."""
         return np.asarray(self).tolist()
 
     def _as_number(self, kind: Callable[[Any], Any]) -> Any:
@@ -309,8 +342,7 @@ class Array:
             raise errors.ExchangeError("DLPack goes through the host, so it always copies")
         if stream is not None:
             raise errors.ArgumentError(f"DLPack goes through the host, which has no stream {stream!r}")
-        with errors.translated("DLPack"):
-            return np.asarray(self).__dlpack__(max_version=max_version, dl_device=dl_device)
+        return td._dlpack.export(np.asarray(self), max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """The host, where the capsule's memory is."""
@@ -320,14 +352,14 @@ class Array:
         return td._transfer.pickled(self)
 
     def __copy__(self) -> Array:
-        return td._call.call("td_snapshot", self)
+        return self.copy("K")
 
     def __deepcopy__(self, memo: object) -> Array:
         return self.__copy__()
 
     def copy(self, order: str = "C") -> Array:
         """An array of its own. The elements are copied only if one of the two is assigned to."""
-        return self.__copy__()
+        return td._layout.copy(self, order)
 
     def to_device(self, device: Device, /, *, stream: None = None) -> Array:
         """The array on another device, by way of the host."""
@@ -335,30 +367,40 @@ class Array:
             raise errors.ArgumentError(f"to_device: devices have no stream {stream!r}")
         return td.asarray(self, device=device)
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
-        return td.astype(self, dtype, copy=copy)
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: Any) -> Array:
+        """As `treadle.astype`, with NumPy's `order` and `casting` too."""
+        if not options and not td._layout.may_be_permuted(self):
+            return td.astype(self, dtype, copy=copy)
+        result: Array = td.numpy._creation.cast(self, dtype, copy=copy, **options)
+        return result
 
     def view(self, dtype: DTypeLike) -> Array:
-        """The same bytes as another dtype, read-only. uint8 gives a quantized array's blocks."""
-        return td._views.read_only(td._call.call("td_bitcast", self, _dtypes.as_dtype(dtype)))
+        """The same bytes as another dtype. uint8 gives a quantized array's blocks, read-only."""
+        return td._views.reinterpret(self, _dtypes.as_dtype(dtype))
 
-    def reshape(self, *shape: Any) -> Array:
-        return td.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
+        """The elements in another shape: a view if strides can express it, and else a copy."""
+        return td._layout.reshape(self, shape[0] if len(shape) == 1 else shape, order, copy)
 
-    def ravel(self) -> Array:
-        return td.reshape(self, -1)
+    def ravel(self, order: str = "C") -> Array:
+        """The elements along one axis: a view if they are contiguous in that order, and else a copy."""
+        return td._layout.ravel(self, order)
 
-    def flatten(self) -> Array:
-        return td.reshape(self, -1, copy=True)
+    def flatten(self, order: str = "C") -> Array:
+        """A copy of the elements along one axis."""
+        return td._layout.flatten(self, order)
 
     def transpose(self, *axes: Any) -> Array:
+        """A view with the axes in that order, or reversed."""
         order = axes[0] if len(axes) == 1 else axes or None
         return td.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
 
     def swapaxes(self, first: int, second: int, /) -> Array:
+        """A view with two axes exchanged."""
         return td._views.view("td_swapaxes", self, first, second)
 
     def conj(self) -> Array:
+        """The complex conjugates."""
         return td.conj(self)
 
     all = _method("all")

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _dtypes, _transfer, errors
+from . import _dlpack, _dtypes, _transfer, errors
 from ._array import Array, Operand, Shape
 from ._call import as_integers, call, saturated
 from ._device import Device, as_device
@@ -27,7 +27,7 @@ def _starts_with_array(values: Any) -> bool:
 
 def _convert(x: Array, dtype: _dtypes.DType, device: Device, copy: bool | None) -> Array:
     if dtype == x.dtype and device is x.device:
-        return x.copy() if copy else x
+        return x.copy("K") if copy else x
     if copy is False:
         raise errors.ArgumentError("asarray: another dtype or device needs a copy, but copy is False")
     if device is not x.device:
@@ -52,6 +52,9 @@ def asarray(
         first = asarray(obj[0], dtype=dtype, device=device)
         rest = [asarray(part, dtype=dtype, device=first.device) for part in obj[1:]]
         return call("td_stack", [first, *rest], 0)
+    if dtype is None and isinstance(obj, np.number) and _dtypes.is_supported(obj.dtype):
+        return call("td_full", obj.dtype, (), obj.item(), device=device)  # A constant needs no buffer.
+    _transfer.refuse_masks(obj)
     with errors.translated("asarray"):
         values = np.asarray(obj, dtype)
     return _transfer.upload(values, device)
@@ -65,12 +68,8 @@ def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = 
         raise errors.MissingProtocolError(f"from_dlpack: {type(x).__name__} has no __dlpack__")
     if copy is False:
         raise errors.ExchangeError("from_dlpack: the data must be copied to the device, but copy is False")
-    is_on_host = x.__dlpack_device__() == np.empty(0).__dlpack_device__()
-    try:
-        values = np.from_dlpack(x) if is_on_host else np.from_dlpack(x, device="cpu")
-    except (BufferError, RuntimeError, TypeError) as cause:
-        raise errors.ExchangeError(f"from_dlpack: {cause}") from cause
-    return _transfer.upload(values, device)
+    _transfer.refuse_masks(x)
+    return _transfer.upload(_dlpack.receive(x), device)
 
 
 def _float_unless(dtype: DTypeLike | None) -> _dtypes.DType:

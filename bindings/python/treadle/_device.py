@@ -114,6 +114,8 @@ class Device:
     installed. The other arguments are the fields and flags of `td_context_desc`.
     """
 
+    _recorded_draws: Any = None  # A variable of treadle.numpy.random's.
+
     def __init__(
         self,
         backend: Literal["webgpu", "cpu"] | None = None,

@@ -1,114 +1,91 @@
-"""NumPy's dispatch protocols: `numpy.sum(x)` stays on the device, as libraries such as Dask expect.
+"""NumPy's functions and methods on plain arrays, which run the code of `treadle.numpy`.
 
-A NumPy function that has no counterpart, or is given an option that its counterpart lacks, reads its
-arguments back and returns NumPy arrays, as it would for any object with `__array__`.
+The calls in the tables stay on the device and give plain arrays, as libraries such as Dask expect. Any
+other gives NumPy arrays, from the host. Programs rely on which is which, so a call that works keeps its side.
 """
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 import treadle as td
 
-from . import _numpy_forms, errors
+from . import _host, errors
 from ._array import Array
 
-# NumPy's names, where they are not the standard's.
-_NAMES = {
-    "absolute": "abs", "arccos": "acos", "arccosh": "acosh", "arcsin": "asin", "arcsinh": "asinh",
-    "arctan": "atan", "arctan2": "atan2", "arctanh": "atanh", "conjugate": "conj", "invert": "bitwise_invert",
-    "left_shift": "bitwise_left_shift", "power": "pow", "right_shift": "bitwise_right_shift",
-    "amax": "max", "amin": "min", "around": "round",
+_UFUNCS = frozenset(
+    """absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or bitwise_xor ceil
+    conjugate copysign cos cosh divide equal exp exp2 expm1 floor floor_divide greater greater_equal hypot invert
+    isfinite isinf isnan left_shift less less_equal log log10 log1p log2 logaddexp logical_and logical_not
+    logical_or logical_xor matmul maximum minimum multiply negative nextafter not_equal positive power reciprocal
+    remainder right_shift sign signbit sin sinh sqrt square subtract tan tanh trunc vecdot""".split()  # noqa: SIM905
+)
+_REDUCTIONS = ("add", "multiply", "maximum", "minimum", "logical_and", "logical_or", "logaddexp")
+_FUNCTIONS = frozenset(
+    """all amax amin any argmax argmin argsort around astype broadcast_arrays broadcast_to can_cast clip
+    concatenate copy count_nonzero cumprod cumsum cumulative_prod cumulative_sum diff dot einsum empty_like
+    expand_dims flip full_like imag iscomplexobj isrealobj linspace matrix_transpose max mean meshgrid min
+    moveaxis ndim nonzero ones_like outer pad prod ravel real repeat reshape result_type roll round searchsorted
+    shape size sort squeeze stack std sum swapaxes take take_along_axis tensordot tile transpose tril triu
+    unique_all unique_counts unique_inverse unique_values unstack var where zeros_like
+    copyto fill_diagonal may_share_memory place put put_along_axis putmask shares_memory
+    cholesky linalg.cross det linalg.diagonal eigh eigvalsh inv linalg.matmul matrix_norm matrix_power matrix_rank
+    linalg.matrix_transpose norm linalg.outer pinv qr slogdet solve svd svdvals linalg.tensordot linalg.trace
+    linalg.vecdot vector_norm
+    fft fft2 fftn fftshift hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn rfft rfft2 rfftn""".split()  # noqa: SIM905
+)
+# A call with one of these options is not in the table: for all functions, and for some.
+_HOST_OPTIONS = ("out", "where", "initial", "order", "casting")
+_OWN_HOST_OPTIONS = {
+    "around": ("decimals",), "round": ("decimals",), "concatenate": ("dtype",), "stack": ("dtype",),
+    "std": ("dtype", "mean"), "var": ("dtype", "mean"), "linspace": ("retstep", "axis"), "take": ("mode",),
+    "meshgrid": ("copy", "sparse"), "matrix_rank": ("tol", "hermitian"), "pinv": ("rcond", "hermitian"),
+    "svd": ("compute_uv", "hermitian"), "clip": ("dtype",),
+    "pad": ("stat_length", "end_values", "reflect_type"),
 }  # fmt: skip
-_REDUCTIONS = {
-    "add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min", "logical_and": "all",
-    "logical_or": "any", "logaddexp": "logsumexp",
-}  # fmt: skip
-_NAMESAKES = {"save", "load"}  # Ours go by the file's extension.
-_IDLE_OPTIONS = {"order": ("C", "K", "A"), "subok": (True, False), "casting": ("same_kind",)}
-
-_Call = Callable[[], Any]
+_UFUNC_OPTIONS = ("axis", "dtype", "keepdims", "out", "subok")
+_IDLE_WORDS = ("C", "K", "A", "same_kind")
+_WRITERS = ("save", "savez", "savez_compressed", "savetxt", "array2string", "array_repr", "array_str")
+_ADVICE = "on plain arrays it gives NumPy arrays; treadle.numpy keeps the work on the device"
 
 
-@functools.cache
-def _counterpart(module: str, name: str) -> Any:
-    name = _NAMES.get(name, name)
-    if module == "numpy" and name in _numpy_forms.__all__:
-        return getattr(_numpy_forms, name)
-    namespace = td if module == "numpy" else getattr(td, module.removeprefix("numpy."), None)
-    return None if name in _NAMESAKES else getattr(namespace, name, None)
-
-
-def _is_idle(name: str, value: Any) -> bool:
-    """Whether an option that we lack asks for nothing."""
-    if isinstance(value, str | bool):
-        return value in _IDLE_OPTIONS.get(name, ())
-    return value is None
+def _asks_for_nothing(value: Any) -> bool:
+    return value is None or value is np._NoValue or (isinstance(value, str) and value in _IDLE_WORDS)
 
 
 @functools.cache
-def _unknown_options(ours: Any, positions: int, names: tuple[str, ...]) -> list[str] | None:
-    """Those of `names` that our function lacks; None if it cannot take the rest either."""
-    signature = inspect.signature(ours)
-    try:
-        signature.bind(*range(positions), **{name: None for name in names if name in signature.parameters})
-    except TypeError:
-        return None
-    return [name for name in names if name not in signature.parameters]
+def _parameters(function: Any) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
 
 
-def _bind(ours: Any, arguments: Sequence[Any], options: dict[str, Any]) -> _Call | None:
-    options = {name: value for name, value in options.items() if value is not np._NoValue}
-    unknown = _unknown_options(ours, len(arguments), tuple(options))
-    if unknown is None or not all(_is_idle(name, options.pop(name)) for name in unknown):
-        return None
-    return functools.partial(ours, *arguments, **options)
+def _stays_on_device(function: Any, ours: Any, arguments: Sequence[Any], options: dict[str, Any]) -> bool:
+    name = function.__name__
+    given = dict(zip(_parameters(ours), arguments, strict=False)) | options
+    if isinstance(given.get("out"), Array) or (name == "copyto" and isinstance(given["dst"], Array)):
+        return True
+    if name not in _FUNCTIONS and f"{function.__module__[len('numpy.') :]}.{name}" not in _FUNCTIONS:
+        return False
+    if name == "where" and len(arguments) == 1:
+        return False
+    options_in_question = (*_HOST_OPTIONS, *_OWN_HOST_OPTIONS.get(name, ()))
+    return all(_asks_for_nothing(given.get(option)) for option in options_in_question)
 
 
-@functools.cache
-def _keywords(function: Any, ours: Any, count: int) -> list[str]:
-    """NumPy's names for the last of `count` positional arguments, which ours takes only by name."""
-    kinds = [parameter.kind for parameter in inspect.signature(ours).parameters.values()]
-    if inspect.Parameter.VAR_POSITIONAL in kinds:
-        return []
-    positions = sum(kind < inspect.Parameter.VAR_POSITIONAL for kind in kinds)
-    try:
-        names = list(inspect.signature(function).parameters)
-    except ValueError:  # Before NumPy 2.4, functions written in C have no signature.
-        return []
-    return names[positions:count] if count <= len(names) else []
-
-
-def _translate(function: Any, arguments: Sequence[Any], options: dict[str, Any]) -> _Call | None:
-    """Our form of a call to a NumPy function."""
-    ours = _counterpart(function.__module__, function.__name__)
-    if not inspect.isfunction(ours):
-        return None
-    names = _keywords(function, ours, len(arguments))
-    split = len(arguments) - len(names)
-    return _bind(ours, arguments[:split], options | dict(zip(names, arguments[split:], strict=True)))
-
-
-def _on_host(value: Any) -> Any:
-    """Read-only, so that a function which would change its argument raises instead."""
-    if isinstance(value, Array):
-        value = np.asarray(value)
-        value.flags.writeable = False
-    elif type(value) in (list, tuple):
-        value = type(value)(map(_on_host, value))
-    elif type(value) is dict:
-        value = {name: _on_host(item) for name, item in value.items()}
-    return value
+def _on_host(name: str, function: Any, arguments: Sequence[Any], options: dict[str, Any], why: str) -> Any:
+    if name not in _WRITERS:
+        _host.report(f"numpy.{name}", why)
+    return _host.run(function, arguments, options, upload=False)
 
 
 def call_method(name: str, x: Array, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
     """An array's method, which has the arguments of NumPy's function and never leaves the device."""
-    if call := _translate(getattr(np, name), (x, *arguments), options):
-        return call()
-    raise errors.UnsupportedError(f"{name}: cannot take these arguments: {[*arguments, *options]}")
+    registry = td.numpy._registry
+    with errors.translated(name):
+        return registry.run_plain(registry.IMPLEMENTATIONS[getattr(np, name)], (x, *arguments), options)
 
 
 def apply_function(
@@ -116,41 +93,43 @@ def apply_function(
 ) -> Any:
     if not all(issubclass(kind, Array | np.ndarray) for kind in types):
         return NotImplemented
-    call = _translate(function, arguments, options)
-    return call() if call else function(*_on_host(tuple(arguments)), **_on_host(options))
+    registry, why = td.numpy._registry, _ADVICE
+    ours = registry.IMPLEMENTATIONS.get(function)
+    if ours and _stays_on_device(function, ours, arguments, options):
+        try:
+            return registry.run_plain(ours, arguments, registry.without_unset(options))
+        except errors.UnsupportedError as cause:
+            why = str(cause)
+    return _on_host(function.__name__, function, arguments, options, why)
 
 
-def _translate_ufunc(name: str, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> _Call | None:
-    if method == "reduce" and name in _REDUCTIONS:
-        return _bind(getattr(td, _REDUCTIONS[name]), inputs, {"axis": 0} | options)
-    ours = _counterpart("numpy", name)
-    if method != "__call__" or not inspect.isfunction(ours):
-        return None
-    if options.get("dtype") is not None:
-        options = dict(options)
-        dtype = options.pop("dtype")
-        if not td.can_cast(td.result_type(*inputs), dtype):
-            return None
-        inputs = [td.astype(x, dtype) if isinstance(x, Array) else x for x in inputs]
-    return _bind(ours, inputs, options)
+def has_foreign_operand(inputs: Sequence[Any], options: dict[str, Any]) -> bool:
+    """Whether another library's object should get its turn at a ufunc."""
+    operands = (*inputs, *options.get("out", ()))
+    return any(hasattr(x, "__array_ufunc__") and not isinstance(x, Array | np.ndarray) for x in operands)
+
+
+def _ufunc_stays_on_device(name: str, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> bool:
+    changed = inputs[:1] if method == "at" else options.get("out", ())
+    if any(isinstance(x, Array) for x in changed):
+        return True
+    if name not in {"__call__": _UFUNCS, "reduce": _REDUCTIONS}.get(method, ()):
+        return False
+    if method == "__call__" and options.get("dtype") is not None:
+        dtypes = [x if isinstance(x, Array | int | float | complex) else np.asarray(x) for x in inputs]
+        if not td.can_cast(td.result_type(*dtypes), options["dtype"]):
+            return False
+    return all(option in _UFUNC_OPTIONS or _asks_for_nothing(value) for option, value in options.items())
 
 
 def apply_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
-    outputs = options.get("out", ())
-    for operand in (*inputs, *outputs):
-        if hasattr(operand, "__array_ufunc__") and not isinstance(operand, Array | np.ndarray):
-            return NotImplemented
-    if method == "at" and isinstance(inputs[0], Array):
-        raise errors.UnsupportedError(f"{ufunc.__name__}.at cannot change an array; see treadle.scatter_add")
-    others = {name: value for name, value in options.items() if name != "out"}
-    is_numpys = getattr(np, ufunc.__name__, None) is ufunc
-    call = _translate_ufunc(ufunc.__name__, method, inputs, others) if is_numpys else None
-    if call is None:
-        return getattr(ufunc, method)(*_on_host(tuple(inputs)), **_on_host(options))
-    if not outputs:
-        return call()
-    if isinstance(outputs[0], Array):
-        td._views.store(ufunc.__name__, outputs[0], call())
-    else:
-        np.copyto(outputs[0], np.asarray(call()), casting="same_kind")
-    return outputs[0]
+    if has_foreign_operand(inputs, options):
+        return NotImplemented
+    registry, why = td.numpy._registry, _ADVICE
+    ours = registry.UFUNCS.get(ufunc)
+    try:
+        if ours and _ufunc_stays_on_device(ufunc.__name__, method, inputs, options):
+            return registry.run_plain(ours.implementation(method), inputs, registry.without_unset(options))
+    except errors.UnsupportedError as cause:
+        why = str(cause)
+    return _on_host(ufunc.__name__, getattr(ufunc, method), inputs, options, why)

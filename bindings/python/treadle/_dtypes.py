@@ -59,6 +59,10 @@ def as_dtype(dtype: DTypeLike) -> DType:
     return native
 
 
+def is_supported(dtype: DType) -> builtins.bool:
+    return dtype in _CODES
+
+
 def to_code(dtype: DTypeLike | None) -> int:
     """The td_dtype for a dtype; None is TD_DTYPE_DEFAULT."""
     return 0 if dtype is None else _CODES[as_dtype(dtype)]

@@ -183,14 +183,15 @@ subtract = _binary("subtract")
 
 
 def real(x: Operand, /) -> Array:
-    """The real parts: `x` itself if it is real, else a read-only array."""
+    """The real parts: `x` itself if it is real, else a view."""
     x = asarray(x)
-    return _views.read_only(call("td_real", x)) if x.dtype.kind == "c" else x
+    return _views.complex_part(x, 0) if x.dtype.kind == "c" else x
 
 
 def imag(x: Operand, /) -> Array:
-    """The imaginary parts, as a read-only array."""
-    return _views.read_only(call("td_imag", x))
+    """The imaginary parts: a view, or read-only zeros if `x` is real."""
+    x = asarray(x)
+    return _views.complex_part(x, 1) if x.dtype.kind == "c" else _views.read_only(call("td_imag", x))
 
 
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array:

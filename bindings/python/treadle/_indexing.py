@@ -95,11 +95,11 @@ def get_item(x: Array, key: Any) -> Array:
     items = _items(x, key)
     if len(items) == x.ndim and all(isinstance(item, int) for item in items):
         # NumPy gives a scalar here, not a view: `a[0], a[1] = a[1], a[0]` depends on it.
-        return _select(x.copy(), items).view
+        return call("td_snapshot", _select(x if x._storage else call("td_snapshot", x), items).view)
     selection = _select(x, items)
     if selection.arrays:
         return _gather(selection)
-    return _views.view("td_flip", x, ()) if selection.view is x else selection.view
+    return _views.alias(x) if selection.view is x else selection.view
 
 
 def set_item(x: Array, key: Any, value: Any) -> None:
@@ -112,6 +112,15 @@ def set_item(x: Array, key: Any, value: Any) -> None:
         _scatter(selection, value)
     else:
         _views.assign(selection.view, value)
+
+
+def combine_at(x: Array, key: Any, values: Array, mode: _Mode) -> bool:
+    """As `set_item`, but combines with every value that lands on an element. False if `key` has no array."""
+    selection = _select(x, _items(x, key))
+    if selection.arrays:
+        view, indices, axes = _coordinates(selection)
+        _views.assign(view, call("td_scatter", view, indices, axes, values, choice("TD_SCATTER_", mode)))
+    return bool(selection.arrays)
 
 
 def _only_mask(selection: _Selection) -> Array | None:

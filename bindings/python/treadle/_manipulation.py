@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from . import errors
+from . import _layout, errors
 from ._array import Array, Axes, Operand, Shape
 from ._c import choice
 from ._call import as_integers, call
@@ -20,12 +20,7 @@ __all__ = [
 
 
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
-    x = asarray(x)
-    result = view("td_reshape", x.copy() if copy else x, as_integers("reshape", shape))
-    is_view = result._is_variable if x._is_variable else result._storage is x._storage
-    if copy is False and not is_view and x.size:
-        raise errors.ArgumentError(f"reshape: this view of shape {x.shape} needs a copy, but copy is False")
-    return result
+    return _layout.reshape(asarray(x), shape, "C", copy)
 
 
 def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:

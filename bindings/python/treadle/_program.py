@@ -16,6 +16,9 @@ from ._dtypes import DTypeLike
 
 __all__ = ["Program", "eval", "record", "variable", "write"]
 
+PREPARATIONS: list[Callable[[Device], None]] = []
+"""Each is called before a step is recorded, to make the variables that the step may need."""
+
 
 def eval(*arrays: Array) -> None:
     """Starts computing the arrays, fused together, and keeps their values. Does not wait."""
@@ -76,6 +79,8 @@ def record(step: Callable[[], object], /, *, device: Device | None = None) -> Pr
     device = as_device(device)
     context = device._context
     raised: list[BaseException] = []
+    for prepare in PREPARATIONS:
+        prepare(device)
 
     def trampoline(*_: object) -> int:
         outer, context.recording = context.recording, object()

@@ -6,17 +6,40 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _dtypes, errors
+from . import _dtypes, _views, errors
 from ._array import Array
 from ._c import c
 from ._call import call, run
 from ._device import Device
 
 
+def is_special(value: object) -> bool:
+    """Whether it is a NumPy array that means more than its elements, as one with a mask or a unit does."""
+    kind = type(value)
+    if kind is np.ndarray or not issubclass(kind, np.ndarray):
+        return False
+    has_own_rules = kind.__array_ufunc__ is not np.ndarray.__array_ufunc__
+    return has_own_rules or issubclass(kind, np.matrix) or hasattr(value, "mask")
+
+
+def refuse_masks(values: object, depth: int = 2) -> None:
+    """Raises for masked elements, which NumPy's own conversion would take as values."""
+    if isinstance(values, list | tuple):
+        if depth and values and not isinstance(values[0], int | float | complex):
+            for item in values:
+                refuse_masks(item, depth - 1)
+    elif is_special(values) and np.ma.is_masked(values):
+        raise errors.UnsupportedError(
+            "a masked array has no equivalent on a device; use its filled() or data"
+        )
+
+
 def upload(values: npt.NDArray[Any], device: Device | None = None) -> Array:
     dtype = _dtypes.as_dtype(values.dtype)
     if values.flags.f_contiguous and not values.flags.c_contiguous:
-        return call("td_permute", upload(values.T, device), range(values.ndim)[::-1])
+        transposed = upload(values.T, device).T
+        _views.share(transposed).own(transposed)
+        return transposed
     with errors.translated("asarray"):
         values = np.asarray(values, dtype, order="C")
     return call("td_from_host", dtype, values.shape, values.ctypes.data, values.nbytes, device=device)
@@ -65,13 +88,13 @@ def show(x: Array) -> str:
     return _text(x) if x.ndim else str(download(x))
 
 
-def describe(x: Array) -> str:
+def describe(x: Array, name: str = "Array", shows_dtype: bool = True) -> str:
     is_whole = 0 < x.size <= np.get_printoptions()["threshold"]
     notes = [] if is_whole or x.shape == (0,) else [f"shape={x.shape}"]
-    notes += [f"dtype={x.dtype}"] + [f"quantization={x.quantization!r}"] * bool(x.quantization)
+    notes += [f"dtype={x.dtype}"] * shows_dtype + [f"quantization={x.quantization!r}"] * bool(x.quantization)
     if x._device._context.recording:
-        return f"Array(<being recorded>, shape={x.shape}, dtype={x.dtype})"
-    text = "Array(" + _text(x, separator=", ", prefix="Array(", suffix=",") + ","
+        return f"{name}(<being recorded>, shape={x.shape}, dtype={x.dtype})"
+    text = f"{name}(" + _text(x, separator=", ", prefix=f"{name}(", suffix=",") + ","
     ending = ", ".join(notes) + ")"
     fits = len(text.rpartition("\n")[2]) + len(ending) < np.get_printoptions()["linewidth"]
     return text + (" " if fits else "\n      ") + ending

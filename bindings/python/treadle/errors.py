@@ -31,8 +31,20 @@ class ScalarOverflowError(Error, OverflowError):
     """A Python number that the dtype cannot hold."""
 
 
+class BoundsError(ScalarOverflowError, ValueError):
+    """A bound of random integers that their dtype cannot hold."""
+
+
 class UnsupportedError(Error, NotImplementedError, TypeError):
     """Meaningful, but not available here."""
+
+
+class HostFallbackError(UnsupportedError):
+    """A NumPy function would have left the device, which `set_host_fallback("error")` forbids."""
+
+
+class HostFallbackWarning(UserWarning):
+    """A NumPy function left the device, and ran on the host."""
 
 
 class LimitError(Error, ValueError):

@@ -50,12 +50,17 @@ def layer_norm(
     return call("td_layer_norm", x, _trailing_axes("layer_norm", x, normalized_shape), weight, bias, eps)
 
 
+def _default_epsilon(x: Array) -> float:
+    """That of the dtype in which PyTorch computes, which for the 16-bit floats is float32."""
+    return finfo("float32" if x.itemsize == 2 else x).eps
+
+
 def rms_norm(
     input: Array, normalized_shape: Shape, weight: Array | None = None, eps: float | None = None
 ) -> Array:
     x = asarray(input)
     axes = _trailing_axes("rms_norm", x, normalized_shape)
-    return call("td_rms_norm", x, axes, weight, finfo(x).eps if eps is None else eps)
+    return call("td_rms_norm", x, axes, weight, _default_epsilon(x) if eps is None else eps)
 
 
 def batch_norm(
