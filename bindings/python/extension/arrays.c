@@ -1,48 +1,62 @@
 // Arrays and their device's lock: Context.__enter__, _call.adopt, Array._describe and Array.__del__.
 #include "extension.h"
 
-static bool call_method(PyObject *object, PyObject *name, PyObject *value) {
-    PyObject *result = PyObject_CallMethodObjArgs(object, name, value, NULL);
+// The items of Context.parts, which spares a lookup by name for each. The list is empty once it has closed.
+typedef enum context_part { HANDLE, LOCK, UNLOCK, GARBAGE, PUSH_GARBAGE, POP_GARBAGE } context_part;
+
+// A new reference; NULL if the context has closed.
+static PyObject *part_of(PyObject *parts, context_part part) {
+    return parts && Py_SIZE(parts) ? Py_NewRef(PyList_GetItem(parts, part)) : NULL;
+}
+
+// Takes over the reference to `function`, which may be NULL, as may `value`.
+static PyObject *call_once(PyObject *function, PyObject *value) {
+    if (!function) return NULL;
+    PyObject *result =
+        value ? PyObject_CallFunctionObjArgs(function, value, NULL) : PyObject_CallNoArgs(function);
+    Py_DECREF(function);
+    return result;
+}
+
+// Takes over the reference to `result`.
+static bool has_returned(PyObject *result) {
     Py_XDECREF(result);
     return result != NULL;
 }
 
-static bool free_item(PyObject *garbage) {
-    PyObject *item = PyObject_CallMethodObjArgs(garbage, package.names.popleft, NULL);
+static bool free_item(PyObject *parts) {
+    PyObject *item = call_once(part_of(parts, POP_GARBAGE), NULL);
     PyObject *release = item ? PyTuple_GetItem(item, 0) : NULL;
     PyObject *handle = release ? PyTuple_GetItem(item, 1) : NULL;
+    bool is_freed = handle != NULL;
     if (handle && release == package.release)
         core.td_release(PyLong_AsVoidPtr(handle));
     else if (handle)
-        Py_XDECREF(PyObject_CallFunctionObjArgs(release, handle, NULL));
+        is_freed = has_returned(call_once(Py_NewRef(release), handle));
     Py_XDECREF(item);
-    return !PyErr_Occurred();
+    return is_freed;
 }
 
 // The td_context, after freeing what Python has collected; NULL if it is closed, or with an exception.
-static td_context *open_context(PyObject *context) {
-    PyObject *garbage = PyObject_GetAttr(context, package.names.garbage);
-    bool is_collected = garbage != NULL;
-    while (is_collected && PyObject_Size(garbage) > 0) is_collected = free_item(garbage);
-    PyObject *end = is_collected ? PyObject_GetAttr(context, package.names._end) : NULL;
-    PyObject *handle = end == Py_None ? PyObject_GetAttr(context, package.names.handle) : NULL;
-    td_context *result = handle ? PyLong_AsVoidPtr(handle) : NULL;
-    Py_XDECREF(garbage);
-    Py_XDECREF(end);
-    Py_XDECREF(handle);
-    return result;
+static td_context *open_context(PyObject *parts) {
+    while (Py_SIZE(parts) && PyObject_Size(PyList_GetItem(parts, GARBAGE)) > 0)
+        if (!free_item(parts)) return NULL;
+    return Py_SIZE(parts) ? PyLong_AsVoidPtr(PyList_GetItem(parts, HANDLE)) : NULL;
 }
 
 bool frame_enter(frame *self, PyObject *device) {
     *self = (frame){.device = device, .context = PyObject_GetAttr(device, package.names._context)};
-    self->lock = self->context ? PyObject_GetAttr(self->context, package.names._lock) : NULL;
-    if (!self->lock || !call_method(self->lock, package.names.acquire, NULL)) {
+    PyObject *parts = self->context ? PyObject_GetAttr(self->context, package.names.parts) : NULL;
+    self->unlock = part_of(parts, UNLOCK);
+    if (!has_returned(call_once(part_of(parts, LOCK), NULL))) {
         Py_XDECREF(self->context);
-        Py_XDECREF(self->lock);
+        Py_XDECREF(self->unlock);
+        Py_XDECREF(parts);
         return false;
     }
     Py_INCREF(device);
-    td_context *context = open_context(self->context);
+    td_context *context = open_context(parts);
+    Py_DECREF(parts);
     if (context)
         self->scope = core.td_scope_begin(context);
     else
@@ -54,9 +68,8 @@ void frame_leave(frame *self) {
     PyObject *kind, *value, *trace;
     core.td_scope_end(self->scope, NULL);
     PyErr_Fetch(&kind, &value, &trace);
-    call_method(self->lock, package.names.release, NULL);
+    has_returned(call_once(self->unlock, NULL));
     PyErr_Restore(kind, value, trace);
-    Py_DECREF(self->lock);
     Py_DECREF(self->context);
     Py_DECREF(self->device);
 }
@@ -138,11 +151,11 @@ PyObject *shortcut_finalize(PyObject *Py_UNUSED(detail), PyObject *const *values
                             PyObject *keywords) {
     if (count != 1 || keywords || !is_array(values[0])) return DECLINED;
     PyObject *context = PyObject_GetAttr(GET(values[0], _device), package.names._context);
-    PyObject *garbage = context ? PyObject_GetAttr(context, package.names.garbage) : NULL;
-    PyObject *item = garbage ? PyTuple_Pack(2, package.release, GET(values[0], _handle)) : NULL;
-    bool is_queued = item && call_method(garbage, package.names.append, item);
+    PyObject *parts = context ? PyObject_GetAttr(context, package.names.parts) : NULL;
+    PyObject *item = parts ? PyTuple_Pack(2, package.release, GET(values[0], _handle)) : NULL;
+    PyObject *result = item ? call_once(part_of(parts, PUSH_GARBAGE), item) : NULL;
     Py_XDECREF(context);
-    Py_XDECREF(garbage);
+    Py_XDECREF(parts);
     Py_XDECREF(item);
-    return is_queued ? Py_NewRef(Py_None) : NULL;
+    return result;
 }

@@ -83,12 +83,8 @@ typedef struct core_functions {
 #define PACKAGE_OBJECTS(X)                                                                                   \
     X(Array) X(Device) X(Storage) X(address_of) X(default_device) X(dtype_codes) X(exception) X(release)
 
-/// Attributes of devices, contexts, locks, queues and storages.
-// clang-format off
-#define ATTRIBUTES(X) \
-    X(_context) X(_end) X(_lock) X(acquire) X(append) X(device) X(garbage) X(handle) X(is_permuted) \
-    X(popleft) X(recording) X(release) X(variable)
-// clang-format on
+/// Attributes of devices, contexts and storages.
+#define ATTRIBUTES(X) X(_context) X(device) X(is_permuted) X(parts) X(recording) X(variable)
 
 #define ARRAY_SLOTS(X)                                                                                       \
     X(_code) X(_device) X(_handle) X(_is_variable) X(_recording) X(_shape) X(_storage) X(_writable)
@@ -130,7 +126,7 @@ static inline PyObject *slot_of(PyObject *x, PyObject *slot) {
 
 /// A device's lock and a scope: what `with device._context` and td_scope_begin give.
 typedef struct frame {
-    PyObject *device, *context, *lock;
+    PyObject *device, *context, *unlock;
     td_scope scope;
 } frame;
 

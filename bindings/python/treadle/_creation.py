@@ -43,6 +43,8 @@ def asarray(
 
     Host data is always copied to the device, and can be changed as soon as the call returns.
     """
+    if isinstance(obj, Array) and dtype is device is copy is None:
+        return obj
     dtype = None if dtype is None else _dtypes.as_dtype(dtype)
     if isinstance(obj, Array):
         return _convert(obj, obj.dtype if dtype is None else dtype, as_device(device or obj.device), copy)

@@ -32,6 +32,9 @@ class Context:
         self._descriptor = descriptor  # Its callbacks must outlive the context.
         self._lock = threading.RLock()
         self._end: str | None = None
+        # For the compiled extension, in the order of its `context_part`. It is emptied at the end.
+        lock, garbage = self._lock, self.garbage
+        self.parts = [self.handle, lock.acquire, lock.release, garbage, garbage.append, garbage.popleft]
         _contexts.add(self)
 
     def __enter__(self) -> int:
@@ -61,12 +64,14 @@ class Context:
             if not self._end:
                 self._collect()
                 self._end = "the device has been closed"
+                self.parts.clear()
                 c.td_context_destroy(self.handle)
 
     def abandon(self) -> None:
         """In a forked child, which has none of the driver's threads and would wait for them forever."""
         self._lock = threading.RLock()
         self.garbage = collections.deque(maxlen=0)
+        self.parts.clear()
         self._end = 'a device does not survive fork(); start processes with the "spawn" method'
 
 

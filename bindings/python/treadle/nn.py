@@ -221,9 +221,10 @@ def scaled_dot_product_attention(
     """With `is_causal`, `position` is the place of the first query among keys that may be a whole cache."""
     if dropout_p:
         raise errors.UnsupportedError("scaled_dot_product_attention: dropout is not supported")
-    parts = [asarray(x) for x in (query, key, value)]
-    rank = max(x.ndim for x in parts)
-    query, key, value = (x[(None,) * (max(rank, 3) - x.ndim)] if x.ndim >= 2 else x for x in parts)
+    parts = query, key, value = asarray(query), asarray(key), asarray(value)
+    ranks = len(query.shape), len(key.shape), len(value.shape)
+    if min(ranks) < (rank := max(ranks)) or rank == 2:
+        query, key, value = (x[(None,) * (max(rank, 3) - x.ndim)] if x.ndim >= 2 else x for x in parts)
     if not enable_gqa and key.shape[-3:-2] not in (query.shape[-3:-2], (1,)):
         raise errors.ShapeError(f"the heads of {query.shape} and {key.shape} differ, without enable_gqa")
     if scale == 0:  # To the descriptor, zero means the default.
