@@ -152,6 +152,22 @@ TD_API void td_context_info(const td_context *context, td_device_info *info);
 /// Fills as much of `stats` as its `struct_size` says.
 TD_API void td_context_stats(const td_context *context, td_stats *stats);
 
+/// What WebGPU does not promise and Treadle's fastest kernels rely on. A small kernel tests each the first
+/// time that it matters, and where the test fails, slower code gives the same results. TREADLE_SAFE_PATHS
+/// makes probes fail: it is `all`, or a list with commas of these names in lower case, such as
+/// `fma,sum_order`.
+typedef enum td_probe {
+    TD_PROBE_SUBGROUPS = 1 << 0,      ///< Subgroups are full, and follow the invocation index.
+    TD_PROBE_FMA = 1 << 1,            ///< `fma` is fused, or f32 division and roots are exact without it.
+    TD_PROBE_SUM_ORDER = 1 << 2,      ///< The compiler keeps the order of sums, and respects NaN.
+    TD_PROBE_F64_DIVISION = 1 << 3,   ///< Native f64 division and roots are correctly rounded.
+    TD_PROBE_F64_SUBNORMALS = 1 << 4, ///< Native f64 arithmetic keeps subnormals.
+} td_probe;
+
+/// Runs the probes that have not run, and returns the td_probe bits of those that failed. One for a feature
+/// that the context lacks does not count. Where nothing can wait, a probe counts as failed until it answers.
+TD_API uint32_t td_context_probe(td_context *context);
+
 /// Frees pooled device memory until at most `keep_bytes` of it remain.
 TD_API void td_context_trim(td_context *context, uint64_t keep_bytes);
 

@@ -29,9 +29,18 @@ typedef struct td_device_handles {
 } td_device_handles;
 
 /// Lends the context's WebGPU objects. Stop using them, and destroy any context that adopted them,
-/// before this context is destroyed. On a device that Treadle made, an error outside the application's
-/// own error scopes is ignored.
+/// before this context is destroyed.
 TD_API td_status td_context_lend(td_context *context, td_device_handles *handles, td_error *error);
+
+/// Runs inside the WebGPU call that went wrong, on its thread, and must call neither WebGPU nor Treadle.
+/// `error` is valid only during the call.
+typedef void (*td_error_handler)(void *user, const td_error *error);
+
+/// Passes on the errors that the application makes on a lent device, outside its own error scopes. Without a
+/// handler, or with NULL, they are ignored. An adopted device keeps its own callbacks: TD_ERROR_STATE. Native
+/// only.
+TD_API td_status td_context_set_error_handler(td_context *context, td_error_handler handler, void *user,
+                                              td_error *error);
 
 /// The WGPUFeatureName values that Treadle can use, of those that `adapter` has (all, if it is NULL), for
 /// the application to request. None is required. Fills up to `capacity` and returns how many there are.
@@ -83,18 +92,28 @@ TD_API struct WGPUBufferImpl *td_to_new_buffer(td_tensor *x, uint32_t usage, con
 TD_API td_status td_to_buffer(td_tensor *x, struct WGPUBufferImpl *buffer, uint64_t byte_offset,
                               td_error *error);
 
-/// A copy of one layer of one mip level of a 2D texture with the usage copy_src, taken now. Channels come
-/// in the order red, green, blue, alpha: (height, width, 4) of uint8 for rgba8unorm and bgra8unorm (sRGB
-/// too, unconverted), of float16 for rgba16float and of float32 for rgba32float; (height, width) for
-/// r32float.
+/// As a `layer`: all the layers of an array, or slices of a 3-D texture, along a first axis of the tensor.
+#define TD_ALL_LAYERS 0xffffffffu
+
+/// A copy of one layer of one mip level of a texture with the usage copy_src, taken now, or in each run if a
+/// step is being recorded. A depth texture may have the usage texture_binding instead, and depth24plus needs
+/// that. The shape is (height, width, channels), in the order red, green, blue, alpha, or (height, width) for
+/// one channel. The dtype is that of a channel's bits: uint8 for rgba8unorm (sRGB too, unconverted). Depth
+/// and rgb10a2unorm give float32 from 0 to 1, rgb10a2uint gives uint16, and rg11b10ufloat gives float16.
 TD_API td_tensor *td_from_texture(td_context *context, struct WGPUTextureImpl *texture, uint32_t mip_level,
                                   uint32_t layer);
 
-/// The reverse, into a texture with the usage copy_dst, and flushes. With four channels in the texture, `x`
-/// may have three, or one for grey, and alpha is then opaque. For the 8-bit formats floats run from 0 to 1
-/// and integers from 0 to 255, and are clamped.
+/// The reverse, into a texture with the usage copy_dst: now, with a flush, or in each run if a step is being
+/// recorded. With three or four channels in the texture, `x` may have three, or one for grey, and alpha is
+/// then opaque. For unorm formats floats run from 0 to 1, and for snorm from -1 to 1; integers are the stored
+/// codes. Values that a format cannot hold are clamped. Of depth formats, WebGPU writes only depth16unorm.
 TD_API td_status td_to_texture(td_tensor *x, struct WGPUTextureImpl *texture, uint32_t mip_level,
                                uint32_t layer, td_error *error);
+
+/// From now on the program uses `replacement` wherever its step named `recorded`: for a surface's texture,
+/// which is new in each frame. The two must agree in format and size. Compiles nothing.
+TD_API td_status td_program_replace_texture(td_program *program, struct WGPUTextureImpl *recorded,
+                                            struct WGPUTextureImpl *replacement, td_error *error);
 
 /// Adds one run of the program to the application's encoder, which must have no pass open. Treadle's own
 /// pending work is submitted first. Programs may be encoded many times before one submit, and each sees
@@ -103,6 +122,12 @@ TD_API td_status td_to_texture(td_tensor *x, struct WGPUTextureImpl *texture, ui
 /// it is TD_ERROR_STATE.
 TD_API td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *encoder,
                                    td_error *error);
+
+/// Tells Treadle that `encoder` will never be submitted, as on a skipped frame. The td_write calls that it
+/// carried then take effect at their variables' next use. Call it where you would have submitted the encoder,
+/// and before you release it. Treadle remembers the last 16 encoders; any other is taken to carry nothing.
+TD_API td_status td_discard_encoder(td_context *context, struct WGPUCommandEncoderImpl *encoder,
+                                    td_error *error);
 
 #ifdef __cplusplus
 }

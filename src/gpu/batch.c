@@ -14,6 +14,7 @@ _Static_assert((int)TDI_BATCH_COMMANDS <= (int)TD_MAX_TIMED, "a whole batch can 
 
 td_status tdi_batch_start(tdi_gpu *gpu, td_error *error) {
     gpu->batch.id = 1;
+    gpu->batch.most_operations = UINT64_MAX;
     if (tdi_gpu_is_host(gpu)) return TD_OK;
     gpu->batch.uniforms = tdi_alloc(gpu->allocator, TDI_RING_BYTES);
     if (!gpu->batch.uniforms) return tdi_fail_memory(error, "context_create");
@@ -23,6 +24,8 @@ td_status tdi_batch_start(tdi_gpu *gpu, td_error *error) {
     return gpu->batch.ring ? TD_OK : tdi_pass(error, &cause);
 }
 
+void tdi_gpu_limit_submits(tdi_gpu *gpu, uint64_t operations) { gpu->batch.most_operations = operations; }
+
 void tdi_submit_list(tdi_gpu *gpu, const td_command_list *list) {
     td_error cause;
     if (tdi_gpu_check(gpu, NULL) != TD_OK) return;
@@ -30,6 +33,14 @@ void tdi_submit_list(tdi_gpu *gpu, const td_command_list *list) {
     if (gpu->device->calls->submit(gpu->device, list, &cause) != TD_OK) tdi_device_fail(gpu->device, &cause);
     gpu->batch.bytes_written = 0;
     if (!tdi_gpu_is_host(gpu)) gpu->stats->submits++;
+}
+
+td_status tdi_submit_apart(tdi_gpu *gpu, const td_command_list *list, td_error *error) {
+    td_error cause;
+    TDI_TRY(tdi_gpu_check(gpu, error));
+    if (gpu->device->calls->submit(gpu->device, list, &cause) == TD_OK) return TD_OK;
+    if (cause.status == TD_ERROR_DEVICE_LOST) tdi_device_fail(gpu->device, &cause);
+    return tdi_pass(error, &cause);
 }
 
 void tdi_batch_submit(tdi_gpu *gpu) {
@@ -70,7 +81,7 @@ td_status tdi_gpu_submit(tdi_gpu *gpu, td_error *error) {
 static void make_room(tdi_gpu *gpu, uint32_t uniform_bytes, uint64_t operations) {
     if (gpu->downloads.unissued) tdi_downloads_issue(gpu);
     if (gpu->batch.count == TDI_BATCH_COMMANDS || gpu->batch.uniform_bytes + uniform_bytes > TDI_RING_BYTES ||
-        (gpu->batch.count && gpu->batch.operations + operations > TDI_MOST_OPERATIONS))
+        (gpu->batch.count && gpu->batch.operations + operations > gpu->batch.most_operations))
         tdi_batch_submit(gpu);
 }
 
@@ -94,6 +105,8 @@ td_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_o
                             .second = group,
                             .uniform_offset = uniform_offset,
                             .grid = {work->grid[0], work->grid[1], work->grid[2]}};
+    if (work->texels)
+        return (td_command){.kind = TD_COMMAND_TEXTURE, .second = work->bindings[0].buffer->handle};
     const tdi_binding *source = &work->bindings[0], *target = &work->bindings[1];
     return (td_command){.kind = TD_COMMAND_COPY,
                         .first = source->buffer->handle,
@@ -126,7 +139,10 @@ static void add_step(tdi_gpu *gpu, const tdi_work *work, tdi_group *group) {
     td_command command = tdi_command_for(work, group ? group->handle : NULL, gpu->batch.uniform_bytes);
     tdi_batch_add(gpu, &command, pipeline, work->operations);
     gpu->batch.uniform_bytes += slot;
-    if (pipeline && group) pipeline->batch = group->batch = gpu->batch.id;
+    if (pipeline && group) {
+        pipeline->batch = group->batch = gpu->batch.id;
+        pipeline->is_warm = true;
+    }
     for (uint32_t i = 0; i < tdi_work_buffers(work); i++) {
         tdi_block *block = tdi_block_of(work->bindings[i].buffer);
         block->batch = gpu->batch.id;

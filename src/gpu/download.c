@@ -193,8 +193,7 @@ td_status tdi_gpu_download(tdi_gpu *gpu, const tdi_download *parts, size_t count
             memcpy(part->into, (const char *)part->buffer->handle + part->offset, part->size);
             continue;
         }
-        tdi_held_apply(gpu, source);
-        tdi_block_note_use(gpu, source, false);
+        tdi_buffer_settle(gpu, part->buffer);
         source->references++;
         all_at_once |= source->buffer.shared || source->encoded != 0;
         job->parts[job->count++] = *part;

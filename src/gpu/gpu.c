@@ -172,6 +172,8 @@ tdi_gpu *tdi_gpu_open(const td_context_desc *given, const td_allocator *allocato
                       td_error *error) {
     td_context_desc desc = *given;
     if (check_descriptor(&desc, error) != TD_OK || read_environment(&desc, error) != TD_OK) return NULL;
+    uint32_t forced = 0;
+    if (tdi_probes_force(&forced, setting("TREADLE_SAFE_PATHS"), error) != TD_OK) return NULL;
     tdi_gpu *gpu = tdi_alloc(allocator, sizeof *gpu);
     if (!gpu) return tdi_fail_memory(error, "context_create"), NULL;
     gpu->references = 1;
@@ -182,6 +184,7 @@ tdi_gpu *tdi_gpu_open(const td_context_desc *given, const td_allocator *allocato
 
     gpu->allocator = gpu->pipelines.allocator = gpu->groups.allocator = &gpu->own_allocator;
     gpu->stats = stats;
+    gpu->probes.known = gpu->probes.failed = forced;
     gpu->reuse = !(desc.flags & TD_CONTEXT_NO_REUSE);
     gpu->pool.budget = desc.memory_budget;
     tdi_gpu_set_label(gpu, NULL);
@@ -199,6 +202,7 @@ void tdi_gpu_close(tdi_gpu *gpu) {
     tdi_profile_discard(gpu);
     // The application may still want what the batch writes to its buffers.
     tdi_batch_submit(gpu);
+    tdi_probes_cancel(gpu);
     tdi_downloads_cancel(gpu);
     tdi_groups_shrink(gpu, 0);
     tdi_map_free(&gpu->groups);
@@ -207,6 +211,7 @@ void tdi_gpu_close(tdi_gpu *gpu) {
     tdi_block_release(gpu, gpu->held.page);
     tdi_block_release(gpu, gpu->batch.ring);
     tdi_free(gpu->allocator, gpu->held.writes.items);
+    tdi_free(gpu->allocator, gpu->held.encoded.items);
     tdi_free(gpu->allocator, gpu->batch.groups.items);
     tdi_free(gpu->allocator, gpu->batch.uniforms);
     tdi_gpu_release(gpu);
@@ -228,65 +233,3 @@ const char *tdi_gpu_subgroup_directive(const tdi_gpu *gpu) {
 const td_dialect *tdi_gpu_dialect(const tdi_gpu *gpu) { return &gpu->device->dialect; }
 const td_subgroup_matrices *tdi_gpu_subgroup_matrices(const tdi_gpu *gpu) { return &gpu->device->matrices; }
 td_status tdi_gpu_check(const tdi_gpu *gpu, td_error *error) { return tdi_device_check(gpu->device, error); }
-
-td_status tdi_gpu_check_sharing(const tdi_gpu *gpu, const char *op, td_error *error) {
-    if (gpu->device->calls->adopt_buffer) return TD_OK;
-    return tdi_fail(
-        error, TD_ERROR_UNSUPPORTED,
-        "%s: this context runs on the driver \"%s\", which has no webgpu.h handles; adopt a device, "
-        "or choose the driver wgpu-native",
-        op, gpu->info.implementation);
-}
-
-tdi_handles tdi_gpu_lend(tdi_gpu *gpu) {
-    gpu->lent = true;
-    const td_device *device = gpu->device;
-    return (tdi_handles){device->instance, device->adapter, device->device, device->queue};
-}
-
-void tdi_gpu_report_loss(tdi_gpu *gpu, const char *reason) {
-    td_error loss;
-    tdi_fail(&loss, TD_ERROR_DEVICE_LOST, "the device was lost: %s",
-             reason ? reason : "the application said so");
-    tdi_device_fail(gpu->device, &loss);
-}
-
-void tdi_gpu_set_label(tdi_gpu *gpu, const char *label) {
-    if (gpu->batch.count) tdi_batch_submit(gpu);
-    snprintf(gpu->label, sizeof gpu->label, "%s", label ? label : "treadle");
-}
-
-void tdi_texture_describe(tdi_gpu *gpu, void *texture, tdi_texture_info *info) {
-    static const char *const formats[] = {[TDI_FORMAT_RGBA8_UNORM] = "rgba8unorm",
-                                          [TDI_FORMAT_BGRA8_UNORM] = "bgra8unorm",
-                                          [TDI_FORMAT_R32_FLOAT] = "r32float",
-                                          [TDI_FORMAT_RGBA16_FLOAT] = "rgba16float",
-                                          [TDI_FORMAT_RGBA32_FLOAT] = "rgba32float"};
-    td_texture_info found = {0};
-    gpu->device->calls->describe_texture(gpu->device, texture, &found);
-    *info = (tdi_texture_info){TDI_FORMAT_OTHER, found.usage,      found.width,   found.height,
-                               found.layers,     found.mip_levels, found.samples, found.dimensions};
-    for (uint32_t format = TDI_FORMAT_OTHER + 1; format < TDI_COUNT(formats); format++)
-        if (strncmp(found.format, formats[format], strlen(formats[format])) == 0) info->format = format;
-}
-
-td_status tdi_gpu_copy_texture(tdi_gpu *gpu, const tdi_texture_copy *copy, td_error *error) {
-    tdi_held_apply(gpu, tdi_block_of(copy->buffer));
-    tdi_downloads_issue(gpu);
-    tdi_batch_submit(gpu);
-    TDI_TRY(tdi_gpu_check(gpu, error));
-    gpu->stats->submits++;
-    td_texture_copy texels = {.offset = copy->offset,
-                              .texture = copy->texture,
-                              .row_bytes = copy->row_bytes,
-                              .mip_level = copy->mip_level,
-                              .first_layer = copy->layer,
-                              .first_row = copy->first_row,
-                              .width = copy->width,
-                              .height = copy->height,
-                              .layers = 1,
-                              .to_texture = copy->to_texture};
-    td_command command = {.kind = TD_COMMAND_TEXTURE, .first = &texels, .second = copy->buffer->handle};
-    return gpu->device->calls->submit(gpu->device, &(td_command_list){.commands = &command, .count = 1},
-                                      error);
-}

@@ -1,5 +1,6 @@
 // What the engine sees of a device: pooled buffers, cached pipelines and bind groups, a batch of
-// commands, and transfers. It sits on the device table of treadle/device.h. Only tdi_gpu_wait blocks.
+// commands, and transfers. It sits on the device table of treadle/device.h. Only tdi_gpu_wait, probes and
+// warm-ups block.
 #pragma once
 
 #include "base/error.h"
@@ -81,6 +82,18 @@ void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline);
 /// TD_OK, or the mistake that a browser has found in the kernel since its creation.
 td_status tdi_pipeline_check(const tdi_gpu *gpu, const tdi_pipeline *pipeline, td_error *error);
 
+/// Finishes compiling the pipelines, with what a driver leaves for the first dispatch, and waits for that.
+td_status tdi_pipelines_warm_up(tdi_gpu *gpu, tdi_pipeline *const *pipelines, size_t count, td_error *error);
+
+/// Whether the device passes `probe`. The first time, it runs `wgsl`, which tests all the probes in `tested`:
+/// one workgroup that sets TDI_PROBE_RAN, and the bits of those that fail, in the first word of its one
+/// buffer.
+bool tdi_gpu_probe(tdi_gpu *gpu, td_probe probe, uint32_t tested, const char *wgsl);
+enum { TDI_PROBE_COUNT = 5, TDI_PROBE_RAN = 0x100 };
+
+/// The most operations in one submit.
+void tdi_gpu_limit_submits(tdi_gpu *gpu, uint64_t operations);
+
 typedef struct {
     tdi_buffer *buffer;
     uint64_t offset, size;
@@ -95,6 +108,9 @@ typedef struct {
     uint32_t grid[3];
     uint64_t operations; ///< An estimate, or 0. Heavy steps are spread over submits, for the watchdog.
     uint32_t cleared;    ///< Bit i: a dispatch finds binding i filled with zeros.
+    /// For recordings only. A dispatch also binds this texture's depth, and a copy is between it and
+    /// `bindings[0]`, whatever `offset` it names.
+    const td_texture_copy *texels;
 } tdi_work;
 
 /// Checks the steps against the device's limits and adds them to the batch: all, or on failure none.
@@ -178,34 +194,30 @@ td_status tdi_recording_encode(tdi_gpu *gpu, tdi_recording *recording, void *enc
 
 bool tdi_buffer_has_held_writes(tdi_buffer *buffer);
 
-typedef enum {
-    TDI_FORMAT_OTHER,
-    TDI_FORMAT_RGBA8_UNORM, ///< Or its sRGB twin, whose bytes are copied alike.
-    TDI_FORMAT_BGRA8_UNORM,
-    TDI_FORMAT_R32_FLOAT,
-    TDI_FORMAT_RGBA16_FLOAT,
-    TDI_FORMAT_RGBA32_FLOAT,
-} tdi_texture_format;
+/// Counts as a read by the batch: the uploads that are held back for the buffer join that.
+void tdi_buffer_settle(tdi_gpu *gpu, tdi_buffer *buffer);
 
-typedef struct {
-    uint32_t format; ///< A tdi_texture_format.
-    uint32_t usage;  ///< WebGPU's texture usage bits.
-    uint32_t width, height, layers, mip_levels, samples;
-    uint32_t dimensions; ///< 1, 2 or 3.
-} tdi_texture_info;
+/// Holds back again the uploads that went into the encoder.
+td_status tdi_gpu_discard_encoder(tdi_gpu *gpu, void *encoder, td_error *error);
 
-typedef struct {
-    uint64_t offset; ///< A multiple of 256, as is `row_bytes`.
-    void *texture;
-    tdi_buffer *buffer;
-    uint32_t row_bytes;
-    uint32_t mip_level, layer, first_row, width, height;
-    uint32_t to_texture; ///< Else from it.
-} tdi_texture_copy;
+/// WebGPU's texture usage bits.
+enum { TDI_TEXTURE_COPY_SRC = 0x1, TDI_TEXTURE_COPY_DST = 0x2, TDI_TEXTURE_BINDING = 0x4 };
 
-/// Neither is for the CPU backend. The copy comes after all that is in the batch, and is submitted.
-void tdi_texture_describe(tdi_gpu *gpu, void *texture, tdi_texture_info *info);
-td_status tdi_gpu_copy_texture(tdi_gpu *gpu, const tdi_texture_copy *copy, td_error *error);
+td_texture_info tdi_texture_describe(tdi_gpu *gpu, void *texture);
+void tdi_texture_retain(tdi_gpu *gpu, void *texture);
+void tdi_texture_release(tdi_gpu *gpu, void *texture);
+
+/// TD_ERROR_USAGE, naming both sets, unless the texture has the usage `needed`.
+td_status tdi_texture_check_usage(const td_texture_info *info, uint32_t needed, const char *op,
+                                  td_error *error);
+td_status tdi_recording_replace_texture(tdi_gpu *gpu, tdi_recording *recording, void *recorded,
+                                        void *replacement, td_error *error);
+
+td_status tdi_gpu_set_error_handler(tdi_gpu *gpu, void (*handler)(void *user, const td_error *error),
+                                    void *user, td_error *error);
+
+/// Whether each can import the other's buffers.
+bool tdi_gpu_shares_device(const tdi_gpu *gpu, const tdi_gpu *other);
 
 // ---- Seeing what happens
 

@@ -69,6 +69,7 @@ td_status tdi_dispatch_check(const tdi_gpu *gpu, const tdi_work *work, td_error 
 }
 
 td_status tdi_work_check(const tdi_gpu *gpu, const tdi_work *work, td_error *error) {
+    if (!work->pipeline && work->texels) return check_range(work->bindings, "texture", 256, 4, error);
     if (!work->pipeline) return check_copy(gpu, work, error);
     TDI_TRY(tdi_dispatch_check(gpu, work, error));
     return check_bindings(gpu, work, error);
@@ -76,7 +77,7 @@ td_status tdi_work_check(const tdi_gpu *gpu, const tdi_work *work, td_error *err
 
 void *tdi_group_create(tdi_gpu *gpu, const tdi_work *work, const tdi_block *uniforms, td_error *error) {
     // The same window for every kernel, so that a group does not depend on the size of the uniforms.
-    td_group_entry entries[1 + TDI_MAX_BINDINGS] = {
+    td_group_entry entries[2 + TDI_MAX_BINDINGS] = {
         {.size = TDI_MAX_UNIFORM_BYTES, .buffer = uniforms->buffer.handle}};
     uint32_t count = work->pipeline->desc.binding_count;
     for (uint32_t i = 0; i < count; i++) {
@@ -84,6 +85,10 @@ void *tdi_group_create(tdi_gpu *gpu, const tdi_work *work, const tdi_block *unif
         entries[i + 1] = (td_group_entry){
             .offset = binding->offset, .size = binding->size, .buffer = binding->buffer->handle};
     }
+    if (work->texels)
+        entries[++count] = (td_group_entry){.texture = work->texels->texture,
+                                            .mip_level = work->texels->mip_level,
+                                            .layer = work->texels->first_layer};
     return gpu->device->calls->create_group(gpu->device, work->pipeline->handle, entries, count + 1, error);
 }
 

@@ -1,9 +1,9 @@
-// The bounded cache of compiled kernels.
+// The bounded cache of compiled kernels, and their warm-up.
 #include <string.h>
 
 #include "gpu/state.h"
 
-enum { MOST_PIPELINES = 1024 };
+enum { MOST_PIPELINES = 1024, WARM_UP_BINDING_BYTES = 256 };
 
 void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline) {
     if (!pipeline || --pipeline->references > 0) return;
@@ -23,6 +23,7 @@ static void shrink_cache(tdi_gpu *gpu, size_t keep) {
 void tdi_pipelines_drop(tdi_gpu *gpu) {
     shrink_cache(gpu, 0);
     tdi_map_free(&gpu->pipelines);
+    for (int i = 0; i < 2; i++) tdi_block_release(gpu, gpu->warm_up.buffers[i]);
 }
 
 tdi_pipeline *tdi_pipeline_find(tdi_gpu *gpu, const void *key, size_t key_size) {
@@ -81,6 +82,48 @@ td_status tdi_pipeline_check(const tdi_gpu *gpu, const tdi_pipeline *pipeline, t
     td_device *device = gpu->device;
     return device->calls->check_pipeline ? device->calls->check_pipeline(device, pipeline->handle, error)
                                          : TD_OK;
+}
+
+// Some drivers, such as lavapipe, make a kernel's machine code only at its first dispatch, even an empty one.
+td_status tdi_warm_up(tdi_gpu *gpu, const tdi_work *work, td_error *error) {
+    tdi_pipeline *pipeline = work->pipeline;
+    if (pipeline->is_warm || !tdi_gpu_can_wait(gpu)) return TD_OK;
+    td_error cause;
+    tdi_binding bindings[TDI_MAX_BINDINGS];
+    for (uint32_t i = 0; i < pipeline->desc.binding_count; i++) {
+        tdi_block **block = &gpu->warm_up.buffers[pipeline->desc.writable >> i & 1];
+        if (!*block)
+            *block = tdi_block_create(gpu, (uint64_t)TDI_MAX_BINDINGS * WARM_UP_BINDING_BYTES,
+                                      TDI_USAGE_STORAGE, "treadle warm-up", &cause);
+        if (!*block) return tdi_pass(error, &cause);
+        bindings[i] =
+            (tdi_binding){&(*block)->buffer, (uint64_t)i * WARM_UP_BINDING_BYTES, WARM_UP_BINDING_BYTES};
+    }
+    tdi_work empty = {.pipeline = pipeline, .bindings = bindings, .texels = work->texels};
+    void *group = tdi_group_create(gpu, &empty, gpu->batch.ring, &cause);
+    if (!group) return tdi_pass(error, &cause);
+    td_command dispatch = tdi_command_for(&empty, group, 0);
+    td_command_list list = {.commands = &dispatch, .count = 1, .label = "treadle warm-up"};
+    td_status status = tdi_submit_apart(gpu, &list, error);
+    gpu->device->calls->release(gpu->device, TD_OBJECT_GROUP, group);
+    if (status == TD_OK) pipeline->is_warm = gpu->warm_up.is_under_way = true;
+    return status;
+}
+
+void tdi_warm_up_wait(tdi_gpu *gpu) {
+    if (gpu->warm_up.is_under_way && tdi_gpu_check(gpu, NULL) == TD_OK)
+        gpu->device->calls->wait(gpu->device, NULL);
+    gpu->warm_up.is_under_way = false;
+}
+
+td_status tdi_pipelines_warm_up(tdi_gpu *gpu, tdi_pipeline *const *pipelines, size_t count, td_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        TDI_TRY(tdi_pipeline_await(gpu, pipelines[i], error));
+        TDI_TRY(tdi_pipeline_check(gpu, pipelines[i], error));
+        TDI_TRY(tdi_warm_up(gpu, &(tdi_work){.pipeline = pipelines[i]}, error));
+    }
+    tdi_warm_up_wait(gpu);
+    return TD_OK;
 }
 
 void tdi_gpu_each_pipeline(tdi_gpu *gpu, void (*visit)(void *user, const td_pipeline_desc *desc),

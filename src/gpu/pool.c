@@ -226,6 +226,7 @@ void *tdi_buffer_give(tdi_gpu *gpu, tdi_buffer *buffer) {
 void tdi_block_release(tdi_gpu *gpu, tdi_block *block) {
     if (!block || --block->references > 0) return;
     if (block->held_writes) (block->buffer.shared ? tdi_held_apply : tdi_held_drop)(gpu, block);
+    if (block->encoded) tdi_encoded_forget(gpu, block, 0, UINT64_MAX);
     if (block->counted) gpu->stats->bytes_live -= block->buffer.size;
     bool fits = block->buffer.size + gpu->stats->bytes_pooled <= room_in_budget(gpu);
     if (block->reusable && !block->buffer.shared && !block->encoded && fits)

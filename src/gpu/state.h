@@ -14,9 +14,6 @@ enum {
     TDI_POOL_CLASSES = 8 * 42,
 };
 
-// A desktop's watchdog resets the GPU when one submit runs for about two seconds.
-#define TDI_MOST_OPERATIONS ((uint64_t)1 << 38)
-
 /// A place in a circular list, whose head is one too.
 typedef struct tdi_link {
     struct tdi_link *next, *previous;
@@ -60,6 +57,7 @@ struct tdi_pipeline {
     uint32_t references;
     uint64_t batch;
     bool is_compiled;
+    bool is_warm;          ///< It has been dispatched, so the driver has nothing left to compile.
     td_pipeline_desc desc; ///< Its strings follow the struct.
 };
 
@@ -80,6 +78,13 @@ typedef struct {
     tdi_block *source, *target;
     uint64_t source_offset, target_offset, size;
 } tdi_held_write;
+
+/// One that has gone into the application's encoder, which it retains, and which may yet be discarded.
+typedef struct {
+    tdi_held_write write;
+    void *encoder;
+    uint64_t encoder_number;
+} tdi_encoded_write;
 
 struct tdi_gpu {
     td_device *device;
@@ -104,7 +109,7 @@ struct tdi_gpu {
         td_command commands[TDI_BATCH_COMMANDS];
         const tdi_pipeline *pipelines[TDI_BATCH_COMMANDS];
         size_t count;
-        uint64_t operations;
+        uint64_t operations, most_operations;
         uint64_t in_hand;       ///< Operations that were submitted early since the last flush.
         uint64_t bytes_written; ///< By queue writes that no submit has followed.
         bool has_recording;     ///< Recordings do not mark what they use, so anything may be in use.
@@ -116,6 +121,7 @@ struct tdi_gpu {
 
     struct {
         TDI_LIST(tdi_held_write) writes;
+        TDI_LIST(tdi_encoded_write) encoded; ///< No two overlap each other, or a later upload.
         tdi_block *page;
         uint64_t used;
     } held;
@@ -131,22 +137,38 @@ struct tdi_gpu {
         bool overtaken;  ///< Treadle's own work has since clashed with what that one holds.
     } encoder;
 
+    struct {
+        uint32_t known, failed;              ///< td_probe bits.
+        td_mapping answers[TDI_PROBE_COUNT]; ///< On their way, by the lowest bit that each tests.
+    } probes;
+
+    struct {
+        tdi_block *buffers[2]; ///< For empty dispatches to read, and to write.
+        bool is_under_way;
+    } warm_up;
+
     tdi_recording *last_run; ///< Since the last wait.
     struct tdi_profiler *profiler;
 };
 
 static inline bool tdi_gpu_is_host(const tdi_gpu *gpu) { return gpu->info.backend == TD_BACKEND_CPU; }
 
+/// Forgets the encoded writes to a range of `target`, which something later has replaced. The list of them
+/// must have room for one more, unless the range starts at 0.
+void tdi_encoded_forget(tdi_gpu *gpu, const tdi_block *target, uint64_t begin, uint64_t end);
+
 /// Notes a use by work that Treadle submits, and that so runs before an encoder that is still open.
 static inline void tdi_block_note_use(tdi_gpu *gpu, const tdi_block *block, bool writes) {
     uint64_t clashing = writes ? block->encoded : block->encoded_write;
     gpu->encoder.overtaken |= clashing && clashing == gpu->encoder.number;
+    if (writes && block->encoded) tdi_encoded_forget(gpu, block, 0, UINT64_MAX);
 }
 
 static inline uint32_t tdi_work_buffers(const tdi_work *work) {
-    return work->pipeline ? work->pipeline->desc.binding_count : 2;
+    return work->pipeline ? work->pipeline->desc.binding_count : work->texels ? 1 : 2;
 }
 static inline bool tdi_work_writes(const tdi_work *work, uint32_t binding) {
+    if (work->texels) return !work->texels->to_texture;
     return (work->pipeline ? work->pipeline->desc.writable : 2) >> binding & 1;
 }
 
@@ -172,6 +194,14 @@ void tdi_block_release(tdi_gpu *gpu, tdi_block *block);
 // pipeline.c
 void tdi_pipelines_drop(tdi_gpu *gpu);
 td_status tdi_pipeline_await(const tdi_gpu *gpu, tdi_pipeline *pipeline, td_error *error);
+
+/// Submits an empty dispatch of the step's pipeline, unless that is warm. tdi_warm_up_wait follows the last.
+td_status tdi_warm_up(tdi_gpu *gpu, const tdi_work *work, td_error *error);
+void tdi_warm_up_wait(tdi_gpu *gpu);
+
+// probe.c
+td_status tdi_probes_force(uint32_t *failed, const char *names, td_error *error);
+void tdi_probes_cancel(tdi_gpu *gpu);
 
 // group.c
 /// Checks a step against the limits and WebGPU's rules, since an invalid submit ends the process.
@@ -199,6 +229,10 @@ void tdi_batch_submit(tdi_gpu *gpu);
 
 /// Submits commands at once, ahead of what the batch holds.
 void tdi_submit_list(tdi_gpu *gpu, const td_command_list *list);
+
+/// The same for commands that nothing relies on yet, so that only a loss outlasts their failure. It counts in
+/// no statistic.
+td_status tdi_submit_apart(tdi_gpu *gpu, const td_command_list *list, td_error *error);
 
 static inline bool tdi_batch_uses(const tdi_gpu *gpu, uint64_t last_batch) {
     return last_batch == gpu->batch.id || gpu->batch.has_recording;

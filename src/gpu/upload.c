@@ -85,6 +85,11 @@ void tdi_held_apply(tdi_gpu *gpu, tdi_block *target) {
     tdi_held_drop(gpu, target);
 }
 
+void tdi_buffer_settle(tdi_gpu *gpu, tdi_buffer *buffer) {
+    tdi_held_apply(gpu, tdi_block_of(buffer));
+    tdi_block_note_use(gpu, tdi_block_of(buffer), false);
+}
+
 static td_status hold(tdi_gpu *gpu, tdi_block *target, uint64_t offset, const void *data, size_t size,
                       td_error *error) {
     uint64_t padded = (uint64_t)tdi_round_up((int64_t)size, 4);
@@ -93,13 +98,16 @@ static td_status hold(tdi_gpu *gpu, tdi_block *target, uint64_t offset, const vo
             error, TD_ERROR_LIMIT,
             "write: %d writes to parts of one buffer already wait for a program to be encoded or run",
             MOST_HELD);
-    if (!TDI_RESERVE(gpu->allocator, gpu->held.writes, 1)) return tdi_fail_memory(error, "write");
+    if (!TDI_RESERVE(gpu->allocator, gpu->held.writes, 1) ||
+        !TDI_RESERVE(gpu->allocator, gpu->held.encoded, 1))
+        return tdi_fail_memory(error, "write");
     TDI_TRY(tdi_held_reserve(gpu, padded, error));
     tdi_held_write write = {gpu->held.page, target, gpu->held.used, offset, padded};
     TDI_TRY(write_chunks(gpu, write.source, write.source_offset, data, size, error));
     gpu->held.used += padded;
     write.source->references++;
     remove_held(gpu, target, offset, offset + padded);
+    tdi_encoded_forget(gpu, target, offset, offset + padded);
     gpu->held.writes.items[gpu->held.writes.count++] = write;
     target->held_writes++;
     return TD_OK;

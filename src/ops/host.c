@@ -197,13 +197,27 @@ static td_status read_storage(void *user, void *into, size_t size, td_error *err
     return tdi_download_now(from->context, from->storage, from->offset - (int64_t)size, into, size, error);
 }
 
+static td_tensor *carry(td_tensor *whole, departure *from, td_context *context) {
+    TDI_CHECK(context, tdi_context_check(context, "to_context", false, &error));
+    if (context->recording || !td_size(whole) ||
+        !tdi_gpu_shares_device(context->graph.gpu, from->context->graph.gpu))
+        return td_from_reader(context, td_dtype_of(whole), td_shape(whole), read_storage, from);
+    td_tensor *moved = tdi_empty(context, td_dtype_of(whole), td_shape(whole));
+    tdi_storage *storage;
+    TDI_CHECK(context, td_check(moved, &error));
+    TDI_CHECK(context, tdi_storage_of(moved, &storage, &error));
+    TDI_CHECK(context, tdi_copy_on_device(from->context, from->storage, context, storage,
+                                          tdi_node_bytes(tdi_node_of(moved)), &error));
+    return moved;
+}
+
 static td_tensor *arrive(td_tensor *x, td_context *context, td_layout layout) {
     TDI_CHECK(context, tdi_tensor_check(x, "to_context", true, &error));
     td_tensor *whole = layout == TD_LAYOUT_KEPT ? td_storage(x) : td_contiguous(x);
     departure from = {.context = x->context};
     TDI_CHECK(context, td_check(whole, &error));
     TDI_CHECK(context, tdi_storage_of(whole, &from.storage, &error));
-    td_tensor *moved = td_from_reader(context, td_dtype_of(whole), td_shape(whole), read_storage, &from);
+    td_tensor *moved = carry(whole, &from, context);
     return layout == TD_LAYOUT_KEPT && !tdi_is_poison(moved)
                ? tdi_view_of(moved, x->edge.dtype, &x->edge.view)
                : moved;

@@ -9,9 +9,6 @@
 
 enum { TDI_NONE = -1, TDI_MAX_HOST_OPERANDS = 324 };
 
-/// The most operations in a launch: a desktop's watchdog resets the GPU after about 2 s.
-#define TDI_MOST_WORK 0x1p38
-
 /// A storage that the kernel uses. Two operands are one storage only if they have no segment in common.
 typedef struct {
     int32_t slot; ///< In the plan.

@@ -214,7 +214,7 @@ td_status tdi_add_launches(tdi_planner *planner, const tdi_kernel *kernel, td_er
     bool may_help =
         kernel->operand_count <= tdi_most_bindings(planner) && planner->kernels.count < MOST_LAUNCHES;
     cut along = {0};
-    if (fits && kernel->work <= TDI_MOST_WORK) return emit(planner, &bound, error);
+    if (fits && kernel->work <= planner->options->most_operations) return emit(planner, &bound, error);
     if (!may_help || !choose_cut(kernel, &along))
         return fits ? emit(planner, &bound, error) : refuse(planner, kernel, bindings, error);
 

@@ -1,6 +1,7 @@
 #include "run/context.h"
 
 #include "run/program.h"
+#include "wgsl/probes.h"
 
 td_context *td_context_create(const td_context_desc *given, td_error *error) {
     td_context_desc desc = {.struct_size = sizeof desc};
@@ -94,6 +95,10 @@ void td_context_stats(const td_context *context, td_stats *stats) {
         now.plans_cached = context->plans.count;
     }
     if (stats) tdi_write_descriptor(stats, &now, sizeof now);
+}
+
+uint32_t td_context_probe(td_context *context) {
+    return context && !context->ended ? tdi_probes_failed(context->target) : 0;
 }
 
 void td_context_trim(td_context *context, uint64_t keep_bytes) {

@@ -35,6 +35,7 @@ struct td_context {
     tdi_variable *variables;
     bool unsettled; ///< Some may have pending work.
     struct td_program *programs;
+    struct td_program *recorded; ///< The one whose step is running in td_record.
     bool recording, destroy_after_step;
     uint64_t first_recorded_id;
 

@@ -36,9 +36,9 @@ static td_status run(td_context *context, tdi_executable *executable, td_error *
 }
 
 static td_status check(td_context *context, tdi_executable *executable, td_error *error) {
-    for (size_t i = 0; executable->pipelines && i < executable->plan.kernel_count; i++)
-        TDI_TRY(tdi_pipeline_check(context->graph.gpu, executable->pipelines[i], error));
-    return TD_OK;
+    if (!executable->pipelines) return TD_OK;
+    return tdi_pipelines_warm_up(context->graph.gpu, executable->pipelines, executable->plan.kernel_count,
+                                 error);
 }
 
 static td_status evaluate(td_context *context, tdi_node *const *targets, size_t count, bool runs,

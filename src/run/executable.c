@@ -1,12 +1,15 @@
 // Makes and compiles plans, and caches them by the shape of their graph.
 #include "run/executable.h"
 
+#include "wgsl/probes.h"
+
 enum { MOST_PLANS = 1024, MOST_PLANNED_STEPS = 131072 };
 
 td_status tdi_plan_for(td_context *context, const tdi_pending *pending, tdi_plan *plan, size_t *step_count,
                        td_error *error) {
     const tdi_target *target = context->target;
     tdi_plan_options options = {.limits = context->graph.limits,
+                                .most_operations = (double)target->most_operations,
                                 .fuse = target->fuses,
                                 .reuse = target->reuses_buffers,
                                 .caps_loops = target->caps_loops,
@@ -20,16 +23,20 @@ td_status tdi_plan_for(td_context *context, const tdi_pending *pending, tdi_plan
     return status;
 }
 
+static bool passes(const void *target, td_probe probe) { return tdi_probe_passes(target, probe); }
+
 td_status tdi_load_library(td_context *context, td_error *error) {
     tdi_target *target = context->target;
     if (!target->library)
-        target->library = tdi_library_create(&context->allocator, target->f64, target->fast_math);
+        target->library = tdi_library_create(
+            &context->allocator,
+            &(tdi_library_options){target->has_native_f64, target->fast_math, passes, target});
     return target->library ? TD_OK : tdi_fail_memory(error, "compile");
 }
 
 static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kernel, const tdi_shader *shader,
-                                     tdi_text *text, td_error *error) {
-    size_t key_size = text->length;
+                                     const tdi_text *key, tdi_text *text, td_error *error) {
+    tdi_append(text, key->bytes, key->length);
     tdi_library_link(context->target->library, text);
     if (text->failed) {
         tdi_fail_memory(error, "compile");
@@ -42,7 +49,7 @@ static tdi_pipeline *create_pipeline(td_context *context, const tdi_kernel *kern
     for (int32_t i = 0; i < kernel->operand_count; i++)
         for (int32_t segment = 0; segment < kernel->operands[i].segment_count; segment++)
             desc.writable |= (uint32_t)kernel->operands[i].written << desc.binding_count++;
-    tdi_pipeline *pipeline = tdi_pipeline_create(context->graph.gpu, text->bytes, key_size, &desc, error);
+    tdi_pipeline *pipeline = tdi_pipeline_create(context->graph.gpu, key->bytes, key->length, &desc, error);
     if (!pipeline) {
         uint32_t line = tdi_wgsl_user_line(desc.wgsl, error->line);
         if (line) tdi_fail(error, error->status, "%s (line %u)", error->message, line);
@@ -64,8 +71,10 @@ static td_status compile(td_context *context, tdi_executable *executable, tdi_te
         TDI_TRY(tdi_wgsl_generate(kernel, context->target, &plan->arena, text, shader, error));
         if (text->failed || plan->arena.failed) return tdi_fail_memory(error, "compile");
         tdi_pipeline *pipeline = tdi_pipeline_find(context->graph.gpu, text->bytes, text->length);
+        tdi_text linked = {.allocator = &context->allocator};
         executable->pipelines[i] =
-            pipeline ? pipeline : create_pipeline(context, kernel, shader, text, error);
+            pipeline ? pipeline : create_pipeline(context, kernel, shader, text, &linked, error);
+        tdi_text_free(&linked);
         if (!executable->pipelines[i]) return error->status;
         executable->uniform_words += shader->uniform_bytes / 4;
         for (int32_t o = 0; o < kernel->operand_count; o++)

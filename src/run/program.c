@@ -18,8 +18,11 @@ static td_status begin_recording(td_context *context, td_error *error) {
 
 static void end_recording(td_context *context) {
     td_error cause;
-    tdi_fail(&cause, TD_ERROR_STATE, "eval: the tensor depends on an assignment inside a recorded step");
+    tdi_fail(&cause, TD_ERROR_STATE,
+             "eval: the tensor depends on an assignment inside a recorded step, or on a texture read there");
     tdi_failure *failure = tdi_failure_create(&context->allocator, &cause);
+    tdi_texels_end_step(context->recorded, failure ? failure : &context->out_of_memory_cause);
+    context->recorded = NULL;
     for (tdi_variable *variable = context->variables, *next; variable; variable = next) {
         next = variable->next;
         tdi_node *before = variable->before_recording;
@@ -74,11 +77,7 @@ static td_status bind(td_program *program, td_error *error) {
                                                                 pending, program->launch_memory, error)
                                               : tdi_fail_memory(error, "record");
     if (program->launch.fault_slot != TDI_NONE) context->faults.slots[program->launch.fault_slot].programs++;
-    if (status == TD_OK && !tdi_on_host(context)) {
-        program->recording = tdi_recording_create(context->graph.gpu, program->launch.work,
-                                                  executable->plan.kernel_count, error);
-        if (!program->recording) status = error->status;
-    }
+    if (status == TD_OK && !tdi_on_host(context)) status = tdi_texels_bind(program, error);
     tdi_executable_release(context, executable);
     return status;
 }
@@ -107,6 +106,7 @@ static td_status compile(td_program *program, td_error *error) {
 static td_status record(td_program *program, td_step step, void *user, td_error *error) {
     td_context *context = program->context;
     TDI_TRY(begin_recording(context, error));
+    context->recorded = program;
     td_scope scope = td_scope_begin(context);
     error->status = TD_OK;
     td_status status = step(context, user, error);
@@ -175,6 +175,7 @@ void tdi_program_abandon(td_program *program) {
     if (program->recording) tdi_recording_destroy(context->graph.gpu, program->recording);
     if (program->launch.fault_slot != TDI_NONE) context->faults.slots[program->launch.fault_slot].programs--;
     tdi_launch_release(context, &program->launch);
+    tdi_texels_release(program);
     for (size_t i = 0; i < program->variables.count; i++)
         tdi_variable_release(context, program->variables.items[i].variable);
     tdi_free(&context->allocator, program->variables.items);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/executable.h"
+#include "run/texels.h"
 #include "run/variable.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ struct td_program {
     void *launch_memory;
     tdi_recording *recording; ///< NULL on the CPU backend.
     TDI_LIST(tdi_program_variable) variables;
+    TDI_LIST(tdi_texel_transfer) textures;
     struct td_program *next, **link;
 };
 

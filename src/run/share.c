@@ -1,7 +1,9 @@
 // The device and its encoders, shared with the application.
 #include "run/share.h"
 
+#include "base/arith.h"
 #include "run/program.h"
+#include "run/transfer.h"
 #include "treadle/interop.h"
 
 td_status tdi_sharing_check(const td_context *context, const char *op, bool runs, td_error *error) {
@@ -28,6 +30,12 @@ td_status td_context_lend(td_context *context, td_device_handles *handles, td_er
     td_device_handles full = {sizeof full, own.instance, own.adapter, own.device, own.queue};
     tdi_write_descriptor(handles, &full, sizeof full);
     return TD_OK;
+}
+
+td_status td_context_set_error_handler(td_context *context, td_error_handler handler, void *user,
+                                       td_error *error) {
+    TDI_TRY(tdi_sharing_check(context, "context_set_error_handler", false, error));
+    return tdi_gpu_set_error_handler(context->graph.gpu, handler, user, error);
 }
 
 void td_context_report_loss(td_context *context, const char *reason) {
@@ -63,4 +71,42 @@ td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *
     TDI_TRY(tdi_recording_encode(context->graph.gpu, program->recording, encoder, error));
     tdi_launch_spread_doubt(context, &program->launch);
     return TD_OK;
+}
+
+td_status td_program_replace_texture(td_program *program, struct WGPUTextureImpl *recorded,
+                                     struct WGPUTextureImpl *replacement, td_error *error) {
+    if (!program || !recorded || !replacement)
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "program_replace_texture: %s is NULL",
+                        program ? "a texture" : "the program");
+    TDI_TRY(tdi_sharing_check(program->context, "program_replace_texture", true, error));
+    return tdi_recording_replace_texture(program->context->graph.gpu, program->recording, recorded,
+                                         replacement, error);
+}
+
+td_status td_discard_encoder(td_context *context, struct WGPUCommandEncoderImpl *encoder, td_error *error) {
+    TDI_TRY(tdi_sharing_check(context, "discard_encoder", true, error));
+    if (!encoder) return tdi_fail(error, TD_ERROR_ARGUMENT, "discard_encoder: the encoder is NULL");
+    return tdi_gpu_discard_encoder(context->graph.gpu, encoder, error);
+}
+
+// The source's buffer may go back to its pool at once, so both contexts submit.
+td_status tdi_copy_on_device(td_context *from, tdi_storage *source, td_context *to, tdi_storage *target,
+                             int64_t bytes, td_error *error) {
+    if (source->doubt.checks) TDI_TRY(tdi_download_now(from, source, 0, NULL, 0, error));
+    for (size_t i = 0; i < source->segment_count; i++)
+        tdi_buffer_settle(from->graph.gpu, source->segments[i].buffer);
+    TDI_TRY(tdi_gpu_submit(from->graph.gpu, error));
+    tdi_gpu *gpu = to->graph.gpu;
+    for (int64_t done = 0, words = tdi_round_up(bytes, 4); done < words;) {
+        tdi_binding ends[] = {tdi_storage_locate(source, done, words - done), {0}};
+        ends[1] = tdi_storage_locate(target, done, (int64_t)ends[0].size);
+        ends[0].size = ends[1].size;
+        ends[0].buffer = tdi_buffer_import(gpu, ends[0].buffer->handle, error);
+        if (!ends[0].buffer) return TD_ERROR_MEMORY;
+        td_status status = tdi_gpu_enqueue(gpu, &(tdi_work){.bindings = ends}, 1, error);
+        tdi_buffer_release(gpu, ends[0].buffer);
+        TDI_TRY(status);
+        done += (int64_t)ends[1].size;
+    }
+    return tdi_gpu_submit(gpu, error);
 }

@@ -4,14 +4,15 @@
 //
 // Up to the next directive (`//! end` will do), each declaration exists once per combination, with the
 // capital letters replaced wherever one is a whole name or stands between a name's underscores.
-// A declaration that is written out wins over a repeated one, and an overlay's wins over both.
+// A declaration that is written out wins over a repeated one, and an overlay's wins over both. An overlay
+// that depends on a probe gives alternatives, and the probe runs when a kernel needs one of them.
 #include "wgsl/library.h"
 
 #include <string.h>
 
 #include "base/map.h"
 
-enum { MAX_LETTERS = 4, BUCKET_COUNT = 2048, OVERLAY_RANK = 2 };
+enum { MAX_LETTERS = 4, BUCKET_COUNT = 2048, OVERLAY_RANK = 2, MAX_ALIASES = 64 };
 
 typedef struct {
     const char *start, *end;
@@ -29,11 +30,15 @@ typedef struct {
     uint32_t name_at, name_length; ///< In the library's `names`.
     uint32_t chain;                ///< The next in its bucket, counted from 1.
     uint32_t rank;
+    uint32_t alternative; ///< Counted from 1. It is taken if its `probe` answers `if_passed`.
+    td_probe probe;
+    bool if_passed;
     uint64_t linked; ///< The last link whose kernel got this declaration, or had its own.
 } declaration;
 
 struct tdi_library {
     const td_allocator *allocator;
+    tdi_library_options options;
     TDI_LIST(declaration) declarations;
     tdi_text names;
     uint64_t link_count;
@@ -140,6 +145,10 @@ static bool add(tdi_library *library, declaration entry, span pattern) {
     entry.rank += entry.substitution.count == 0;
 
     declaration *rival = find(library, name);
+    if (rival && entry.probe) {
+        rival->alternative = (uint32_t)library->declarations.count + 1;
+        return TDI_PUSH(library->allocator, library->declarations, entry);
+    }
     if (rival) {
         entry.chain = rival->chain;
         if (entry.rank > rival->rank) *rival = entry;
@@ -173,7 +182,7 @@ static bool add_each(tdi_library *library, declaration entry, span pattern, cons
     return true;
 }
 
-static bool index_file(tdi_library *library, const char *at, uint32_t rank) {
+static bool index_file(tdi_library *library, const char *at, declaration kind) {
     const char *clauses = "";
     for (span token = next_token(at); *token.start; token = next_token(at)) {
         at = token.end;
@@ -182,37 +191,44 @@ static bool index_file(tdi_library *library, const char *at, uint32_t rank) {
         span name = declared_name(token);
         if (!length_of(name)) continue;
         at = declaration_end(at);
-        if (!add_each(library, (declaration){.source = {token.start, at}, .rank = rank}, name, clauses))
-            return false;
+        kind.source = (span){token.start, at};
+        if (!add_each(library, kind, name, clauses)) return false;
     }
     return true;
 }
 
-static bool index_files(tdi_library *library, tdi_f64_support f64, bool fast_math) {
+static bool index_files(tdi_library *library) {
     for (const tdi_wgsl_file *file = tdi_wgsl_files; file->path; file++)
         if (starts_with(file->path, "math/") && !starts_with(file->path, "math/overlays/") &&
-            !index_file(library, file->text, 0))
+            !index_file(library, file->text, (declaration){0}))
             return false;
+    bool f64 = library->options.native_f64;
     const struct {
         const char *path;
         bool wanted;
+        declaration kind;
     } overlays[] = {
-        {"math/overlays/native_f64.wgsl", f64 != TDI_F64_EMULATED},
-        {"math/overlays/native_subnormals.wgsl", f64 == TDI_F64_NATIVE},
-        {"math/overlays/fast.wgsl", fast_math},
+        {"math/overlays/native_f64.wgsl", f64, {.rank = OVERLAY_RANK}},
+        {"math/overlays/fast.wgsl", library->options.fast_math, {.rank = OVERLAY_RANK}},
+        {"math/overlays/native_subnormals.wgsl", f64, {.probe = TD_PROBE_F64_SUBNORMALS, .if_passed = true}},
+        {"math/overlays/long_division.wgsl", f64, {.probe = TD_PROBE_F64_DIVISION}},
+        {"math/overlays/ordered_f64.wgsl", f64, {.probe = TD_PROBE_SUM_ORDER}},
+        {"math/overlays/ordered.wgsl", !library->options.fast_math, {.probe = TD_PROBE_SUM_ORDER}},
+        {"math/overlays/unfused.wgsl", true, {.probe = TD_PROBE_FMA}},
     };
     for (size_t i = 0; i < TDI_COUNT(overlays); i++) {
         const char *text = overlays[i].wanted ? tdi_wgsl_source(overlays[i].path) : NULL;
-        if (text && !index_file(library, text, OVERLAY_RANK)) return false;
+        if (text && !index_file(library, text, overlays[i].kind)) return false;
     }
     return true;
 }
 
-tdi_library *tdi_library_create(const td_allocator *allocator, tdi_f64_support f64, bool fast_math) {
+tdi_library *tdi_library_create(const td_allocator *allocator, const tdi_library_options *options) {
     tdi_library *library = tdi_alloc(allocator, sizeof *library);
     if (!library) return NULL;
     library->allocator = library->names.allocator = allocator;
-    if (index_files(library, f64, fast_math)) return library;
+    library->options = *options;
+    if (index_files(library)) return library;
     tdi_library_destroy(library);
     return NULL;
 }
@@ -237,6 +253,55 @@ static void mark_own_declarations(tdi_library *library, const char *kernel) {
     }
 }
 
+static const declaration *version_of(const tdi_library *library, const declaration *usual) {
+    if (!usual->alternative) return usual;
+    const declaration *other = &library->declarations.items[usual->alternative - 1];
+    return library->options.passes(library->options.user, other->probe) == other->if_passed ? other : usual;
+}
+
+typedef struct {
+    size_t count;
+    span names[MAX_ALIASES], types[MAX_ALIASES];
+} alias_list;
+
+// An alias that is defined by itself is the compiler's to refuse, so `depth` only has to end the recursion.
+// NOLINTNEXTLINE(misc-no-recursion)
+static void spell_out(tdi_text *into, span text, const alias_list *aliases, int depth) {
+    const char *copied = text.start;
+    span previous = {copied, copied};
+    for (span token = next_token(copied); token.start < text.end;
+         previous = token, token = next_token(token.end)) {
+        size_t i = is_name_part(*token.start) && depth ? 0 : aliases->count;
+        while (i < aliases->count && (length_of(aliases->names[i]) != length_of(token) ||
+                                      memcmp(aliases->names[i].start, token.start, length_of(token)) != 0))
+            i++;
+        if (i == aliases->count || is_word(previous, "alias")) continue;
+        tdi_append(into, copied, (size_t)(token.start - copied));
+        spell_out(into, aliases->types[i], aliases, depth - 1);
+        copied = token.end;
+    }
+    tdi_append(into, copied, (size_t)(text.end - copied));
+}
+
+static void spell_out_aliases(tdi_text *kernel) {
+    enum { DEEPEST = 8 };
+    const char *whole = tdi_string(kernel), *generated = strstr(whole, TDI_USER_TEXT_ENDS);
+    alias_list aliases;
+    aliases.count = 0;
+    for (span token = next_token(generated ? generated : whole); *token.start;
+         token = next_token(token.end)) {
+        if (!is_word(token, "alias") || aliases.count == MAX_ALIASES) continue;
+        span name = next_token(token.end), type = next_token(next_token(name.end).end);
+        aliases.names[aliases.count] = name;
+        aliases.types[aliases.count++] = (span){type.start, type.start + strcspn(type.start, ";")};
+    }
+    if (!aliases.count) return;
+    tdi_text spelled = {.allocator = kernel->allocator};
+    spell_out(&spelled, (span){whole, whole + kernel->length}, &aliases, DEEPEST);
+    tdi_text_free(kernel);
+    *kernel = spelled;
+}
+
 void tdi_library_link(tdi_library *library, tdi_text *kernel) {
     library->link_count++;
     mark_own_declarations(library, tdi_string(kernel));
@@ -249,7 +314,9 @@ void tdi_library_link(tdi_library *library, tdi_text *kernel) {
         if (!needed || needed->linked == library->link_count) continue;
         needed->linked = library->link_count;
         tdi_append(kernel, "\n", 1);
-        expand(kernel, needed->source, &needed->substitution);
+        const declaration *chosen = version_of(library, needed);
+        expand(kernel, chosen->source, &chosen->substitution);
         tdi_append(kernel, "\n", 1);
     }
+    if (!kernel->failed) spell_out_aliases(kernel);
 }

@@ -1,10 +1,5 @@
 #include "wgsl/target.h"
 
-static tdi_f64_support f64_support(const td_device_info *device) {
-    if (!(device->features & TD_FEATURE_F64)) return TDI_F64_EMULATED;
-    return device->is_software ? TDI_F64_FLUSHING : TDI_F64_NATIVE;
-}
-
 void tdi_target_resolve(tdi_target *target, const td_device_info *device, tdi_gpu *gpu, uint32_t flags) {
     bool on_host = device->backend == TD_BACKEND_CPU;
     *target = (tdi_target){
@@ -19,14 +14,17 @@ void tdi_target_resolve(tdi_target *target, const td_device_info *device, tdi_gp
         .may_round_to_int8 = flags & TD_CONTEXT_INT8_MATMUL,
         .caps_loops = !on_host && device->graphics_api != TD_GRAPHICS_API_BROWSER &&
                       (device->is_software || !device->vendor_id),
-        .f64 = f64_support(device),
+        .has_native_f64 = device->features & TD_FEATURE_F64,
+        .gpu = gpu,
         .dialect = tdi_gpu_dialect(gpu),
         .matrices = tdi_gpu_subgroup_matrices(gpu),
     };
+    target->most_operations = (uint64_t)target->tuning.submit_megaoperations << 20;
+    tdi_gpu_limit_submits(gpu, target->most_operations);
 }
 
 int tdi_dtype_cost(const tdi_target *target, td_dtype dtype) {
-    int f64 = target->f64 == TDI_F64_EMULATED ? 64 : 4;
+    int f64 = target->has_native_f64 ? 4 : 64;
     switch (dtype) {
     case TD_I64:
     case TD_U64:

@@ -16,7 +16,9 @@ typedef struct tdi_target {
     /// It may be Mesa 22's lavapipe, which silently ends an invocation's loops after 65,535 iterations in
     /// all. An adopted device need not tell its adapter, and then counts as that.
     bool caps_loops;
-    tdi_f64_support f64;
+    bool has_native_f64;
+    uint64_t most_operations; ///< In one launch, and in one submit.
+    tdi_gpu *gpu;             ///< For probes (wgsl/probes.h).
     const td_dialect *dialect;
     const td_subgroup_matrices *matrices;
     tdi_library *library; ///< Made for the first shader.

@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 #include "wgsl/buffers.h"
+#include "wgsl/probes.h"
 
 const char *tdi_format(tdi_writer *writer, const char *format, ...) {
     va_list arguments, again;
@@ -84,7 +85,7 @@ const char *tdi_writer_literal(tdi_writer *writer, td_dtype dtype, tdi_scalar va
 
 const char *tdi_words_type(int count) { return count == 1 ? "u32" : count == 2 ? "vec2<u32>" : "vec4<u32>"; }
 
-static const char user_text_begins[] = "// The caller's text:\n", user_text_ends[] = "// Generated again:\n";
+static const char user_text_begins[] = "// The caller's text:\n", user_text_ends[] = TDI_USER_TEXT_ENDS;
 
 void tdi_writer_user_text(tdi_writer *writer, const char *wgsl) {
     tdi_print(&writer->user, "%s%s\n%s", user_text_begins, wgsl, user_text_ends);
@@ -102,7 +103,7 @@ uint32_t tdi_wgsl_user_line(const char *text, uint32_t line) {
 }
 
 bool tdi_writer_subgroups(tdi_writer *writer) {
-    writer->subgroups = writer->target->device->features & TD_FEATURE_SUBGROUPS;
+    writer->subgroups = tdi_probe_passes(writer->target, TD_PROBE_SUBGROUPS);
     return writer->subgroups;
 }
 
@@ -138,7 +139,7 @@ static void assemble(tdi_writer *writer, tdi_text *text) {
     writer->shader->is_trusted = !writer->user.length;
     if (writer->subgroups && dialect->subgroup_directive)
         tdi_print(text, "%s\n", dialect->subgroup_directive);
-    if (writer->target->f64 != TDI_F64_EMULATED && dialect->f64_directive)
+    if (writer->target->has_native_f64 && dialect->f64_directive)
         tdi_print(text, "%s\n", dialect->f64_directive);
     if (writer->directives) tdi_print(text, "%s", writer->directives);
     tdi_append(text, writer->user.bytes, writer->user.length);

@@ -38,7 +38,9 @@ static td_status relay_submit(td_device *device, const td_command_list *list, td
 }
 
 static void *relay_pipeline(td_device *device, const td_pipeline_desc *desc, td_error *error) {
-    return RELAY(create_pipeline, desc, error);
+    void *pipeline = RELAY(create_pipeline, desc, error);
+    assert_int_equal(RELAY(await_pipeline, pipeline, error), TD_OK);
+    return pipeline;
 }
 
 static void *relay_group(td_device *device, void *pipeline, const td_group_entry *entries, uint32_t count,

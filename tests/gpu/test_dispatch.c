@@ -15,7 +15,7 @@ static void start_adder(fixture *f, adder *a) {
         put_word(f, a->bindings[i].buffer, 0);
     }
     a->amount = 1;
-    a->work = (tdi_work){add_pipeline(f), a->bindings, &a->amount, {1, 1, 1}, 0, 0};
+    a->work = (tdi_work){add_pipeline(f), a->bindings, &a->amount, {1, 1, 1}, 0, 0, NULL};
 }
 
 static void end_adder(fixture *f, adder *a, uint32_t expected) {
@@ -53,6 +53,7 @@ static void heavy_steps_go_in_separate_submits(void **state) {
     fixture *f = *state;
     adder a;
     start_adder(f, &a);
+    tdi_gpu_limit_submits(f->gpu, (uint64_t)1 << 38);
     a.work.operations = (uint64_t)3 << 36;
     SUCCEEDS(f, tdi_gpu_enqueue(f->gpu, (tdi_work[]){a.work, a.work, a.work, a.work}, 4, &f->error));
     SUCCEEDS(f, tdi_gpu_submit(f->gpu, &f->error));
@@ -86,7 +87,8 @@ static void step_that_would_abort_is_refused_with_its_whole_list(void **state) {
                              &a.amount,
                              {wrong[i].width, 1, 1},
                              0,
-                             0}};
+                             0,
+                             NULL}};
         assert_int_not_equal(tdi_gpu_enqueue(f->gpu, steps, 2, &f->error), TD_OK);
         assert_null(tdi_recording_create(f->gpu, steps, 2, &f->error));
     }

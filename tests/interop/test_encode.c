@@ -149,6 +149,89 @@ static void flush_delivers_a_write_to_an_imported_buffer(void **state) {
     wgpuBufferRelease(buffer);
 }
 
+static void discard(application *app, WGPUCommandEncoder encoder) {
+    SUCCEEDS(app, td_discard_encoder(app->context, encoder, &app->error));
+    wgpuCommandEncoderRelease(encoder);
+}
+
+static void discarded_encoder_loses_no_write(void **state) {
+    application *app = *state;
+    counter c = start_counter(app, zero(app));
+    for (int frame = 0; frame < 40; frame++) {
+        WGPUCommandEncoder encoder = new_encoder(app);
+        if (frame == 1) set(app, c.total, 4);
+        if (frame < 3) set(app, c.digit, frame + 1);
+        if (frame != 9) encode(app, &c, encoder);
+        if (frame == 2) set(app, c.digit, 7);
+        if (frame == 0 || frame == 39)
+            submit(app, encoder);
+        else
+            discard(app, encoder);
+    }
+    assert_tensor_holds(app, c.total, WORDS(47));
+    td_program_destroy(c.program);
+}
+
+static void discarding_brings_back_only_what_no_later_write_replaced(void **state) {
+    application *app = *state;
+    td_tensor *digits = td_variable(td_zeros(app->context, TD_I32, TD_DIMS(5)));
+    counter c = start_counter(app, td_select(digits, 0, 0));
+    WGPUCommandEncoder first = new_encoder(app), skipped = new_encoder(app), last = new_encoder(app);
+    encode(app, &c, first);
+    SUCCEEDS(app, td_write(digits, WORDS(1, 2, 3, 4, 5), &app->error));
+    encode(app, &c, skipped);
+    for (int i = 0; i < 5; i += 2) set(app, td_select(digits, 0, (i + 2) % 6), 9);
+    encode(app, &c, last);
+    submit(app, first);
+    submit(app, last);
+    discard(app, skipped);
+    assert_tensor_holds(app, digits, WORDS(9, 2, 9, 4, 9));
+    td_program_destroy(c.program);
+}
+
+static void keep_error(void *kept, const td_error *error) { *(td_error *)kept = *error; }
+
+static void lent_device_reports_the_applications_errors(void **state) {
+    application *app = *state;
+    td_context *lender = td_context_create(NULL, &app->error);
+    td_device_handles lent = {.struct_size = sizeof lent};
+    td_error kept = {TD_OK};
+    SUCCEEDS(app, td_context_lend(lender, &lent, &app->error));
+    SUCCEEDS(app, td_context_set_error_handler(lender, keep_error, &kept, &app->error));
+    wgpuBufferRelease(wgpuDeviceCreateBuffer(
+        lent.device,
+        &(WGPUBufferDescriptor){.size = 4, .usage = WGPUBufferUsage_MapRead | WGPUBufferUsage_Storage}));
+    assert_int_equal(kept.status, TD_ERROR_DEVICE);
+    assert_non_null(strstr(kept.message, "MAP"));
+    assert_tensor_holds(app, td_negative(td_from_host(lender, TD_I32, TD_DIMS(1), WORDS(5))), WORDS(-5));
+    td_context_destroy(lender);
+    FAILS(app, td_context_set_error_handler(app->context, keep_error, &kept, &app->error), TD_ERROR_STATE,
+          "application's");
+}
+
+static void contexts_on_one_device_exchange_tensors_without_the_host(void **state) {
+    application *app = *state;
+    td_context_desc desc = adopting(app);
+    desc.limits.buffer_bytes = 1024;
+    td_context *other = td_context_create(&desc, &app->error);
+    int16_t expected[1001];
+    for (int i = 0; i < 1001; i++) expected[i] = (int16_t)i;
+    td_stats before = stats_of(app->context);
+    td_scope scope = td_scope_begin(app->context);
+    td_tensor *there = td_to_context(td_iota(app->context, TD_I16, TD_DIMS(1001)), other, TD_LAYOUT_PACKED);
+    td_scope_end(scope, NULL);
+    // It takes the buffer that the first has left.
+    td_tensor *zeros = td_negative(td_zeros(app->context, TD_I16, TD_DIMS(1001)));
+    SUCCEEDS(app, td_eval(&zeros, 1, &app->error));
+    td_tensor *back = td_to_context(there, app->context, TD_LAYOUT_KEPT);
+    assert_int_equal(stats_of(app->context).bytes_downloaded, before.bytes_downloaded);
+    assert_int_equal(stats_of(other).bytes_downloaded + stats_of(other).bytes_uploaded, 0);
+    assert_tensor_holds(app, back, expected, sizeof expected);
+    td_tensor *wrong = td_take(back, td_from_host(app->context, TD_I32, TD_DIMS(1), WORDS(1001)), 0);
+    FAILS(app, td_check(td_to_context(wrong, other, TD_LAYOUT_PACKED), &app->error), TD_ERROR_INDEX, "1001");
+    td_context_destroy(other);
+}
+
 static void lent_device_can_be_adopted(void **state) {
     application *app = *state;
     td_context *lender = td_context_create(NULL, &app->error);
@@ -219,6 +302,10 @@ int main(void) {
         cmocka_unit_test(pending_reader_of_an_input_does_not_disturb_an_earlier_encode),
         cmocka_unit_test(assignment_between_two_encodes_is_an_error_not_a_wrong_order),
         cmocka_unit_test(flush_delivers_a_write_to_an_imported_buffer),
+        cmocka_unit_test(discarded_encoder_loses_no_write),
+        cmocka_unit_test(discarding_brings_back_only_what_no_later_write_replaced),
+        cmocka_unit_test(lent_device_reports_the_applications_errors),
+        cmocka_unit_test(contexts_on_one_device_exchange_tensors_without_the_host),
         cmocka_unit_test(lent_device_can_be_adopted),
         cmocka_unit_test(reported_loss_fails_reads_once_and_later_calls),
         cmocka_unit_test(contexts_on_two_threads_share_a_device),

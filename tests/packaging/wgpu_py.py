@@ -57,6 +57,38 @@ def test_copies_reach_buffers_and_textures(gpu: wgpu.GPUDevice) -> None:
     np.testing.assert_array_equal(td.interop.from_texture(texture), VERTICES)
 
 
+def test_a_program_shades_a_depth_pass_and_survives_a_skipped_frame(gpu: wgpu.GPUDevice) -> None:
+    depth = gpu.create_texture(
+        size=(6, 4, 1), format="depth24plus", usage="RENDER_ATTACHMENT|TEXTURE_BINDING"
+    )
+    first, second = (
+        gpu.create_texture(size=(6, 4, 2), format="rg16float", usage="COPY_SRC|COPY_DST") for _ in "12"
+    )
+    tint = td.variable(td.zeros((2, 1, 1, 2), dtype=td.float32))
+    program = td.record(
+        lambda: td.interop.to_texture(td.interop.from_texture(depth)[..., None] * tint, first, layer=None)
+    )
+    program.replace_texture(first, second)
+    for frame in range(3):
+        encoder = gpu.create_command_encoder()
+        cleared = {
+            "view": depth.create_view(),
+            "depth_clear_value": 0.5,
+            "depth_load_op": "clear",
+            "depth_store_op": "store",
+        }
+        encoder.begin_render_pass(color_attachments=[], depth_stencil_attachment=cleared).end()
+        if frame == 1:
+            td.write(tint, [[[[1, 2]]], [[[3, 4]]]])
+        program.encode(encoder)
+        if frame == 1:
+            td.interop.discard_encoder(encoder)
+        else:
+            gpu.queue.submit([encoder.finish()])
+    expected = np.broadcast_to(np.reshape([0.5, 1, 1.5, 2], (2, 1, 1, 2)), (2, 4, 6, 2))
+    np.testing.assert_array_equal(td.interop.from_texture(second, layer=None), expected)
+
+
 def test_a_buffer_that_would_crash_the_driver_is_refused(gpu: wgpu.GPUDevice) -> None:
     other = wgpu.gpu.request_adapter_sync().request_device_sync()
     for buffer in (

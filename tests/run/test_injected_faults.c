@@ -61,6 +61,8 @@ static void *faulty_pipeline(td_device *device, const td_pipeline_desc *desc, td
     if (!compiled[i].wgsl) {
         compiled[i].wgsl = strdup(desc->wgsl);
         compiled[i].handle = real->create_pipeline(tdi_gpu_device(lender->graph.gpu), desc, error);
+        assert_int_equal(real->await_pipeline(tdi_gpu_device(lender->graph.gpu), compiled[i].handle, error),
+                         TD_OK);
     }
     return counted(compiled[i].handle);
 }

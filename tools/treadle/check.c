@@ -81,11 +81,31 @@ static bool run_case(const check_case *which, td_context *tested, td_context *re
 
 static void print_environment(void) {
     static const char *const names[] = {"TREADLE_BACKEND", "TREADLE_DRIVER", "TREADLE_ADAPTER",
-                                        "TREADLE_LIMITS",  "TREADLE_TUNING", "TREADLE_QUIRKS"};
+                                        "TREADLE_LIMITS",  "TREADLE_TUNING", "TREADLE_SAFE_PATHS"};
     for (size_t i = 0; i < COUNT(names); i++) {
         const char *value = getenv(names[i]);
         if (value && *value) printf("%-22s %s\n", names[i], escaped(value).text);
     }
+}
+
+static void print_probes(td_context *tested, uint32_t features) {
+    static const struct {
+        td_probe probe;
+        uint32_t feature;
+        const char *name;
+    } probes[] = {{TD_PROBE_SUBGROUPS, TD_FEATURE_SUBGROUPS, "subgroups"},
+                  {TD_PROBE_FMA, 0, "fma"},
+                  {TD_PROBE_SUM_ORDER, 0, "sum_order"},
+                  {TD_PROBE_F64_DIVISION, TD_FEATURE_F64, "f64_division"},
+                  {TD_PROBE_F64_SUBNORMALS, TD_FEATURE_F64, "f64_subnormals"}};
+    puts("\nProbes; a safe path is slower, and no fault");
+    fflush(stdout);
+    uint32_t failed = td_context_probe(tested);
+    for (size_t i = 0; i < COUNT(probes); i++)
+        printf("%-20s %s\n", probes[i].name,
+               probes[i].feature & ~features ? "not needed"
+               : failed & probes[i].probe    ? "safe path"
+                                             : "fast path");
 }
 
 static int report(td_context *tested, td_context *reference) {
@@ -95,6 +115,7 @@ static int report(td_context *tested, td_context *reference) {
         return complain(EXIT_REFUSED, "nothing to check: %s; TREADLE_BACKEND=cpu checks the CPU backend",
                         info.fallback_reason);
     print_environment();
+    if (info.backend != TD_BACKEND_CPU) print_probes(tested, info.features);
     int failures = 0;
     puts("\nResults against the CPU backend; the times include compiling");
     for (size_t i = 0; i < check_case_count; i++) failures += !run_case(&check_cases[i], tested, reference);

@@ -32,6 +32,7 @@ typedef struct {
 
 /// Each returns the exit status.
 int run_info(const arguments *given);
+int run_check(const arguments *given);
 int run_inspect(const arguments *given);
 int run_convert(const arguments *given);
 int run_plot(const arguments *given);

@@ -8,7 +8,7 @@
 
 #include "command.h"
 
-enum { INFO = 1, INSPECT = 2, CONVERT = 4, PLOT = 8 };
+enum { INFO = 1, INSPECT = 2, CONVERT = 4, PLOT = 8, CHECK = 64 };
 
 typedef struct {
     unsigned bit;
@@ -20,6 +20,7 @@ typedef struct {
 
 static const command commands[] = {
     {INFO, "info", "", 0, run_info, "Show the device that Treadle would use, with its features and limits."},
+    {CHECK, "check", "", 0, run_check, "Test the device's results and speed, and print a report."},
     {INSPECT, "inspect", " FILE[:NAME]", 1, run_inspect, "List a file's tensors and metadata."},
     {CONVERT, "convert", " IN[:NAME] OUT", 2, run_convert, "Write tensors in another format, dtype or both."},
     {PLOT, "plot", " FILE[:NAME] -o OUT.png", 1, run_plot,

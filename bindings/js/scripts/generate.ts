@@ -29,8 +29,10 @@ const FORMS: Record<string, Form> = {
   "td_tensor*": ["c.tensor", "Operand"],
   "WGPUDeviceImpl*": ['c.object("GPUDevice", "createBuffer")', "GPUDevice"],
   "WGPUBufferImpl*": ["c.buffer", "GPUBuffer"],
-  "WGPUTextureImpl*": ['c.object("GPUTexture", "createView")', "GPUTexture"],
+  "WGPUTextureImpl*": ["c.texture", "GPUTexture"],
+  "WGPUCommandEncoderImpl*": ["c.commandEncoder", "GPUCommandEncoder"],
 };
+const LAYER: Form = ["c.layer", 'number | "all"'];
 const RETURNS: Record<string, [kind: string, type: string]> = {
   "td_tensor*": ["tensor", "Tensor"],
   "td_text*": ["text", "string"],
@@ -167,7 +169,7 @@ class Generator {
       if (implied) return [implied];
       const rule = policy.DEFAULTS.find(([pattern]) => pattern.test(`${name}.${parameter.name}`));
       const fallback = rule ? rule[1] : parameter.type === "bool" ? false : undefined;
-      const [codec, type] = this.form(parameter.type);
+      const [codec, type] = parameter.name === "layer" ? LAYER : this.form(parameter.type);
       const isAxes = parameter.type === "td_dims" && fallback === null;
       return [{ name: camel(parameter.name), codec: isAxes ? "c.axes" : codec, type, fallback }];
     });
@@ -241,6 +243,7 @@ function dtypeName(word: string): string {
 export function generate(header: Header): { source: string; exported: string[]; problems: string[] } {
   const generator = new Generator(header);
   for (const struct of policy.STRUCTS) generator.structForm(struct);
+  generator.enumForm("td_probe");
   for (const fn of header.functions) generator.add(fn);
   const section = (owner: "tensor" | "context") =>
     `export interface ${typeName(owner)}Ops {\n${generator.methods[owner].join("")}}\n\n` +

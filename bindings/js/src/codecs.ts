@@ -229,6 +229,14 @@ export function object(kind: string, method: string): Codec {
 }
 
 export const buffer = object("GPUBuffer", "mapAsync");
+export const texture = object("GPUTexture", "createView");
+export const commandEncoder = object("GPUCommandEncoder", "beginComputePass");
+
+const ALL_LAYERS = 0xffffffff;
+export const layer: Codec<number> = {
+  ...uint32,
+  pass: (call, value, name) => uint32.pass(call, value === "all" ? ALL_LAYERS : value, name),
+};
 
 export function isComplex(value: unknown): value is Complex {
   const { re, im } = Object(value) as Partial<Complex>;

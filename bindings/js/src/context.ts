@@ -1,6 +1,6 @@
 import * as api from "../generated/api.js";
 import * as codecs from "./codecs.js";
-import { ArgumentError, ShapeError, StateError, errorFrom } from "./errors.js";
+import { ArgumentError, NoAdapterError, ShapeError, StateError, errorFrom } from "./errors.js";
 import { type LoadOptions, type Source, type Weights, load } from "./files/load.js";
 import { descriptorFor, requestAdapter, requestDevice } from "./host/adapter.js";
 import type { Pipeline } from "./host/pipeline.js";
@@ -22,7 +22,9 @@ export interface CreateOptions extends api.ContextOptions {
   wasm?: ModuleSource | undefined;
   /** What that code imports. */
   imports?: WebAssembly.Imports | undefined;
-  /** TREADLE_TUNING and TREADLE_LIMITS; in Node, `process.env` by default. */
+  /** Without an adapter, use the CPU backend instead of rejecting; `info.fallbackReason` then says why. */
+  fallback?: "cpu" | undefined;
+  /** TREADLE_TUNING, TREADLE_LIMITS and TREADLE_SAFE_PATHS; in Node, `process.env` by default. */
   environment?: Record<string, string | undefined> | undefined;
 }
 
@@ -45,8 +47,6 @@ export interface Profile {
 }
 
 const tensorList = codecs.list(codecs.tensor);
-// src/wgsl/writer.c puts this line before a custom kernel's text.
-const CALLERS_TEXT = "// The caller's text:";
 
 export interface Context extends api.ContextOps {}
 
@@ -84,6 +84,14 @@ export class Context {
 
   get version(): string {
     return this.runtime.memory.string(this.runtime.c.td_version());
+  }
+
+  /** The probes that the adapter failed, for which slower code gives the same results (docs/other-gpus.md). */
+  get safePaths(): api.Probe[] {
+    const failed = this.runtime.scoped("safePaths", ({ runtime }) =>
+      runtime.c.td_context_probe(runtime.pointer),
+    );
+    return [1, 2, 4, 8, 16].filter((bit) => failed & bit).map((bit) => api.probe.nameOf(bit));
   }
 
   /** Counts since the context was created, and the size of WebAssembly's memory. */
@@ -296,7 +304,7 @@ export class Context {
   checkCustomKernels(source: Tensor): Promise<unknown> | undefined {
     if (!this.#hasCustomKernels) return undefined;
     try {
-      const unchecked = this.#needs([source]).filter(({ code }) => code.includes(CALLERS_TEXT));
+      const unchecked = this.#needs([source]).filter(({ isTrusted }) => !isTrusted);
       return unchecked.length ? this.#compileAhead(unchecked) : undefined;
     } catch {
       // The read may need less than this plan did, and else finds the same fault.
@@ -414,11 +422,25 @@ function wantedFeatures({ c, memory }: Runtime): string[] {
 
 /**
  * Works on `device`, within its limits and features, or else on a device of its own with the adapter's best.
- * Without WebGPU it rejects with a NoAdapterError; the CPU backend has to be asked for.
+ * Without WebGPU it rejects with a NoAdapterError; the CPU backend has to be asked for, as the `backend` or the `fallback`.
  */
 export async function createContext(options: CreateOptions = {}): Promise<Context> {
-  const { adapter: givenAdapter, gpu, wasm, imports, environment = {}, ...desc } = options;
   if ("createBuffer" in options) throw new ArgumentError("createContext: pass the device as { device }");
+  const { fallback, ...rest } = options;
+  if (![undefined, "cpu"].includes(fallback))
+    throw new ArgumentError(`createContext: fallback must be "cpu", not ${JSON.stringify(fallback)}`);
+  try {
+    return await open(rest);
+  } catch (error) {
+    if (!fallback || !(error instanceof NoAdapterError)) throw error;
+    const context = await open({ ...rest, backend: "cpu", adapter: undefined });
+    context.info.fallbackReason = error.message.replace(/; createContext.*/, "");
+    return context;
+  }
+}
+
+async function open(options: CreateOptions): Promise<Context> {
+  const { adapter: givenAdapter, gpu, wasm, imports, environment = {}, ...desc } = options;
   const runtime = new Runtime();
   const ownsDevice = desc.backend !== "cpu" && !desc.device;
   const [adapter] = await Promise.all([
@@ -442,5 +464,7 @@ export async function createContext(options: CreateOptions = {}): Promise<Contex
     if (ownsDevice) desc.device?.destroy();
     throw error;
   }
+  // C cannot wait for a probe when a kernel first needs one.
+  if (runtime.c.td_context_probe(runtime.pointer)) await runtime.host.mapped();
   return new Context(runtime, desc.device, ownsDevice);
 }

@@ -38,6 +38,7 @@ export type {
   Norm,
   PadMode,
   PoolOptions,
+  Probe,
   ProfileEntry,
   RopePairs,
   ScatterMode,

@@ -25,6 +25,9 @@ async function findGpu(): Promise<GPU> {
   }
 }
 
+// The package is loaded inside the request, so that its absence counts as a lack of adapters.
+const lazyGpu = { requestAdapter: async (options) => (await findGpu()).requestAdapter(options) } as GPU;
+
 export async function createContext(options: CreateOptions = {}): Promise<Context> {
   if ("createBuffer" in options) return create(options);
   const environment = options.environment ?? process.env;
@@ -37,6 +40,6 @@ export async function createContext(options: CreateOptions = {}): Promise<Contex
     backend,
     environment,
     wasm: options.wasm ?? (await module),
-    gpu: hasSource || backend === "cpu" ? options.gpu : await findGpu(),
+    gpu: hasSource || backend === "cpu" ? options.gpu : lazyGpu,
   });
 }

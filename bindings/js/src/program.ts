@@ -1,8 +1,6 @@
-import { object } from "./codecs.js";
+import { commandEncoder, texture } from "./codecs.js";
 import { Resource } from "./ownership.js";
 import type { Runtime } from "./runtime.js";
-
-const commandEncoder = object("GPUCommandEncoder", "beginComputePass");
 
 /** A step with its kernels compiled and its buffers allocated. It belongs to no scope. */
 export class Program extends Resource {
@@ -30,6 +28,20 @@ export class Program extends Resource {
     this.#runtime.scoped("encode", (call) => {
       const target = commandEncoder.pass(call, encoder, "encoder");
       call.check(call.runtime.c.td_program_encode(this.pointerFor(call), target, call.error));
+    });
+  }
+
+  /**
+   * From now on uses `replacement` wherever the step named `recorded`: for a canvas's texture, which is new in
+   * each frame. The two must agree in format and size.
+   */
+  replaceTexture(recorded: GPUTexture, replacement: GPUTexture): void {
+    this.#runtime.scoped("replaceTexture", (call) => {
+      const textures = [
+        texture.pass(call, recorded, "recorded"),
+        texture.pass(call, replacement, "replacement"),
+      ];
+      call.check(call.runtime.c.td_program_replace_texture(this.pointerFor(call), ...textures, call.error));
     });
   }
 }

@@ -8,6 +8,7 @@ import type { Call } from "./runtime.js";
 import type { Nested, Scalar, TypedArray, Values } from "./types.js";
 import { arrayFor, hasArray, nest, pack } from "./values.js";
 
+const [COPY_SRC, STORAGE] = [4, 128];
 const OPEN_END = -(2n ** 63n);
 
 export interface Tensor extends api.TensorOps {}
@@ -188,6 +189,25 @@ export class Tensor extends Resource {
       host.objects.release(number);
       return buffer;
     });
+  }
+
+  /**
+   * A packed copy in another context. Between contexts on one device, it does not pass through the host. It
+   * rejects if the value depends on a fault, such as an index out of range.
+   */
+  async toContext(context: Context): Promise<Tensor> {
+    const { dtype, shape, size } = this;
+    const { device } = this.#context;
+    if (!device || device !== context.device || !size)
+      return context.fromBytes(await this.readBytes(), shape, dtype);
+    using packed = this.#context
+      .scope(() => (dtype.startsWith("q") ? this.bitcast("uint8") : this).copy())
+      .keep();
+    await this.#context.checkCustomKernels(packed);
+    const buffer = packed.toNewBuffer(STORAGE | COPY_SRC);
+    // A read of no elements fetches the faults alone.
+    await this.#context.scope(() => packed.reshape([-1]).slice(0, 0, 0).readBytes());
+    return context.scope(() => context.importBuffer({ buffer, dtype, shape }).snapshot());
   }
 
   /** Facts about its storage. Evaluates nothing. */

@@ -177,6 +177,12 @@ class Device:
         result["features"] = {word for word, bit in choices("TD_FEATURE_").items() if info.features & bit}
         return result
 
+    def safe_paths(self) -> set[str]:
+        """Runs the probes of `td_probe`, and names those that fail, where slower code gives the same results."""
+        with self._context as context:
+            failed = c.td_context_probe(context)
+        return {word for word, bit in choices("TD_PROBE_").items() if failed & bit}
+
     def stats(self) -> dict[str, int]:
         """The fields of `td_stats`: counts since the device was made, and its memory now."""
         counts = c.td_stats()

@@ -67,6 +67,14 @@ class Program:
         handle = _wgpu.handle(encoder, "GPUCommandEncoder", self.device.wgpu_device)
         run("td_program_encode", self._handle, handle, device=self.device)
 
+    def replace_texture(self, recorded: Any, replacement: Any) -> None:
+        """From now on uses `replacement` where the step named `recorded`, as for a canvas's texture of each frame."""
+        handles = [
+            _wgpu.handle(texture, "GPUTexture", self.device.wgpu_device)
+            for texture in (recorded, replacement)
+        ]
+        run("td_program_replace_texture", self._handle, *handles, device=self.device)
+
     def __reduce__(self) -> Any:
         raise errors.UnsupportedError("a program cannot be pickled or copied; record it again")
 

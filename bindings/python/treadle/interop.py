@@ -10,7 +10,18 @@ from ._call import as_integers, call, from_dims, invoke, run
 from ._device import Device, as_device
 from ._dtypes import DType, DTypeLike
 
-__all__ = ["BufferView", "export", "from_buffer", "from_texture", "to_buffer", "to_texture", "with_usage"]
+__all__ = [
+    "BufferView",
+    "discard_encoder",
+    "export",
+    "from_buffer",
+    "from_texture",
+    "to_buffer",
+    "to_texture",
+    "with_usage",
+]
+
+_ALL_LAYERS = 0xFFFFFFFF
 
 
 class BufferView(NamedTuple):
@@ -71,13 +82,35 @@ def to_buffer(x: Array, buffer: Any, *, offset: int = 0) -> None:
     run("td_to_buffer", x, _wgpu.handle(buffer, "GPUBuffer", x.device.wgpu_device), offset)
 
 
-def from_texture(texture: Any, *, mip_level: int = 0, layer: int = 0, device: Device | None = None) -> Array:
-    """A copy, of shape (height, width, 4) or (height, width), of a texture with the usage COPY_SRC."""
+def _layer(layer: int | None) -> int:
+    return _ALL_LAYERS if layer is None else layer
+
+
+def from_texture(
+    texture: Any, *, mip_level: int = 0, layer: int | None = 0, device: Device | None = None
+) -> Array:
+    """A copy of a texture, of shape (height, width, channels) or (height, width): now, or in each run of `record`.
+
+    With `layer=None`, a first axis has all the layers, or the slices of a 3-D texture. The texture needs the usage
+    COPY_SRC; for depth, TEXTURE_BINDING will do.
+    """
     device = as_device(device)
     handle = _wgpu.handle(texture, "GPUTexture", device.wgpu_device)
-    return call("td_from_texture", handle, mip_level, layer, device=device)
+    return call("td_from_texture", handle, mip_level, _layer(layer), device=device)
 
 
-def to_texture(x: Array, texture: Any, *, mip_level: int = 0, layer: int = 0) -> None:
-    """Copies `x`, of one, three or four channels, into a texture with the usage COPY_DST."""
-    run("td_to_texture", x, _wgpu.handle(texture, "GPUTexture", x.device.wgpu_device), mip_level, layer)
+def to_texture(x: Array, texture: Any, *, mip_level: int = 0, layer: int | None = 0) -> None:
+    """The reverse, into a texture with the usage COPY_DST. For colours, `x` may lack alpha, or be grey."""
+    run(
+        "td_to_texture",
+        x,
+        _wgpu.handle(texture, "GPUTexture", x.device.wgpu_device),
+        mip_level,
+        _layer(layer),
+    )
+
+
+def discard_encoder(encoder: Any, *, device: Device | None = None) -> None:
+    """Says that a `wgpu.GPUCommandEncoder` will not be submitted, so that the writes which it carried are kept."""
+    device = as_device(device)
+    run("td_discard_encoder", _wgpu.handle(encoder, "GPUCommandEncoder", device.wgpu_device), device=device)

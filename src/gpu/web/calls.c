@@ -44,7 +44,7 @@ static td_status web_write(td_device *device, void *buffer, uint64_t offset, con
 static void *web_create_pipeline(td_device *device, const td_pipeline_desc *desc, td_error *error) {
     return checked(device,
                    tdi_web_create_pipeline(desc->name, desc->wgsl, desc->binding_count, desc->writable,
-                                           TDI_MAX_UNIFORM_BYTES),
+                                           TDI_MAX_UNIFORM_BYTES, desc->is_trusted, desc->depth_texture),
                    error);
 }
 
@@ -56,16 +56,17 @@ static td_status web_check_pipeline(td_device *device, void *pipeline, td_error 
 static void *web_create_group(td_device *device, void *pipeline, const td_group_entry *entries,
                               uint32_t count, td_error *error) {
     for (const td_group_entry *entry = entries; entry < entries + count; entry++)
-        tdi_web_bind(entry->buffer, (double)entry->offset, (double)entry->size);
+        if (entry->texture)
+            tdi_web_bind_depth(entry->texture, entry->mip_level, entry->layer);
+        else
+            tdi_web_bind(entry->buffer, (double)entry->offset, (double)entry->size);
     return checked(device, tdi_web_create_group(pipeline), error);
 }
 
 static void encode_texture(const td_texture_copy *copy, void *buffer) {
-    for (uint32_t layer = 0; layer < copy->layers; layer++)
-        tdi_web_copy_texture(buffer,
-                             (double)(copy->offset + (uint64_t)layer * copy->height * copy->row_bytes),
-                             copy->row_bytes, copy->texture, copy->mip_level, copy->first_layer + layer,
-                             copy->first_row, copy->width, copy->height, copy->to_texture);
+    tdi_web_copy_texture(buffer, (double)copy->offset, copy->row_bytes, copy->texture, copy->mip_level,
+                         copy->first_layer, copy->first_row, copy->width, copy->height, copy->layers,
+                         copy->to_texture, copy->depth_only);
 }
 
 static void encode(const td_command *command) {

@@ -28,13 +28,14 @@ TDI_IMPORT(write) void tdi_web_write(void *buffer, double offset, const void *da
 
 TDI_IMPORT(createPipeline)
 void *tdi_web_create_pipeline(const char *name, const char *wgsl, uint32_t binding_count, uint32_t writable,
-                              uint32_t uniform_bytes);
+                              uint32_t uniform_bytes, bool is_trusted, bool depth_texture);
 
 /// Fills `error` if the pipeline has turned out not to compile.
 TDI_IMPORT(checkPipeline) td_status tdi_web_check_pipeline(void *pipeline, td_error *error);
 
-/// Each call adds the next entry of the group that the second creates.
+/// Each of the first two adds the next entry of the group that the third creates.
 TDI_IMPORT(bind) void tdi_web_bind(void *buffer, double offset, double size);
+TDI_IMPORT(bindDepth) void tdi_web_bind_depth(void *texture, uint32_t mip_level, uint32_t layer);
 TDI_IMPORT(createGroup) void *tdi_web_create_group(void *pipeline);
 
 /// Commands go between `begin` and `end`: into the application's encoder, or with NULL to the queue.
@@ -49,7 +50,7 @@ TDI_IMPORT(clear) void tdi_web_clear(void *buffer, double offset, double size);
 TDI_IMPORT(copyTexture)
 void tdi_web_copy_texture(void *buffer, double offset, uint32_t row_bytes, void *texture, uint32_t mip_level,
                           uint32_t layer, uint32_t first_row, uint32_t width, uint32_t height,
-                          bool to_texture);
+                          uint32_t layers, bool to_texture, bool depth_only);
 TDI_IMPORT(isSameEncoder) bool tdi_web_is_same_encoder(void *encoder);
 
 TDI_IMPORT(map) void tdi_web_map(td_mapping *mapping, void *buffer, size_t size);

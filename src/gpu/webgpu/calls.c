@@ -1,36 +1,15 @@
 // The device interface on webgpu.h.
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "gpu/webgpu/native.h"
 
-// Version 29 renamed it.
-#ifndef WGPU_PASS_TIMESTAMP_WRITES_INIT
+#if TDI_WGPU_VERSION < 29
 typedef WGPUComputePassTimestampWrites WGPUPassTimestampWrites;
 #endif
 
-typedef struct {
-    WGPUBindGroupLayout group;
-    WGPUPipelineLayout pipeline;
-} layout;
-
-typedef struct {
-    WGPUComputePipeline pipeline;
-    WGPUBindGroupLayout group_layout; ///< Borrowed from the device's layouts.
-} kernel;
-
-static void destroy_layout(tdi_native *native, layout *old) {
-    wgpuPipelineLayoutRelease(old->pipeline);
-    wgpuBindGroupLayoutRelease(old->group);
-    tdi_free(native->base.allocator, old);
-}
-
 static void native_close(td_device *device) {
     tdi_native *native = tdi_native_of(device);
-    for (tdi_entry *entry = native->layouts.oldest; entry; entry = entry->newer)
-        destroy_layout(native, entry->value);
-    tdi_map_free(&native->layouts);
+    tdi_native_drop_layouts(native);
     tdi_native_drop_staging(native);
     if (native->last_encoder) wgpuCommandEncoderRelease(native->last_encoder);
     if (native->timestamps) wgpuQuerySetRelease(native->timestamps);
@@ -55,10 +34,7 @@ static void native_release(td_device *device, td_object_kind kind, void *object)
     } else if (kind == TD_OBJECT_PREPARED) {
         wgpuCommandBufferRelease(object);
     } else {
-        kernel *old = object;
-        if (old->pipeline) wgpuComputePipelineRelease(old->pipeline);
-
-        tdi_free(device->allocator, old);
+        tdi_native_release_pipeline(tdi_native_of(device), object);
     }
 }
 
@@ -76,89 +52,33 @@ static void *native_create_buffer(td_device *device, uint64_t size, uint32_t usa
     return NULL;
 }
 
-// An automatic layout would drop unused bindings, and then refuse the bind group.
-static WGPUBindGroupLayout create_group_layout(tdi_native *native, const td_pipeline_desc *desc) {
-    WGPUBindGroupLayoutEntry entries[1 + TDI_MAX_BINDINGS] = {
-        {.visibility = WGPUShaderStage_Compute,
-         .buffer = {.type = WGPUBufferBindingType_Uniform,
-                    .hasDynamicOffset = true,
-                    .minBindingSize = TDI_MAX_UNIFORM_BYTES}}};
-    for (uint32_t i = 0; i < desc->binding_count; i++)
-        entries[i + 1] = (WGPUBindGroupLayoutEntry){
-            .binding = i + 1,
-            .visibility = WGPUShaderStage_Compute,
-            .buffer.type = desc->writable >> i & 1 ? WGPUBufferBindingType_Storage
-                                                   : WGPUBufferBindingType_ReadOnlyStorage};
-    return wgpuDeviceCreateBindGroupLayout(
-        native->device,
-        &(WGPUBindGroupLayoutDescriptor){.entryCount = desc->binding_count + 1, .entries = entries});
-}
-
-// Pipelines share their layout objects, since wgpu binds the group anew whenever that object changes.
-static const layout *layout_for(tdi_native *native, const td_pipeline_desc *desc, td_error *error) {
-    uint32_t key[] = {desc->binding_count, desc->writable};
-    tdi_entry *entry = tdi_map_find(&native->layouts, key, sizeof key);
-    if (entry) return entry->value;
-    layout *made = tdi_alloc(native->base.allocator, sizeof *made);
-    if (!made) return tdi_fail_memory(error, desc->name), NULL;
-    tdi_scope_open(native);
-    made->group = create_group_layout(native, desc);
-    made->pipeline = wgpuDeviceCreatePipelineLayout(
-        native->device,
-        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &made->group});
-    if (tdi_scope_close(native, desc->name, NULL, error) == TD_OK) {
-        if (tdi_map_add(&native->layouts, key, sizeof key, made)) return made;
-        tdi_fail_memory(error, desc->name);
-    }
-    destroy_layout(native, made);
-    return NULL;
-}
-
-static td_status check_text(const td_pipeline_desc *desc, td_error *error) {
-    size_t valid = tdi_utf8_prefix(desc->wgsl);
-    if (!desc->wgsl[valid]) return TD_OK;
-    tdi_fail(error, TD_ERROR_COMPILE, "%s: the source is not UTF-8", desc->name);
-    for (size_t i = 0; error && i <= valid; i++) error->line += i == valid || desc->wgsl[i] == '\n';
-    return TD_ERROR_COMPILE;
-}
-
-static void *native_create_pipeline(td_device *device, const td_pipeline_desc *desc, td_error *error) {
-    tdi_native *native = tdi_native_of(device);
-    const layout *shared = check_text(desc, error) == TD_OK ? layout_for(native, desc, error) : NULL;
-    if (!shared) return NULL;
-    kernel *made = tdi_alloc(device->allocator, sizeof *made);
-    if (!made) return tdi_fail_memory(error, desc->name), NULL;
-    WGPUStringView label = tdi_label(desc->name);
-    WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL,
-                                   .code = {desc->wgsl, strlen(desc->wgsl)}};
-
-    tdi_scope_open(native);
-    WGPUShaderModule module = wgpuDeviceCreateShaderModule(
-        native->device, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain, .label = label});
-    made->group_layout = shared->group;
-    made->pipeline = wgpuDeviceCreateComputePipeline(
-        native->device,
-        &(WGPUComputePipelineDescriptor){.label = label,
-                                         .layout = shared->pipeline,
-                                         .compute = {.module = module, .entryPoint = tdi_label("main")}});
-    wgpuShaderModuleRelease(module);
-    if (tdi_scope_close(native, desc->name, desc->wgsl, error) == TD_OK) return made;
-    native_release(device, TD_OBJECT_PIPELINE, made);
-    return NULL;
+static WGPUTextureView view_depth(const td_group_entry *entry) {
+    return wgpuTextureCreateView(entry->texture,
+                                 &(WGPUTextureViewDescriptor){.dimension = WGPUTextureViewDimension_2D,
+                                                              .baseMipLevel = entry->mip_level,
+                                                              .mipLevelCount = 1,
+                                                              .baseArrayLayer = entry->layer,
+                                                              .arrayLayerCount = 1,
+                                                              .aspect = WGPUTextureAspect_DepthOnly});
 }
 
 static void *native_create_group(td_device *device, void *pipeline, const td_group_entry *entries,
                                  uint32_t count, td_error *error) {
     tdi_native *native = tdi_native_of(device);
-    WGPUBindGroupEntry bound[1 + TDI_MAX_BINDINGS];
-    for (uint32_t i = 0; i < count; i++)
-        bound[i] = (WGPUBindGroupEntry){
-            .binding = i, .buffer = entries[i].buffer, .offset = entries[i].offset, .size = entries[i].size};
+    WGPUBindGroupEntry bound[2 + TDI_MAX_BINDINGS];
     tdi_scope_open(native);
+    for (uint32_t i = 0; i < count; i++)
+        bound[i] = (WGPUBindGroupEntry){.binding = i,
+                                        .buffer = entries[i].buffer,
+                                        .offset = entries[i].offset,
+                                        .size = entries[i].size,
+                                        .textureView = entries[i].texture ? view_depth(&entries[i]) : NULL};
     WGPUBindGroup group = wgpuDeviceCreateBindGroup(
-        native->device, &(WGPUBindGroupDescriptor){.layout = ((kernel *)pipeline)->group_layout,
+        native->device, &(WGPUBindGroupDescriptor){.layout = ((tdi_native_kernel *)pipeline)->group_layout,
                                                    .entryCount = count,
                                                    .entries = bound});
+    for (uint32_t i = 0; i < count; i++)
+        if (bound[i].textureView) wgpuTextureViewRelease(bound[i].textureView);
     if (tdi_scope_close(native, "bind", NULL, error) == TD_OK) return group;
     native_release(device, TD_OBJECT_GROUP, group);
     return NULL;
@@ -168,7 +88,8 @@ static void *native_create_group(td_device *device, void *pipeline, const td_gro
 static const td_command *encode_pass(WGPUCommandEncoder encoder, const WGPUComputePassDescriptor *desc,
                                      const td_command *command, const td_command *end) {
     WGPUComputePassEncoder pass = wgpuCommandEncoderBeginComputePass(encoder, desc);
-    for (const kernel *current = NULL; command < end && command->kind == TD_COMMAND_DISPATCH; command++) {
+    for (const tdi_native_kernel *current = NULL; command < end && command->kind == TD_COMMAND_DISPATCH;
+         command++) {
         if (command->first != current) {
             current = command->first;
             wgpuComputePassEncoderSetPipeline(pass, current->pipeline);
@@ -282,34 +203,6 @@ static void native_adopt_buffer(td_device *device, void *buffer, uint64_t *size,
     *usage = (uint32_t)wgpuBufferGetUsage(buffer);
 }
 
-static const char *format_of(WGPUTexture texture) {
-    switch (wgpuTextureGetFormat(texture)) {
-    case WGPUTextureFormat_RGBA8Unorm: return "rgba8unorm";
-    case WGPUTextureFormat_RGBA8UnormSrgb: return "rgba8unorm-srgb";
-    case WGPUTextureFormat_BGRA8Unorm: return "bgra8unorm";
-    case WGPUTextureFormat_BGRA8UnormSrgb: return "bgra8unorm-srgb";
-    case WGPUTextureFormat_R32Float: return "r32float";
-    case WGPUTextureFormat_RGBA16Float: return "rgba16float";
-    case WGPUTextureFormat_RGBA32Float: return "rgba32float";
-    default: return "";
-    }
-}
-
-static void native_describe_texture(td_device *device, void *texture, td_texture_info *info) {
-    (void)device;
-    WGPUTextureDimension dimension = wgpuTextureGetDimension(texture);
-    *info = (td_texture_info){.usage = (uint32_t)wgpuTextureGetUsage(texture),
-                              .width = wgpuTextureGetWidth(texture),
-                              .height = wgpuTextureGetHeight(texture),
-                              .layers = wgpuTextureGetDepthOrArrayLayers(texture),
-                              .mip_levels = wgpuTextureGetMipLevelCount(texture),
-                              .samples = wgpuTextureGetSampleCount(texture),
-                              .dimensions = dimension == WGPUTextureDimension_1D   ? 1
-                                            : dimension == WGPUTextureDimension_3D ? 3
-                                                                                   : 2};
-    snprintf(info->format, sizeof info->format, "%s", format_of(texture));
-}
-
 static void native_retain(td_device *device, td_object_kind kind, void *object) {
     (void)device;
     if (kind == TD_OBJECT_TEXTURE)
@@ -326,6 +219,16 @@ static bool native_is_same_encoder(td_device *device, void *encoder) {
     return false;
 }
 
+static void native_set_error_handler(td_device *device, void (*handler)(void *user, const td_error *error),
+                                     void *user) {
+    tdi_native_of(device)->error_handler = handler;
+    tdi_native_of(device)->error_user = user;
+}
+
+static bool native_shares_device(td_device *device, td_device *other) {
+    return device->device == other->device;
+}
+
 const td_device_calls tdi_native_calls = {
     TDI_CALLS_HEADER,
     .close = native_close,
@@ -333,7 +236,8 @@ const td_device_calls tdi_native_calls = {
     .release = native_release,
     .write = tdi_native_write,
     .submit = native_submit,
-    .create_pipeline = native_create_pipeline,
+    .create_pipeline = tdi_native_create_pipeline,
+    .await_pipeline = tdi_native_await_pipeline,
     .create_group = native_create_group,
     .map = tdi_native_map,
     .read_mapped = tdi_native_read_mapped,
@@ -341,8 +245,10 @@ const td_device_calls tdi_native_calls = {
     .poll = native_poll,
     .wait = native_wait,
     .adopt_buffer = native_adopt_buffer,
-    .describe_texture = native_describe_texture,
+    .describe_texture = tdi_native_describe_texture,
     .retain = native_retain,
     .is_same_encoder = native_is_same_encoder,
     .prepare = native_prepare,
+    .set_error_handler = native_set_error_handler,
+    .shares_device = native_shares_device,
 };

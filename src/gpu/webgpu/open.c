@@ -2,6 +2,9 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 #include "gpu/webgpu/native.h"
 #include "treadle/interop.h"
@@ -128,13 +131,6 @@ static void on_loss(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUS
     tdi_device_fail(user, &loss);
 }
 
-// Treadle's own calls are all within scopes. This keeps the mistakes of an application that borrows the
-// device from ending the process.
-static void on_uncaptured(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message, void *user,
-                          void *unused) {
-    (void)device, (void)type, (void)message, (void)user, (void)unused;
-}
-
 static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView message, void *user,
                       void *error) {
     tdi_native *native = user;
@@ -155,7 +151,7 @@ static td_status make_device(tdi_native *native, const td_context_desc *desc, td
         .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
                                    .callback = on_loss,
                                    .userdata1 = &native->base},
-        .uncapturedErrorCallbackInfo = {.callback = on_uncaptured},
+        .uncapturedErrorCallbackInfo = {.callback = tdi_native_on_uncaptured, .userdata1 = native},
     };
     if (!(desc->flags & TD_CONTEXT_BASELINE)) {
         wanted.requiredFeatureCount = td_wanted_features(native->adapter, names, TDI_COUNT(names));
@@ -197,6 +193,25 @@ static td_status read_limits(tdi_native *native, td_error *error) {
         limits->workgroup_bytes);
 }
 
+// D3D12 otherwise compiles with FXC, which is slow and has neither f16 nor subgroups. wgpu finds no adapter
+// if it is told of a DXC that does not load.
+static WGPUInstance create_instance(void) {
+    WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
+                                 .backends = WGPUInstanceBackend_Primary,
+                                 .flags = WGPUInstanceFlag_Default};
+#ifdef _WIN32
+    static const char dxc[] = "dxcompiler.dll";
+    HMODULE library = LoadLibraryA(dxc);
+    if (library) {
+        extras.dx12ShaderCompiler = WGPUDx12Compiler_Dxc;
+        extras.dxcPath = tdi_label(dxc);
+        extras.dxcMaxShaderModel = WGPUDxcMaxShaderModel_V6_5;
+        FreeLibrary(library);
+    }
+#endif
+    return wgpuCreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+}
+
 static td_status start(tdi_native *native, const td_context_desc *desc, td_error *error) {
     td_device *base = &native->base;
     if ((native->instance = desc->instance)) wgpuInstanceAddRef(native->instance);
@@ -204,11 +219,7 @@ static td_status start(tdi_native *native, const td_context_desc *desc, td_error
     if ((native->device = desc->device)) wgpuDeviceAddRef(native->device);
     if ((native->queue = desc->queue)) wgpuQueueAddRef(native->queue);
     if (!native->device && !native->adapter) {
-        WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
-                                     .backends = WGPUInstanceBackend_Primary,
-                                     .flags = WGPUInstanceFlag_Default};
-        if (!native->instance)
-            native->instance = wgpuCreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+        if (!native->instance) native->instance = create_instance();
         if (!native->instance) return tdi_fail(error, TD_ERROR_NO_ADAPTER, "no WebGPU instance: " ADVICE);
         TDI_TRY(choose_adapter(native, desc, error));
     }
@@ -230,7 +241,20 @@ static td_status start(tdi_native *native, const td_context_desc *desc, td_error
     return read_limits(native, error);
 }
 
+// The layouts and numbers of webgpu.h change between major versions, and the library has no soname that would
+// stop the wrong one from loading. One that was built by hand may have the version 0.
+static td_status check_version(td_error *error) {
+    uint32_t version = wgpuGetVersion();
+    if (!version || version >> 24 == TDI_WGPU_VERSION) return TD_OK;
+    return tdi_fail(
+        error, TD_ERROR_UNSUPPORTED,
+        "context_create: this build of Treadle is for wgpu-native %d, and the program has loaded "
+        "%u.%u.%u; link with the version that Treadle installs, or build Treadle with the other's headers",
+        TDI_WGPU_VERSION, version >> 24, version >> 16 & 0xff, version >> 8 & 0xff);
+}
+
 td_device *tdi_device_open(const td_context_desc *desc, const td_allocator *allocator, td_error *error) {
+    if (check_version(error) != TD_OK) return NULL;
     tdi_native *native = tdi_alloc(allocator, sizeof *native);
     if (!native) return tdi_fail_memory(error, "context_create"), NULL;
     native->base.calls = &tdi_native_calls;

@@ -104,6 +104,21 @@ static void keep_report(WGPUPopErrorScopeStatus status, WGPUErrorType type, WGPU
     if (message.data) read_report(into, (span){message.data, message.data + tdi_string_length(message)});
 }
 
+// Treadle's own calls are all within scopes, so these are the mistakes of an application that borrows the
+// device. Without a callback they would end the process.
+void tdi_native_on_uncaptured(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,
+                              void *user, void *unused) {
+    (void)device;
+    const tdi_native *native = user;
+    if (!native->error_handler) return;
+    report caught = {.type = WGPUErrorType_NoError};
+    keep_report(WGPUPopErrorScopeStatus_Success, type, message, &caught, unused);
+    td_error error;
+    tdi_fail(&error, type == WGPUErrorType_OutOfMemory ? TD_ERROR_MEMORY : TD_ERROR_DEVICE, "device: %s",
+             caught.text);
+    native->error_handler(native->error_user, &error);
+}
+
 static span line_of(const char *text, uint32_t line) {
     while (line-- > 1 && strchr(text, '\n')) text = strchr(text, '\n') + 1;
     return trimmed((span){text, text + strcspn(text, "\n")});

@@ -41,20 +41,23 @@ fn less_equal_f32(a: f32, b: f32) -> bool { return a <= opaque_f32(b); }
 fn N_f32(a: f32) -> f32 { return copysign_f32(N(a), a); }
 
 //! end
-// Uniform, so a kernel works it out once.
-fn fma_is_fused() -> bool { return fma(opaque_f32(0x1.001p0f), 0x1.001p0f, -0x1.002p0f) > 0.0; }
+// c - a * b, where the two nearly cancel. It is exact if `fma` is fused, which a kernel works out once.
+fn residual_f32(a: f32, b: f32, c: f32) -> f32 { return fma(-a, b, c); }
+fn has_exact_residuals() -> bool { return fma(opaque_f32(0x1.001p0f), 0x1.001p0f, -0x1.002p0f) > 0.0; }
 
-// An estimate after one Newton step, unless that gave 0 or NaN. The step needs a fused residual;
-// the adapters that lack one are CPUs, whose estimates are correctly rounded already.
+fn is_usable_f32(a: f32) -> bool { return abs(a) >= LEAST_NORMAL_f32; }
+
+// An estimate after one Newton step, unless that gave 0 or NaN. The step needs an exact residual. Without one,
+// TD_PROBE_FMA has either found the estimates correctly rounded already, or brought in overlays/unfused.wgsl.
 fn refined_f32(estimate: f32, residual: f32, slope: f32) -> f32 {
     let better = fma(residual, slope, estimate);
-    return select(estimate, better, (abs(better) >= LEAST_NORMAL_f32) & fma_is_fused());
+    return select(estimate, better, is_usable_f32(better) & has_exact_residuals());
 }
 
 // a / b where neither the reciprocal nor the residual underflows.
 fn quotient_f32(a: f32, b: f32) -> f32 {
     let estimate = a / b;
-    return refined_f32(estimate, fma(-estimate, b, a), 1.0 / b);
+    return refined_f32(estimate, residual_f32(estimate, b, a), 1.0 / b);
 }
 
 fn divide_f32(a: f32, b: f32) -> f32 {
@@ -66,7 +69,7 @@ fn sqrt_f32(a: f32) -> f32 {
     let tiny = a < 0x1p-64f;
     let scaled = a * select(1.0, 0x1p64f, tiny);
     let estimate = opaque_f32(sqrt(scaled));
-    let root = refined_f32(estimate, fma(-estimate, estimate, scaled), 0.5 * inverseSqrt(scaled));
+    let root = refined_f32(estimate, residual_f32(estimate, estimate, scaled), 0.5 * inverseSqrt(scaled));
     return root * select(1.0, 0x1p-32f, tiny);
 }
 

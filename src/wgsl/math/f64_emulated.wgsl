@@ -138,7 +138,7 @@ fn divide_finish_u64(state: Division_u64, divisor: vec2u) -> Division_u64 {
                         subtract_u64(state.rest, select(vec2u(), divisor, over)));
 }
 
-fn divide_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
+fn long_quotient_f64(a: Value_f64, b: Value_f64) -> Value_f64 {
     let p = normal_parts_f64(a);
     let q = normal_parts_f64(b);
     let divisor = shift_right_u64(q.mantissa, 10u);
@@ -175,7 +175,7 @@ fn root_step_u64(root: vec2u, square: vec2u, count: u32) -> vec2u {
                    cast_i32_i64(i32(round(negate_if_f32(signbit_i64(residual), size)))));
 }
 
-fn sqrt_f64(a: Value_f64) -> Value_f64 {
+fn long_root_f64(a: Value_f64) -> Value_f64 {
     let p = normal_parts_f64(a);
     let square = shift_right_u64(p.mantissa, 9u + u32(p.exponent & 1));
     let first = root_step_u64(vec2(u32(sqrt(estimate_u64(square))), 0u), square, 14u);
@@ -194,3 +194,6 @@ fn P_series_f64(x: Value_f64) -> Value_f64 {
     for (var at = 1; at < P_term_count; at++) { sum = multiply_add_f64(sum, x, P_terms[at]); }
     return sum;
 }
+
+fn divide_f64(a: Value_f64, b: Value_f64) -> Value_f64 { return long_quotient_f64(a, b); }
+fn sqrt_f64(a: Value_f64) -> Value_f64 { return long_root_f64(a); }

@@ -8,6 +8,10 @@ import { type Layout, Pipeline, createLayout } from "./pipeline.js";
 
 const MAP_READ = 1;
 const TIME_TO_LEARN_OF_LOSS = 200;
+const NUDGE_INTERVAL = 1;
+const POLLS_SLOWLY = (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent?.includes(
+  "Firefox/",
+);
 
 interface Group {
   group: GPUBindGroup;
@@ -38,10 +42,13 @@ export class Host {
   readonly #unshared = new WeakSet();
   readonly #layouts = new Map<number, Layout>();
   readonly #mappings = new Map<number, Mapping>();
-  #bindings: GPUBufferBinding[] = [];
+  #bindings: (GPUBufferBinding | GPUTextureView)[] = [];
   #commands: Commands | undefined;
   #querySet: GPUQuerySet | undefined;
   #lastEncoder: unknown;
+  #lastMapping: Promise<void> = Promise.resolve();
+  #waits = 0;
+  #nudging: ReturnType<typeof setInterval> | undefined;
   #gathered: Set<Pipeline> | undefined;
   /** Settles when every call so far has been judged, in order, so that the first fault is the one told. */
   #verdict: Promise<void> = Promise.resolve();
@@ -68,7 +75,26 @@ export class Host {
 
   /** Resolves once the device has done, and judged, all that it was given. */
   async idle(): Promise<void> {
-    await Promise.all([this.#verdict, this.#device.queue.onSubmittedWorkDone().catch(() => undefined)]);
+    await Promise.all([
+      this.#verdict,
+      this.#hurried(this.#device.queue.onSubmittedWorkDone()).catch(() => undefined),
+    ]);
+  }
+
+  /** Resolves once C has been told of every mapping that it has asked for. */
+  mapped(): Promise<void> {
+    return this.#lastMapping;
+  }
+
+  /** Firefox looks for finished work every 100 ms, and at each submit. */
+  async #hurried<T>(waiting: Promise<T>): Promise<T> {
+    if (!POLLS_SLOWLY) return waiting;
+    if (!this.#waits++) this.#nudging = setInterval(() => this.#device.queue.submit([]), NUDGE_INTERVAL);
+    try {
+      return await waiting;
+    } finally {
+      if (!--this.#waits) clearInterval(this.#nudging);
+    }
   }
 
   /** The pipelines that `plan` needs and that are not compiled yet. C checks each one that it plans to use. */
@@ -158,7 +184,9 @@ export class Host {
 
   // A submit that was refused leaves zeros, so a read counts only once all calls before it have passed.
   async #map(address: number, mapping: Mapping): Promise<void> {
-    const mapped = this.#validated("read", () => mapping.buffer.mapAsync(MAP_READ, 0, mapping.size)).then(
+    const mapped = this.#validated("read", () =>
+      this.#hurried(mapping.buffer.mapAsync(MAP_READ, 0, mapping.size)),
+    ).then(
       () => true,
       () => false,
     );
@@ -197,15 +225,25 @@ export class Host {
       },
       createBuffer: (size: number, usage: number, label: number) =>
         objects.add(this.#createBuffer(size, usage, runtime.memory.string(label))),
-      createPipeline: (name: number, wgsl: number, count: number, writable: number, uniformBytes: number) => {
-        const key = writable * 32 + count;
-        const layout = this.#layouts.get(key) ?? createLayout(this.#device, count, writable, uniformBytes);
+      createPipeline: (
+        name: number,
+        wgsl: number,
+        count: number,
+        writable: number,
+        uniformBytes: number,
+        isTrusted: number,
+        depth: number,
+      ) => {
+        const key = (writable * 32 + count) * 2 + depth;
+        const layout =
+          this.#layouts.get(key) ?? createLayout(this.#device, count, writable, uniformBytes, Boolean(depth));
         this.#layouts.set(key, layout);
         const pipeline = new Pipeline(
           this.#device,
           runtime.memory.string(name),
           runtime.memory.string(wgsl),
           layout,
+          Boolean(isTrusted),
           userLine,
         );
         this.uncompiled.add(pipeline);
@@ -219,12 +257,27 @@ export class Host {
       bind: (buffer: number, offset: number, size: number) => {
         this.#bindings.push({ buffer: this.#buffer(buffer), offset, size });
       },
+      bindDepth: (texture: number, baseMipLevel: number, baseArrayLayer: number) => {
+        const range = { baseMipLevel, mipLevelCount: 1, baseArrayLayer, arrayLayerCount: 1 };
+        this.#bindings.push(
+          this.#validated("bind", () =>
+            (objects.get(texture) as GPUTexture).createView({
+              ...range,
+              dimension: "2d",
+              aspect: "depth-only",
+            }),
+          ),
+        );
+      },
       createGroup: (pipeline: number) => {
         const bindings = this.#bindings.splice(0);
         const layout = (objects.get(pipeline) as Pipeline).layout.group;
         const entries = bindings.map((resource, binding) => ({ binding, resource }));
         const group = this.#validated("bind", () => this.#device.createBindGroup({ layout, entries }));
-        return objects.add({ group, buffers: bindings.map(({ buffer }) => buffer) } satisfies Group);
+        return objects.add({
+          group,
+          buffers: bindings.flatMap((bound) => ("buffer" in bound ? [bound.buffer] : [])),
+        } satisfies Group);
       },
     };
   }
@@ -281,12 +334,20 @@ export class Host {
         y: number,
         width: number,
         height: number,
+        layers: number,
         toTexture: number,
+        depthOnly: number,
       ) => {
         const rows = { buffer: this.#buffer(buffer), offset, bytesPerRow, rowsPerImage: height };
-        const texels = { texture: objects.get(texture) as GPUTexture, mipLevel, origin: { x: 0, y, z } };
-        if (toTexture) this.#commands?.encoder.copyBufferToTexture(rows, texels, { width, height });
-        else this.#commands?.encoder.copyTextureToBuffer(texels, rows, { width, height });
+        const texels: GPUTexelCopyTextureInfo = {
+          texture: objects.get(texture) as GPUTexture,
+          mipLevel,
+          origin: { x: 0, y, z },
+          aspect: depthOnly ? "depth-only" : "all",
+        };
+        const encoder = this.#commands?.outsidePass();
+        if (toTexture) encoder?.copyBufferToTexture(rows, texels, [width, height, layers]);
+        else encoder?.copyTextureToBuffer(texels, rows, [width, height, layers]);
       },
       isSameEncoder: (encoder: number) => this.#lastEncoder === (this.#lastEncoder = objects.get(encoder)),
     };
@@ -303,7 +364,8 @@ export class Host {
       map: (address: number, buffer: number, size: number) => {
         const mapping = { buffer: this.#buffer(buffer), size };
         this.#mappings.set(address, mapping);
-        void this.#map(address, mapping);
+        const earlier = this.#lastMapping;
+        this.#lastMapping = this.#map(address, mapping).then(() => earlier);
       },
       readMapped: (address: number, offset: number, into: number, size: number) => {
         const mapping = this.#mappings.get(address);

@@ -14,15 +14,21 @@ export function createLayout(
   count: number,
   writable: number,
   uniformBytes: number,
+  hasDepthTexture: boolean,
 ): Layout {
   const buffers: GPUBufferBindingLayout[] = [
     { type: "uniform", hasDynamicOffset: true, minBindingSize: uniformBytes },
   ];
   for (let i = 0; i < count; i++)
     buffers.push({ type: (writable >> i) & 1 ? "storage" : "read-only-storage" });
-  const group = device.createBindGroupLayout({
-    entries: buffers.map((buffer, binding) => ({ binding, visibility: COMPUTE_STAGE, buffer })),
-  });
+  const entries: GPUBindGroupLayoutEntry[] = buffers.map((buffer, binding) => ({
+    binding,
+    visibility: COMPUTE_STAGE,
+    buffer,
+  }));
+  if (hasDepthTexture)
+    entries.push({ binding: entries.length, visibility: COMPUTE_STAGE, texture: { sampleType: "depth" } });
+  const group = device.createBindGroupLayout({ entries });
   return { group, pipeline: device.createPipelineLayout({ bindGroupLayouts: [group] }) };
 }
 
@@ -38,6 +44,8 @@ export class Pipeline {
     readonly name: string,
     readonly code: string,
     readonly layout: Layout,
+    /** Treadle wrote all of it, so it is expected to compile. */
+    readonly isTrusted: boolean,
     /** The line of the caller's own WGSL that a line of `code` is, or 0. */
     readonly userLine: (code: string, line: number) => number,
   ) {}

@@ -3,7 +3,7 @@ import { fails, same } from "./assert.js";
 import type { Checks } from "./index.js";
 
 const [MAP_READ, COPY_SRC, COPY_DST, VERTEX, STORAGE] = [1, 4, 8, 32, 128];
-const TEXTURE_COPIES = 3;
+const [TEXTURE_COPIES, TEXTURE_BINDING, RENDER_ATTACHMENT] = [3, 4, 16];
 
 async function contents(device: GPUDevice, buffer: GPUBuffer, size: number): Promise<Float32Array> {
   const staging = device.createBuffer({ size, usage: MAP_READ | COPY_DST });
@@ -78,6 +78,103 @@ export const sharing: Checks = {
         [0, 51, 255, 255],
       ],
     ]);
+  },
+
+  async "a program shades between the passes of one encoder, into each frame's texture"(context, device) {
+    const depth = device.createTexture({
+      size: [3, 2],
+      format: "depth24plus",
+      usage: RENDER_ATTACHMENT | TEXTURE_BINDING,
+    });
+    const targets = [0, 1].map(() =>
+      device.createTexture({ size: [3, 2, 2], dimension: "3d", format: "rg8unorm", usage: TEXTURE_COPIES }),
+    );
+    const [recorded] = targets as [GPUTexture];
+    const tint = context.tensor([1, 0.5, 0, 1], [2, 1, 1, 2]);
+    using program = await context.record(() => {
+      context.fromTexture(depth).expandDims(2).multiply(tint).toTexture(recorded, 0, "all");
+    });
+    const encoder = device.createCommandEncoder();
+    for (const [frame, target] of targets.entries()) {
+      const view = depth.createView();
+      encoder
+        .beginRenderPass({
+          colorAttachments: [],
+          depthStencilAttachment: {
+            view,
+            depthClearValue: 0.4 * (frame + 1),
+            depthLoadOp: "clear",
+            depthStoreOp: "store",
+          },
+        })
+        .end();
+      program.replaceTexture(recorded, target);
+      program.encode(encoder);
+    }
+    device.queue.submit([encoder.finish()]);
+    const corners = targets.map((target) =>
+      context.fromTexture(target, 0, "all").select(2, 2).select(1, 1).read(),
+    );
+    same(await Promise.all(corners), [
+      [102, 51, 0, 102],
+      [204, 102, 0, 204],
+    ]);
+  },
+
+  async "a discarded encoder loses no write"(context, device) {
+    const [total, step] = [context.zeros(1).variable(), context.zeros(1).variable()];
+    using program = await context.record(() => {
+      total.assign(total.add(step));
+    });
+    for (const isSkipped of [false, true, false]) {
+      const encoder = device.createCommandEncoder();
+      if (isSkipped) step.write([5]);
+      program.encode(encoder);
+      if (isSkipped) context.discardEncoder(encoder);
+      else device.queue.submit([encoder.finish()]);
+    }
+    same(await total.read(), [5]);
+  },
+
+  async "contexts on one device exchange a tensor without the host"(context, device) {
+    using other = await td.createContext({ device });
+    using host = await td.createContext({ backend: "cpu" });
+    const x = context.tensor([1, 2, 3, 4, 5, 6], [2, 3], "int8").transpose();
+    const moved = await x.toContext(other);
+    same([context.stats().bytesDownloaded, other.stats().bytesUploaded], [0, 0]);
+    same(await (await moved.toContext(host)).toArray(), [
+      [1, 4],
+      [2, 5],
+      [3, 6],
+    ]);
+    await fails(() => x.take(context.tensor([7], [1], "int32")).toContext(other), td.IndexError, /7/);
+  },
+
+  async "without an adapter, the CPU backend takes over on request"() {
+    const gpu = { requestAdapter: () => Promise.resolve(null) } as unknown as GPU;
+    await fails(() => td.createContext({ gpu }), td.NoAdapterError, /no WebGPU adapter/);
+    using context = await td.createContext({ gpu, fallback: "cpu" });
+    same([context.info.backend, await context.tensor([1, 2]).sum().item()], ["cpu", 3]);
+    same(
+      context.info.fallbackReason,
+      "no WebGPU adapter: the GPU or its driver is missing, blocked or unsupported",
+    );
+    using usual = await td.createContext({ fallback: "cpu" });
+    same([usual.info.backend, usual.info.fallbackReason], ["webgpu", ""]);
+  },
+
+  async "the probes have answered by the start, and can be made to fail"(context, device) {
+    same(context.safePaths.includes("fma"), false);
+    using safe = await td.createContext({ device, environment: { TREADLE_SAFE_PATHS: "fma,sum_order" } });
+    same(safe.safePaths.slice(-2), ["fma", "sumOrder"]);
+    same(
+      await safe
+        .tensor([49, 2])
+        .divide(safe.tensor([49, 8]))
+        .add(1)
+        .read(),
+      [2, 1.25],
+    );
   },
 
   async "each encode sees its own write, and survives the program"(context, device) {
