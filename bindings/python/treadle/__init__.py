@@ -16,6 +16,7 @@ from . import fft as fft
 from . import interop as interop
 from . import linalg as linalg
 from . import nn as nn
+from . import onnx as onnx
 from . import random as random
 from ._array import *
 from ._creation import *
