@@ -37,6 +37,10 @@ TD_API td_status td_check(const td_tensor *x, td_error *error);
 /// A poisoned tensor with the caller's own cause, for code that builds on Treadle's ops.
 TD_API td_tensor *td_poison(td_context *context, td_status status, const char *message);
 
+/// `x`, with a check on the device: reads that depend on an element where `ok` is false fail with `status`
+/// and `message`. The two broadcast. The context keeps each distinct message, so put no values in it.
+TD_API td_tensor *td_require(td_tensor *x, td_tensor *ok, td_status status, const char *message);
+
 /// Of a poisoned tensor, these give TD_DTYPE_DEFAULT, rank 0 and no elements.
 TD_API td_context *td_context_of(const td_tensor *x);
 TD_API td_dtype td_dtype_of(const td_tensor *x);

@@ -52,7 +52,16 @@ static void leave_results(tdi_node *node) {
     if (node->kind == TDI_NODE_RESULT) node->inputs[0].node->meaning->results[node->span] = NULL;
 }
 
+static bool reads(const tdi_node *node, uint32_t input) { return input || node->kind != TDI_NODE_WRITE; }
+
+static void count_pinned(tdi_graph *graph, tdi_node *node) {
+    bool is_pinned = node->storage && node->readers && node->references == node->readers;
+    if (is_pinned != node->is_pinned) graph->pinned_bytes += (is_pinned ? 1 : -1) * tdi_node_bytes(node);
+    node->is_pinned = is_pinned;
+}
+
 void tdi_node_connect(tdi_node *node, const tdi_edge *input) {
+    input->node->readers += reads(node, node->input_count);
     node->inputs[node->input_count++] = *input;
     tdi_node_retain(input->node);
     if (node->depth <= input->node->depth) node->depth = input->node->depth + 1;
@@ -64,14 +73,20 @@ tdi_node *tdi_node_retain(tdi_node *node) {
 }
 
 void tdi_node_release(tdi_graph *graph, tdi_node *node) {
-    if (!node || --node->references) return;
+    if (!node) return;
+    node->references--;
+    count_pinned(graph, node);
+    if (node->references) return;
     node->next_dead = NULL;
     for (tdi_node *next; node; node = next) {
         next = node->next_dead;
         leave_results(node);
         for (uint32_t i = 0; i < node->input_count; i++) {
             tdi_node *input = node->inputs[i].node;
-            if (--input->references) continue;
+            input->readers -= reads(node, i);
+            input->references--;
+            count_pinned(graph, input);
+            if (input->references) continue;
             input->next_dead = next;
             next = input;
         }
@@ -87,7 +102,11 @@ void tdi_node_store(tdi_graph *graph, tdi_node *node, tdi_storage *storage) {
     tdi_storage_release(graph, node->storage);
     node->storage = storage;
     leave_results(node);
+    while (node->input_count) {
+        tdi_node *input = node->inputs[--node->input_count].node;
+        input->readers -= reads(node, node->input_count);
+        tdi_node_release(graph, input);
+    }
     node->kind = TDI_NODE_STORED;
     node->depth = 0;
-    while (node->input_count) tdi_node_release(graph, node->inputs[--node->input_count].node);
 }

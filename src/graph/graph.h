@@ -62,11 +62,13 @@ struct tdi_node {
     tdi_op op;
     td_dtype dtype;
     uint32_t references;
-    uint64_t id; ///< Greater than its inputs'.
+    uint32_t readers; ///< How many of the references are inputs of other nodes, a write's base aside.
+    uint64_t id;      ///< Greater than its inputs'.
     int64_t size, span;
     uint32_t depth; ///< Of the pending work beneath it.
     bool was_fused; ///< An evaluation has computed it inside a kernel without storing it.
     bool never_fused;
+    bool is_pinned;    ///< It counts among the graph's pinned bytes.
     bool value_varies; ///< A constant of a lowered graph whose value is no part of the plan.
     tdi_scalar value;
     tdi_storage *storage;
@@ -134,6 +136,9 @@ typedef struct {
 /// The nodes that some targets need, stored ones included, inputs first. An op of many passes brings all its
 /// living results along. Start one as all zeros.
 typedef TDI_LIST(tdi_member) tdi_pending;
+
+/// The failure of a member that can never be computed, if there is one.
+td_status tdi_pending_check(const tdi_pending *pending, td_error *error);
 
 /// Until tdi_pending_clear, which must follow even a failure, no other list may hold these nodes.
 td_status tdi_pending_collect(tdi_graph *graph, tdi_pending *pending, tdi_node *const *targets, size_t count,

@@ -24,7 +24,6 @@ td_status tdi_pending_collect(tdi_graph *graph, tdi_pending *pending, tdi_node *
     }
     for (size_t next = 0; next < pending->count; next++) {
         const tdi_node *node = pending->items[next].node;
-        if (node->failure) return tdi_pass(error, &node->failure->error);
         for (uint32_t i = 0; i < node->input_count; i++) {
             tdi_member *member = admit(graph, pending, node->inputs[i].node);
             if (!member) return tdi_fail_memory(error, "eval");
@@ -41,6 +40,13 @@ td_status tdi_pending_collect(tdi_graph *graph, tdi_pending *pending, tdi_node *
         member->node->position = (uint32_t)i + 1;
         member->held = member->node->references > member->uses;
     }
+    return TD_OK;
+}
+
+td_status tdi_pending_check(const tdi_pending *pending, td_error *error) {
+    for (size_t i = pending->count; i > 0; i--)
+        if (pending->items[i - 1].node->failure)
+            return tdi_pass(error, &pending->items[i - 1].node->failure->error);
     return TD_OK;
 }
 

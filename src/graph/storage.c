@@ -19,10 +19,13 @@ int64_t tdi_segment_bytes(const td_limits *limits, int64_t bytes) {
 
 static tdi_storage *allocate(tdi_graph *graph, int64_t bytes, int64_t segment_count) {
     tdi_storage *storage =
-        tdi_alloc(graph->allocator, sizeof *storage + (size_t)segment_count * sizeof(tdi_binding));
+        tdi_resize(graph->allocator, NULL, sizeof *storage + (size_t)segment_count * sizeof(tdi_binding));
     if (!storage) return NULL;
     storage->references = 1;
     storage->bytes = bytes;
+    storage->unchecked_link = NULL;
+    storage->segment_count = 0;
+    tdi_taint_clear(&storage->taint);
     return storage;
 }
 
@@ -86,7 +89,7 @@ tdi_storage *tdi_storage_retain(tdi_storage *storage) {
 
 void tdi_storage_release(tdi_graph *graph, tdi_storage *storage) {
     if (!storage || --storage->references) return;
-    tdi_storage_set_doubt(graph, storage, (tdi_doubt){0});
+    tdi_storage_taint(graph, storage, NULL, NULL);
     for (size_t i = 0; i < storage->segment_count; i++)
         if (storage->segments[i].offset == 0) tdi_buffer_release(graph->gpu, storage->segments[i].buffer);
     tdi_free(graph->allocator, storage);
@@ -100,18 +103,23 @@ tdi_binding tdi_storage_locate(const tdi_storage *storage, int64_t offset, int64
     return (tdi_binding){segment->buffer, segment->offset + (uint64_t)within, (uint64_t)size};
 }
 
-void tdi_storage_set_doubt(tdi_graph *graph, tdi_storage *storage, tdi_doubt doubt) {
-    if (doubt.checks && !storage->suspect_link) {
-        storage->next_suspect = graph->suspects;
-        if (graph->suspects) graph->suspects->suspect_link = &storage->next_suspect;
-        storage->suspect_link = &graph->suspects;
-        graph->suspects = storage;
-    } else if (!doubt.checks && storage->suspect_link) {
-        *storage->suspect_link = storage->next_suspect;
-        if (storage->next_suspect) storage->next_suspect->suspect_link = storage->suspect_link;
-        storage->suspect_link = NULL;
+void tdi_storage_taint(tdi_graph *graph, tdi_storage *storage, const tdi_checks *checks,
+                       tdi_failure *failure) {
+    tdi_taint *taint = &storage->taint;
+    if (checks != &taint->checks) taint->checks.count = 0;
+    if (checks) tdi_checks_unite(&taint->checks, checks);
+    tdi_failure_retain(failure);
+    tdi_failure_release(graph->allocator, taint->failure);
+    taint->failure = failure;
+
+    if (taint->checks.count && !storage->unchecked_link) {
+        storage->next_unchecked = graph->unchecked;
+        if (graph->unchecked) graph->unchecked->unchecked_link = &storage->next_unchecked;
+        storage->unchecked_link = &graph->unchecked;
+        graph->unchecked = storage;
+    } else if (!taint->checks.count && storage->unchecked_link) {
+        *storage->unchecked_link = storage->next_unchecked;
+        if (storage->next_unchecked) storage->next_unchecked->unchecked_link = storage->unchecked_link;
+        storage->unchecked_link = NULL;
     }
-    tdi_failure_retain(doubt.failure);
-    tdi_failure_release(graph->allocator, storage->doubt.failure);
-    storage->doubt = doubt;
 }

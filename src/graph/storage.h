@@ -1,22 +1,16 @@
 // The device memory behind a value.
 #pragma once
 
-#include "base/error.h"
 #include "gpu/gpu.h"
-
-/// Why the contents of a storage may be wrong. It passes from a kernel's inputs to its outputs.
-typedef struct {
-    uint64_t checks;      ///< Bit i: it depends on fault slot i (run/faults.h), which nobody has read yet.
-    tdi_failure *failure; ///< A fault that is known.
-} tdi_doubt;
+#include "graph/taint.h"
 
 /// Storage that does not fit one binding is a list of segments, all but the last of one size, which is
 /// a power of two. Neighbours may be windows on one buffer.
 typedef struct tdi_storage {
     uint32_t references;
     int64_t bytes;
-    tdi_doubt doubt;
-    struct tdi_storage *next_suspect, **suspect_link;
+    struct tdi_storage *next_unchecked, **unchecked_link;
+    tdi_taint taint;
     size_t segment_count;
     tdi_binding segments[];
 } tdi_storage;
@@ -27,7 +21,8 @@ typedef struct {
     tdi_gpu *gpu;
     td_limits limits;
     uint64_t next_id;
-    tdi_storage *suspects; ///< Those with unread checks.
+    tdi_storage *unchecked; ///< Those with unread checks.
+    int64_t pinned_bytes;   ///< Of the stored nodes that only pending work refers to.
 } tdi_graph;
 
 /// The size of the segments of a storage of `bytes`; `bytes` itself if one is enough.
@@ -48,4 +43,7 @@ static inline bool tdi_storage_is_padded(const tdi_storage *storage) {
 
 /// The piece of a buffer that holds as many as it can of the `size` bytes at `offset`.
 tdi_binding tdi_storage_locate(const tdi_storage *storage, int64_t offset, int64_t size);
-void tdi_storage_set_doubt(tdi_graph *graph, tdi_storage *storage, tdi_doubt doubt);
+
+/// Either may be NULL, for none. `checks` may be the storage's own.
+void tdi_storage_taint(tdi_graph *graph, tdi_storage *storage, const tdi_checks *checks,
+                       tdi_failure *failure);

@@ -57,6 +57,11 @@ static td_tensor *fit(const char *op, td_tensor *value, td_tensor *region) {
                       tdi_show(td_shape(value)).text, tdi_show(td_shape(region)).text);
 }
 
+// Its elements do not overlap.
+static bool covers_variable(const td_tensor *target) {
+    return tdi_byte_count(target->edge.dtype, td_size(target)) == tdi_node_bytes(target->variable->node);
+}
+
 // Ends `scope`, which holds the arguments.
 static td_status write(td_scope scope, td_tensor *region, td_tensor *value, td_tensor *offsets, int64_t span,
                        td_error *error) {
@@ -66,8 +71,16 @@ static td_status write(td_scope scope, td_tensor *region, td_tensor *value, td_t
     if (status == TD_OK && span) status = td_check(offsets, error);
     tdi_node *node = NULL;
     if (status == TD_OK && td_size(region)) {
-        tdi_edge edge = tdi_edge_of(region);
-        node = tdi_write_node(context, &edge, value, offsets, span);
+        // The value, which may be a view of this very variable, is taken first.
+        tdi_edge edge = tdi_edge_of(value);
+        value = tdi_tensor_of_edge(context, &edge);
+        edge = tdi_edge_of(region);
+        if (!span && covers_variable(region))
+            edge.node = tdi_variable_base(context, region->variable);
+        else
+            tdi_node_retain(edge.node);
+        node = tdi_is_poison(value) ? NULL : tdi_write_node(context, &edge, value, offsets, span);
+        tdi_node_release(&context->graph, edge.node);
         if (node)
             tdi_variable_advance(context, region->variable, node);
         else
@@ -151,10 +164,11 @@ td_status td_write(td_tensor *target, const void *data, size_t size, td_error *e
         return write(scope, target, td_from_host(context, dtype, td_shape(target), data, size), NULL, 0,
                      error);
     }
+    if (covers_variable(target) && target->variable->stalled)
+        tdi_variable_advance(context, target->variable, tdi_variable_base(context, target->variable));
     TDI_TRY(tdi_variable_claim(context, target->variable, error));
     const tdi_node *node = target->variable->node;
     TDI_TRY(tdi_upload(context, node->storage, offset, data, size, error));
-    if ((int64_t)size == tdi_node_bytes(node))
-        tdi_storage_set_doubt(&context->graph, node->storage, (tdi_doubt){0});
+    if ((int64_t)size == tdi_node_bytes(node)) tdi_storage_taint(&context->graph, node->storage, NULL, NULL);
     return TD_OK;
 }

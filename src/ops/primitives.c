@@ -104,6 +104,20 @@ td_tensor *tdi_require(td_tensor *x, td_tensor *ok, td_tensor *detail, td_tensor
                                                     TDI_COUNT(operands), &cleared, sizeof cleared));
 }
 
+td_tensor *td_require(td_tensor *x, td_tensor *ok, td_status status, const char *message) {
+    TDI_ACCEPT("require", x, ok);
+    td_context *context = x->context;
+    if (status == TD_OK || !message)
+        return tdi_refuse(context, TD_ERROR_ARGUMENT,
+                          "require: it needs a status other than TD_OK, and a message");
+    tdi_fault fault = {status, tdi_faults_intern(context, message), "%s"};
+    if (!fault.op) return &context->out_of_memory;
+    td_scope scope = td_scope_begin(context);
+    td_tensor *none = tdi_constant_int(context, TD_I64, 0);
+    return td_scope_end(scope,
+                        tdi_require(td_astype(x, tdi_value_dtype(x->edge.dtype)), ok, none, none, fault));
+}
+
 td_tensor *tdi_checked_indices(const char *op, td_tensor *indices, int64_t length) {
     TDI_ACCEPT(op, indices);
     td_context *context = indices->context;

@@ -3,6 +3,7 @@
 
 #include "ops/ops.h"
 #include "run/evaluate.h"
+#include "run/pinned.h"
 
 enum { READER_CHUNK = 4 << 20 };
 
@@ -33,7 +34,10 @@ static td_tensor *allocate(td_context *context, td_dtype dtype, td_dims shape) {
     tdi_buffer_request request = {
         .size = (uint64_t)tdi_node_bytes(x->edge.node), .exact = true, .for_upload = true};
     td_error error;
+    tdi_unpin(context, TDI_UNPIN_IN_PASSING);
     tdi_storage *storage = tdi_storage_create(&context->graph, &request, &error);
+    if (!storage && tdi_unpin(context, TDI_UNPIN_ALL))
+        storage = tdi_storage_create(&context->graph, &request, &error);
     if (!storage) return tdi_poison_with(context, &error);
     tdi_node_store(&context->graph, x->edge.node, storage);
     tdi_storage_release(&context->graph, storage);

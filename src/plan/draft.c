@@ -40,9 +40,10 @@ tdi_term *tdi_request(tdi_planner *planner, tdi_draft_body *body, const tdi_edge
                       const tdi_index *where) {
     int32_t member = tdi_member_of(edge);
     tdi_note *note = &planner->notes[member];
-    for (tdi_term *term = note->requests; term; term = term->next_request)
-        if (term->body == body && term->value.stored_dtype == edge->dtype && !term->value.input_count &&
-            tdi_index_equal(&term->where, where))
+    // A kernel has few terms, whereas any number of kernels may ask for one node.
+    for (tdi_term *term = note->requests ? body->draft->terms : NULL; term; term = term->next)
+        if (term->member == member && term->body == body && term->value.stored_dtype == edge->dtype &&
+            !term->value.input_count && tdi_index_equal(&term->where, where))
             return term;
     tdi_term *term = tdi_term_create(planner, body, TDI_VALUE_LOAD, edge->dtype, member, where);
     if (!term) return NULL;

@@ -11,6 +11,11 @@ enum {
     MOST_REPEATED_COST = 160, // Keeps repeated stencils from growing exponentially.
 };
 
+enum {
+    FORKS_OF_A_LOOP = 5,
+    SMALL_FRACTION = 8, // A reader is small if it has at most this fraction of its input's bytes.
+};
+
 static bool takes_epilogue(const tdi_node *node) {
     const tdi_signature *signature = node->settings;
     return node->kind == TDI_NODE_TEMPLATE && signature->output_count == 1 &&
@@ -24,7 +29,7 @@ static bool is_map(const tdi_node *node) {
 static void survey(tdi_planner *planner, int32_t member, int *source_count) {
     const tdi_node *node = tdi_member_node(planner, member);
     tdi_note *note = &planner->notes[member];
-    note->writer = note->slot = note->copy_slot = note->constant = TDI_NONE;
+    note->writer = note->slot = note->constant = TDI_NONE;
     note->cost = node->kind == TDI_NODE_CONSTANT ? 0 : node->kind == TDI_NODE_IOTA ? 1 : LOAD_COST;
     bool is_target = planner->pending->items[member].target;
     bool is_generated = node->kind == TDI_NODE_CONSTANT || node->kind == TDI_NODE_IOTA;
@@ -44,10 +49,12 @@ static void survey(tdi_planner *planner, int32_t member, int *source_count) {
         note->sources |= input->sources;
         note->spreads |= input->row && node->inputs[i].node->size * input->row == node->size;
         if (node->inputs[i].node->size != node->size) continue;
+        note->forks = (int32_t)tdi_max(note->forks, input->forks);
         note->spreads |= input->spreads;
         note->is_epilogue |= input->is_epilogue;
         if (input->row) note->row = input->row;
     }
+    note->forks += planner->pending->items[member].uses > 1;
     note->cost = (int32_t)tdi_min(cost, 1 << 20);
 }
 
@@ -65,10 +72,28 @@ static bool is_wanted_stored(const tdi_planner *planner, int32_t member) {
     return origin->usage || origin->label || tdi_node_passes(origin) == TDI_COST_MANY_PASSES;
 }
 
+// Whether it is a small reader of a large value, all of which a write would otherwise have to copy for it.
+static bool saves_a_copy(const tdi_planner *planner, int32_t member) {
+    const tdi_node *node = tdi_member_node(planner, member);
+    const tdi_note *note = &planner->notes[member];
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        int32_t writer = planner->notes[tdi_member_of(&node->inputs[i])].writer;
+        if (writer == TDI_NONE ||
+            tdi_node_bytes(node) > tdi_node_bytes(node->inputs[i].node) / SMALL_FRACTION)
+            continue;
+        if (note->survives) return true;
+        for (const tdi_term *term = note->requests; term && node->kind == TDI_NODE_GATHER;
+             term = term->next_request)
+            if (writer <= term->body->draft->root) return true;
+    }
+    return false;
+}
+
 static bool must_be_stored(const tdi_planner *planner, int32_t member) {
     const tdi_node *node = tdi_member_node(planner, member), *origin = tdi_member_origin(planner, member);
     const tdi_note *note = &planner->notes[member];
     if (is_wanted_stored(planner, member) || note->writer != TDI_NONE) return true;
+    if (saves_a_copy(planner, member)) return true;
     if (!note->requests) return false;
     if (node->never_fused || node->kind == TDI_NODE_WRITE) return true;
     for (const tdi_term *term = note->requests; term; term = term->next_request)
@@ -136,15 +161,27 @@ static bool is_worth_fusing(const tdi_node *node, const tdi_note *note) {
     return (total - size) * extra <= size * ROUND_TRIP_COST + DISPATCH_COST;
 }
 
+// Where a loop keeps each of its steps, fusing would give every reader a kernel of its own, each repeating
+// more steps than the last.
+static bool is_step_of_loop(const tdi_planner *planner, const tdi_note *note) {
+    bool is_shared = false, is_in_loop = note->forks >= FORKS_OF_A_LOOP;
+    for (const tdi_term *term = note->requests; term; term = term->next_request) {
+        is_shared |= term->body->draft != note->requests->body->draft;
+        is_in_loop |= planner->notes[term->body->draft->root].is_step;
+    }
+    return is_shared && is_in_loop;
+}
+
 static bool fuse_map(tdi_planner *planner, int32_t member) {
     const tdi_node *node = tdi_member_node(planner, member);
     tdi_note *note = &planner->notes[member];
     arrange_rows(planner, note->requests, note->row);
-    if (!is_worth_fusing(node, note)) return false;
+    note->is_step = !widens(node) && is_step_of_loop(planner, note);
+    if (note->is_step || !is_worth_fusing(node, note)) return false;
     for (const tdi_term *term = note->requests; term; term = term->next_request) {
         int count = 0;
-        for (const tdi_term *other = term; other; other = other->next_request)
-            count += other->body->draft == term->body->draft;
+        for (const tdi_term *other = term->body->draft->terms; other; other = other->next)
+            count += other->member == member;
         if (!tdi_may_iterate(planner,
                              term->body->draft->iterations + count * tdi_term_iterations(planner, term)))
             return false;

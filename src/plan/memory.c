@@ -27,7 +27,7 @@ static int32_t add_lease(ledger *book, int32_t member, bool given) {
 
 // The old value of a write lasts in its copy; anything else where it was computed.
 static int32_t final_lease(const tdi_note *note) {
-    return !note->survives ? TDI_NONE : note->copied ? note->copy_slot : note->slot;
+    return !note->survives ? TDI_NONE : note->copy ? note->copy->lease : note->slot;
 }
 
 static void open_leases(ledger *book) {
@@ -44,7 +44,12 @@ static void open_leases(ledger *book) {
                    (node->kind == TDI_NODE_EMPTY && is_used)) {
             note->slot = add_lease(book, member, node->kind == TDI_NODE_STORED);
         }
-        if (note->copied) note->copy_slot = add_lease(book, member, false);
+        if (note->copy) note->copy->lease = add_lease(book, member, false);
+        for (const tdi_term *term = note->requests; term && !note->copy; term = term->next_request) {
+            if (!term->copy) continue;
+            term->copy->lease = add_lease(book, member, false);
+            book->leases[term->copy->lease].bytes = term->copy->bytes;
+        }
         if (final_lease(note) != TDI_NONE) book->leases[final_lease(note)].kept = true;
     }
 }
@@ -88,7 +93,7 @@ static int32_t slot_of(ledger *book, int32_t number) {
 
 static int32_t lease_of(const tdi_planner *planner, const tdi_term *term) {
     if (term->value.kind != TDI_VALUE_LOAD && term->value.kind != TDI_VALUE_STORE) return TDI_NONE;
-    return term->from_copy ? planner->notes[term->member].copy_slot : planner->notes[term->member].slot;
+    return term->copy ? term->copy->lease : planner->notes[term->member].slot;
 }
 
 static void place_operands(ledger *book, tdi_draft *draft) {
@@ -105,10 +110,10 @@ static void place_operands(ledger *book, tdi_draft *draft) {
 
 bool tdi_assign_slots(tdi_planner *planner) {
     tdi_plan *plan = planner->plan;
-    size_t count = planner->pending->count;
+    size_t count = planner->pending->count + planner->copy_count;
     ledger book = {.planner = planner,
-                   .leases = TDI_NEW(&planner->arena, lease, 2 * count),
-                   .vacant = TDI_NEW(&planner->arena, int32_t, 2 * count)};
+                   .leases = TDI_NEW(&planner->arena, lease, count),
+                   .vacant = TDI_NEW(&planner->arena, int32_t, count)};
     if (planner->arena.failed) return false;
     open_leases(&book);
     plan->slots = TDI_NEW(&plan->arena, tdi_slot, book.lease_count + 1);

@@ -21,7 +21,7 @@ static int32_t add_operand(const tdi_planner *planner, tdi_kernel *kernel, int32
 
 static bool replaces_all(const tdi_planner *planner, const tdi_term *store) {
     const tdi_node *node = tdi_member_node(planner, store->member);
-    if (node->kind != TDI_NODE_WRITE || store->from_copy) return true;
+    if (node->kind != TDI_NODE_WRITE || store->copy) return true;
     const tdi_edge *region = &node->inputs[0];
     return region->node->kind == TDI_NODE_EMPTY ||
            (!node->span &&

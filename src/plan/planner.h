@@ -21,6 +21,12 @@ typedef struct {
     struct tdi_term *result;
 } tdi_draft_body;
 
+/// An old value, or the part that one load needs, saved before a write replaces it.
+typedef struct {
+    int64_t bytes;
+    int32_t lease;
+} tdi_copy;
+
 /// A value of a kernel in the making.
 typedef struct tdi_term {
     tdi_value value; ///< A request is a load until its node is fused.
@@ -29,7 +35,7 @@ typedef struct tdi_term {
     int32_t order;  ///< Greater than its inputs'.
     int32_t number; ///< In the finished body.
     int32_t slot;
-    bool from_copy; ///< It loads an old value, which a write has replaced by then.
+    tdi_copy *copy; ///< If set, it loads or stores this in place of its member.
     tdi_draft_body *body;
     struct tdi_term *inputs[TDI_MAX_OPERANDS], *next_request, *next;
 } tdi_term;
@@ -62,8 +68,10 @@ typedef struct {
     uint64_t sources; ///< A bit, not always its own, for each stored result that it could be computed from.
     bool survives;    ///< Something still refers to it after the plan.
     bool extended;    ///< New work that stays pending is built on it.
-    bool copied;      ///< Its value is saved before its writer runs.
-    int32_t slot, copy_slot, constant;
+    bool is_step;     ///< It is stored as one of a chain of maps, each of which has other readers.
+    int32_t forks;    ///< The most maps with several readers on a path of maps that ends with it.
+    tdi_copy *copy;   ///< Of all of its value, if that is saved before its writer runs.
+    int32_t slot, constant;
     uint32_t stamp, weight;
 } tdi_note;
 
@@ -79,6 +87,7 @@ typedef struct {
     tdi_note *notes;
     tdi_draft *drafts; ///< In the order in which they run.
     uint32_t stamp;
+    size_t copy_count;
     tdi_plan *plan;
     TDI_LIST(tdi_kernel) kernels;
     TDI_LIST(tdi_plan_constant) constants;

@@ -50,23 +50,66 @@ static bool is_overwritten(const tdi_planner *planner, const tdi_term *load) {
     return false;
 }
 
-// Puts the copy at `link`, which leads to the writer's kernel.
-static bool add_copy(tdi_planner *planner, tdi_draft **link, int32_t member) {
-    int64_t words = tdi_ceil_divide(tdi_node_bytes(tdi_member_node(planner, member)), 4);
-    tdi_draft *draft = tdi_draft_create(planner, member, words);
-    if (!draft) return false;
+// Puts a kernel at `*link` that copies the elements at `from` into a run, and moves `*link` past it.
+static tdi_copy *add_copy(tdi_planner *planner, tdi_draft ***link, int32_t member, td_dtype dtype,
+                          const tdi_index *from, int64_t count) {
+    tdi_copy *copy = TDI_NEW(&planner->arena, tdi_copy, 1);
+    tdi_draft *draft = tdi_draft_create(planner, member, count);
+    if (!copy || !draft) return NULL;
     planner->drafts = draft->next;
-    draft->next = *link;
-    *link = draft;
+    draft->next = **link;
+    **link = draft;
+    *link = &draft->next;
 
     tdi_index all;
-    tdi_index_of_run(&all, words);
-    tdi_term *load = tdi_term_create(planner, draft->bodies, TDI_VALUE_LOAD, TD_U32, member, &all);
-    tdi_term *store = tdi_term_create(planner, draft->bodies, TDI_VALUE_STORE, TD_U32, member, &all);
-    if (!load || !store) return false;
+    tdi_index_of_run(&all, count);
+    tdi_term *load =
+        tdi_term_create(planner, draft->bodies, TDI_VALUE_LOAD, dtype, member, from ? from : &all);
+    tdi_term *store = tdi_term_create(planner, draft->bodies, TDI_VALUE_STORE, dtype, member, &all);
+    if (!load || !store) return NULL;
     store->inputs[store->value.input_count++] = load;
-    store->from_copy = true;
-    return true;
+    copy->bytes = tdi_byte_count(dtype, count);
+    planner->copy_count++;
+    return store->copy = copy;
+}
+
+// Gives the load a copy of just its own elements.
+static bool add_excerpt(tdi_planner *planner, tdi_draft ***link, tdi_term *load) {
+    tdi_index from = load->where;
+    int64_t count = 1;
+    for (int i = from.count - 1; i >= 0; i--) {
+        from.axes[i].group = 0;
+        if (!from.axes[i].stride) {
+            from.axes[i].size = 1;
+            continue;
+        }
+        load->where.axes[i].stride = count;
+        count *= from.axes[i].size;
+    }
+    load->where.offset = 0;
+    tdi_index_simplify(&from);
+    tdi_index_simplify(&load->where);
+    load->copy = add_copy(planner, link, load->member, load->value.stored_dtype, &from, count);
+    return load->copy;
+}
+
+static bool needs_old_value(const tdi_planner *planner, const tdi_term *term) {
+    return term->value.kind == TDI_VALUE_LOAD && is_overwritten(planner, term);
+}
+
+static bool needs_whole_copy(const tdi_planner *planner, int32_t member) {
+    enum { DISPATCH_BYTES = 128 << 10 }; // What a copy moves in the time that one more dispatch takes.
+    double bytes = -DISPATCH_BYTES;
+    for (const tdi_term *term = planner->notes[member].requests; term; term = term->next_request) {
+        if (!needs_old_value(planner, term)) continue;
+        if (term->value.span || tdi_is_quantized(term->value.stored_dtype)) return true;
+        double excerpt = tdi_dtypes[term->value.stored_dtype].size;
+        for (int i = 0; i < term->where.count; i++)
+            if (term->where.axes[i].stride) excerpt *= (double)term->where.axes[i].size;
+        bytes += excerpt + DISPATCH_BYTES;
+    }
+    return planner->notes[member].survives ||
+           2 * bytes > (double)tdi_node_bytes(tdi_member_node(planner, member));
 }
 
 bool tdi_protect_old_values(tdi_planner *planner) {
@@ -75,14 +118,15 @@ bool tdi_protect_old_values(tdi_planner *planner) {
         if (root->kind != TDI_NODE_WRITE) continue;
         int32_t base = tdi_member_of(&root->inputs[0]);
         tdi_note *note = &planner->notes[base];
-        note->copied = note->survives;
+        int64_t words = tdi_ceil_divide(tdi_node_bytes(root), 4);
+        if (needs_whole_copy(planner, base) &&
+            !(note->copy = add_copy(planner, &link, base, TD_U32, NULL, words)))
+            return false;
         for (tdi_term *term = note->requests; term; term = term->next_request) {
-            term->from_copy = term->value.kind == TDI_VALUE_LOAD && is_overwritten(planner, term);
-            note->copied |= term->from_copy;
+            if (!needs_old_value(planner, term)) continue;
+            term->copy = note->copy;
+            if (!term->copy && !add_excerpt(planner, &link, term)) return false;
         }
-        if (!note->copied) continue;
-        if (!add_copy(planner, link, base)) return false;
-        link = &(*link)->next;
     }
     return true;
 }

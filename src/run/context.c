@@ -1,5 +1,6 @@
 #include "run/context.h"
 
+#include "run/pinned.h"
 #include "run/program.h"
 #include "wgsl/probes.h"
 
@@ -20,6 +21,7 @@ td_context *td_context_create(const td_context_desc *given, td_error *error) {
     context->target = target;
     context->references = 1;
     context->flags = desc.flags;
+    context->budget = desc.memory_budget;
     context->allocator = desc.allocator;
     context->plans.allocator = context->key.allocator = context->graph.allocator = &context->allocator;
     context->out_of_memory = (td_tensor){.context = context, .failure = &context->out_of_memory_cause};
@@ -66,7 +68,7 @@ void tdi_context_release(td_context *context) {
     td_allocator allocator = context->allocator;
     tdi_free(&allocator, context->owned.items);
     tdi_free(&allocator, context->scopes.items);
-    tdi_free(&allocator, context->faults.kinds.items);
+    tdi_faults_free(context);
     tdi_free(&allocator, context->pending.items);
     tdi_free(&allocator, context->scratch.items);
     tdi_text_free(&context->key);
@@ -106,12 +108,13 @@ void td_context_trim(td_context *context, uint64_t keep_bytes) {
 }
 
 void td_context_set_budget(td_context *context, uint64_t bytes) {
-    if (context && !context->ended) tdi_gpu_set_budget(context->graph.gpu, bytes);
+    if (context && !context->ended) tdi_gpu_set_budget(context->graph.gpu, context->budget = bytes);
 }
 
 td_status td_flush(td_context *context, td_error *error) {
     TDI_TRY(tdi_context_check(context, "flush", true, error));
     td_status status = tdi_variables_settle(context, error);
+    tdi_unpin(context, TDI_UNPIN_AT_FLUSH);
     td_status submitted = tdi_gpu_submit(context->graph.gpu, status == TD_OK ? error : NULL);
     return status == TD_OK ? submitted : status;
 }
@@ -130,6 +133,7 @@ td_status td_synchronize(td_context *context, td_error *error) {
         return tdi_fail(error, TD_ERROR_UNSUPPORTED,
                         "synchronize: nothing can block here; use td_read_async");
     td_status status = tdi_variables_settle(context, error);
+    tdi_unpin(context, TDI_UNPIN_AT_FLUSH);
     context->references++;
     td_status waited = tdi_gpu_wait(context->graph.gpu, status == TD_OK ? error : NULL);
     tdi_context_release(context);

@@ -20,6 +20,7 @@ struct td_context {
     td_allocator allocator;
     td_device_info info;
     td_stats stats;
+    uint64_t budget;
     tdi_graph graph;
     struct tdi_target *target; ///< wgsl/target.h
     /// While a graph is being lowered: ops go straight to this, in place of making a node.
@@ -42,6 +43,8 @@ struct td_context {
     tdi_map plans;
     size_t planned_steps; ///< In all cached plans together.
     tdi_faults faults;
+    int64_t worth_pinning; ///< Pinned bytes that tdi_unpin has seen and left.
+    bool unpinning;
 
     /// Kept between evaluations, so that a cached one allocates little.
     tdi_pending pending;

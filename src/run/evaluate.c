@@ -1,4 +1,5 @@
 #include "run/executable.h"
+#include "run/pinned.h"
 
 // A cut at a reduction or a template costs nothing, since it is stored anyway.
 enum { DEPTH_TO_CUT_CHEAPLY = 256, DEPTH_TO_CUT = 512 };
@@ -28,7 +29,7 @@ static td_status run(td_context *context, tdi_executable *executable, td_error *
         tdi_launch_bind(context, &launch, executable, &context->pending, context->scratch.items, error);
     if (status == TD_OK) status = tdi_launch_run(context, &launch, error);
     if (status == TD_OK) {
-        tdi_launch_spread_doubt(context, &launch);
+        tdi_launch_spread_taint(context, &launch);
         commit(context, &launch);
     }
     tdi_launch_release(context, &launch);
@@ -41,20 +42,54 @@ static td_status check(td_context *context, tdi_executable *executable, td_error
                                  error);
 }
 
-static td_status evaluate(td_context *context, tdi_node *const *targets, size_t count, bool runs,
-                          td_error *error) {
+// Ends the context's pending list.
+static td_status run_collected(td_context *context, bool runs, td_error *error) {
+    tdi_executable *executable = tdi_executable_for(context, &context->pending, error);
+    td_status status = executable ? (runs ? run : check)(context, executable, error) : error->status;
+    tdi_executable_release(context, executable);
+    tdi_pending_clear(&context->pending);
+    return status;
+}
+
+static td_status collect(td_context *context, tdi_node *const *targets, size_t count, td_error *error) {
+    td_status status = tdi_pending_collect(&context->graph, &context->pending, targets, count, error);
+    if (status != TD_OK) tdi_pending_clear(&context->pending);
+    return status;
+}
+
+// Computing the small readers of an old value along with its write saves a copy of all of it.
+static bool run_with_readers(td_context *context, tdi_node *const *targets, size_t count) {
+    tdi_nodes all = {0};
+    tdi_list_readers_of_old_values(context, &all);
+    bool has_run = all.count && TDI_RESERVE(&context->allocator, all, count);
+    for (size_t i = 0; has_run && i < count; i++) all.items[all.count++] = tdi_node_retain(targets[i]);
+    td_error ignored; // The targets alone may still run.
+    has_run = has_run && collect(context, all.items, all.count, &ignored) == TD_OK &&
+              run_collected(context, true, &ignored) == TD_OK;
+    tdi_nodes_release(context, &all);
+    return has_run;
+}
+
+static td_status attempt(td_context *context, tdi_node *const *targets, size_t count, bool runs,
+                         td_error *error) {
     size_t stored = 0;
     while (stored < count && targets[stored]->kind == TDI_NODE_STORED) stored++;
     if (stored == count) return TD_OK;
-
-    td_error cause;
-    td_status status = tdi_pending_collect(&context->graph, &context->pending, targets, count, &cause);
-    if (status == TD_OK) {
-        tdi_executable *executable = tdi_executable_for(context, &context->pending, &cause);
-        status = executable ? (runs ? run : check)(context, executable, &cause) : cause.status;
-        tdi_executable_release(context, executable);
+    TDI_TRY(collect(context, targets, count, error));
+    if (runs && !context->recording && tdi_copies_for_readers(&context->pending)) {
+        tdi_pending_clear(&context->pending);
+        if (run_with_readers(context, targets, count)) return TD_OK;
+        TDI_TRY(collect(context, targets, count, error));
     }
-    tdi_pending_clear(&context->pending);
+    return run_collected(context, runs, error);
+}
+
+static td_status evaluate(td_context *context, tdi_node *const *targets, size_t count, bool runs,
+                          td_error *error) {
+    td_error cause;
+    td_status status = attempt(context, targets, count, runs, &cause);
+    if (runs && status == TD_ERROR_MEMORY && tdi_unpin(context, TDI_UNPIN_ALL))
+        status = attempt(context, targets, count, runs, &cause);
     return status == TD_OK ? TD_OK : tdi_pass(error, &cause);
 }
 
@@ -85,6 +120,7 @@ static td_status evaluate_tensors(td_tensor *const *tensors, size_t count, bool 
     if (!nodes) return tdi_fail_memory(error, op);
     for (size_t i = 0; i < count; i++) nodes[i] = tdi_node_of(tensors[i]);
     td_status status = evaluate(context, nodes, count, runs, error);
+    if (runs) tdi_unpin(context, TDI_UNPIN_IN_PASSING);
     if (nodes != few) tdi_free(&context->allocator, nodes);
     return status;
 }

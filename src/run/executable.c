@@ -108,6 +108,7 @@ static void forget_oldest(td_context *context) {
 }
 
 tdi_executable *tdi_executable_for(td_context *context, const tdi_pending *pending, td_error *error) {
+    if (tdi_pending_check(pending, error) != TD_OK) return NULL;
     tdi_text *key = &context->key;
     key->length = 0;
     key->failed = false;

@@ -36,9 +36,9 @@ typedef struct {
     tdi_executable *executable;
     tdi_storage **slots;
     tdi_scalar *constants;
-    tdi_doubt *doubts; ///< Working space, one for each slot.
+    tdi_taint *taints; ///< Working space, one for each slot.
     tdi_work *work;    ///< One for each kernel, except on the CPU backend.
-    int fault_slot;    ///< TDI_NONE without checks.
+    size_t bound_constants;
 } tdi_launch;
 
 /// The size of the `memory` that a launch's arrays need.
@@ -51,6 +51,6 @@ td_status tdi_launch_bind(td_context *context, tdi_launch *launch, tdi_executabl
 /// Enqueues the work, or on the CPU backend does it.
 td_status tdi_launch_run(td_context *context, tdi_launch *launch, td_error *error);
 
-/// Passes doubts from the inputs to the results. It follows each run, however the work was sent.
-void tdi_launch_spread_doubt(td_context *context, tdi_launch *launch);
+/// Passes taints from the inputs to the results. It follows each run, however the work was sent.
+void tdi_launch_spread_taint(td_context *context, tdi_launch *launch);
 void tdi_launch_release(td_context *context, tdi_launch *launch);

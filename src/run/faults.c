@@ -1,62 +1,108 @@
 #include "run/faults.h"
 
+#include <string.h>
+
 #include "run/transfer.h"
 
 enum { TICKET, CODE, DETAIL, BOUND = DETAIL + 2 };
+enum { SLOT_BYTES = TDI_FAULT_WORDS * sizeof(uint32_t), SLOTS_AT_ONCE = 64 };
 
-static td_status clear_slots(td_context *context, int first, int count, td_error *error) {
-    static const uint32_t zeros[TDI_FAULT_SLOTS][TDI_FAULT_WORDS];
-    return tdi_upload(context, context->faults.storage, first * (int64_t)sizeof zeros[0], zeros,
-                      (size_t)count * sizeof zeros[0], error);
+static td_status clear_slots(td_context *context, uint32_t first, uint32_t count, td_error *error) {
+    static const char zeros[SLOTS_AT_ONCE * SLOT_BYTES];
+    return tdi_upload(context, context->faults.storage, (int64_t)first * SLOT_BYTES, zeros,
+                      (size_t)count * SLOT_BYTES, error);
 }
 
-static td_status create_buffer(td_context *context, td_error *error) {
-    tdi_buffer_request request = {.size = sizeof(uint32_t[TDI_FAULT_SLOTS][TDI_FAULT_WORDS]),
-                                  .for_upload = true};
-    context->faults.storage = tdi_storage_create(&context->graph, &request, error);
-    if (!context->faults.storage) return error->status;
-    td_status status = clear_slots(context, 0, TDI_FAULT_SLOTS, error);
-    if (status == TD_OK) return TD_OK;
-    tdi_storage_release(&context->graph, context->faults.storage);
-    context->faults.storage = NULL;
-    return status;
-}
-
-td_status tdi_faults_open(td_context *context, int *slot, td_error *error) {
+static td_status create_slots(td_context *context, td_error *error) {
     tdi_faults *faults = &context->faults;
-    if (!faults->storage) TDI_TRY(create_buffer(context, error));
-    if (!faults->vacant) {
-        uint64_t taken = 0;
-        for (const tdi_storage *storage = context->graph.suspects; storage && ~taken;
-             storage = storage->next_suspect)
-            taken |= storage->doubt.checks;
-        for (int i = 0; i < TDI_FAULT_SLOTS; i++) taken |= (uint64_t)(faults->slots[i].programs > 0) << i;
-        faults->vacant = ~taken;
+    if (!faults->slots)
+        faults->slots = tdi_alloc(&context->allocator, TDI_FAULT_SLOTS * sizeof *faults->slots);
+    if (!faults->slots) return tdi_fail_memory(error, "eval");
+    tdi_buffer_request request = {.size = (uint64_t)TDI_FAULT_SLOTS * SLOT_BYTES, .for_upload = true};
+    faults->storage = tdi_storage_create(&context->graph, &request, error);
+    return faults->storage ? TD_OK : error->status;
+}
+
+// Slots come into use only as they are needed, so that a read fetches few.
+static td_status search_slots(td_context *context, td_error *error) {
+    tdi_faults *faults = &context->faults;
+    faults->taken.count = faults->next = 0;
+    for (const tdi_storage *storage = context->graph.unchecked; storage; storage = storage->next_unchecked)
+        tdi_checks_unite(&faults->taken, &storage->taint.checks);
+    uint32_t taken = 0;
+    for (uint32_t slot = 0; slot < faults->used; slot++) {
+        if (faults->slots[slot].launches) tdi_checks_add(&faults->taken, slot);
+        taken += tdi_checks_have(&faults->taken, slot);
     }
-    if (!faults->vacant) {
-        *slot = (int)(++faults->last_shared % TDI_FAULT_SLOTS);
+    for (; faults->used <= 2 * taken && faults->used < TDI_FAULT_SLOTS; faults->used += SLOTS_AT_ONCE)
+        TDI_TRY(clear_slots(context, faults->used, SLOTS_AT_ONCE, error));
+    return TD_OK;
+}
+
+static bool has_vacant_slot(tdi_faults *faults) {
+    while (faults->next < faults->used && tdi_checks_have(&faults->taken, faults->next)) faults->next++;
+    return faults->next < faults->used;
+}
+
+static td_status open_slot(td_context *context, uint32_t *slot, td_error *error) {
+    tdi_faults *faults = &context->faults;
+    if (!faults->storage) TDI_TRY(create_slots(context, error));
+    // After a search that finds nothing, a run of checks shares slots before the next one.
+    if (!has_vacant_slot(faults) && faults->last_shared % SLOTS_AT_ONCE == 0)
+        TDI_TRY(search_slots(context, error));
+    if (!has_vacant_slot(faults)) {
+        *slot = faults->last_shared++ % TDI_FAULT_SLOTS;
         return TD_OK;
     }
-    *slot = __builtin_ctzll(faults->vacant);
-    faults->vacant &= faults->vacant - 1;
+    *slot = faults->next++;
     if (++faults->last_ticket == 0) faults->last_ticket = 1;
     faults->slots[*slot].ticket = faults->last_ticket;
     faults->slots[*slot].generation++;
     return TD_OK;
 }
 
-td_status tdi_faults_constant(td_context *context, int slot, const tdi_fault *fault, tdi_scalar *constant,
-                              td_error *error) {
+td_status tdi_faults_bind(td_context *context, const tdi_fault *fault, tdi_scalar *constant,
+                          td_error *error) {
     tdi_faults *faults = &context->faults;
-    uint32_t code = 0;
+    uint32_t code = 0, slot = 0;
     for (; code < faults->kinds.count; code++) {
         const tdi_fault *kind = &faults->kinds.items[code];
         if (kind->format == fault->format && kind->op == fault->op && kind->status == fault->status) break;
     }
     if (code == faults->kinds.count && !TDI_PUSH(&context->allocator, faults->kinds, *fault))
         return tdi_fail_memory(error, fault->op);
-    *constant = (tdi_scalar){.words = {(uint32_t)slot * TDI_FAULT_WORDS, faults->slots[slot].ticket, code}};
+    TDI_TRY(open_slot(context, &slot, error));
+    faults->slots[slot].launches++;
+    *constant = (tdi_scalar){.words = {slot * TDI_FAULT_WORDS, faults->slots[slot].ticket, code}};
     return TD_OK;
+}
+
+const char *tdi_faults_intern(td_context *context, const char *message) {
+    tdi_faults *faults = &context->faults;
+    for (size_t i = 0; i < faults->messages.count; i++)
+        if (!strcmp(faults->messages.items[i], message)) return faults->messages.items[i];
+    size_t size = strlen(message) + 1;
+    char *copy =
+        TDI_RESERVE(&context->allocator, faults->messages, 1) ? tdi_alloc(&context->allocator, size) : NULL;
+    return copy ? faults->messages.items[faults->messages.count++] = memcpy(copy, message, size) : NULL;
+}
+
+tdi_fault_report *tdi_faults_report(td_context *context, const tdi_checks *wanted, tdi_download *download) {
+    uint32_t first = 0, end = wanted->count * 64;
+    while (!tdi_checks_have(wanted, first)) first++;
+    while (!tdi_checks_have(wanted, end - 1)) end--;
+    size_t count = end - first;
+    tdi_fault_report *report =
+        tdi_alloc(&context->allocator, sizeof *report + count * (sizeof(tdi_fault_slot) + SLOT_BYTES));
+    if (!report) return NULL;
+    tdi_checks_unite(&report->wanted, wanted);
+    report->first = first;
+    report->count = (uint32_t)count;
+    report->slots = memcpy(report + 1, context->faults.slots + first, count * sizeof(tdi_fault_slot));
+    report->words = (void *)(report->slots + count);
+    *download = (tdi_download){context->faults.storage->segments[0].buffer, (uint64_t)first * SLOT_BYTES,
+                               count * SLOT_BYTES, report->words};
+    return report;
 }
 
 static int64_t join_words(const uint32_t *words) { return (int64_t)((uint64_t)words[1] << 32 | words[0]); }
@@ -73,43 +119,58 @@ static void describe(const td_context *context, const uint32_t *words, td_error 
 }
 
 // What depended on these slots no longer does, and has `failure`, if any, in their place.
-static void settle(td_context *context, uint64_t slots, tdi_failure *failure) {
-    for (tdi_storage *storage = context->graph.suspects, *next; storage; storage = next) {
-        next = storage->next_suspect;
-        tdi_doubt doubt = storage->doubt;
-        if (!(doubt.checks & slots)) continue;
-        tdi_storage_set_doubt(&context->graph, storage,
-                              (tdi_doubt){doubt.checks & ~slots, doubt.failure ? doubt.failure : failure});
+static void settle(td_context *context, const tdi_checks *slots, tdi_failure *failure) {
+    for (tdi_storage *storage = context->graph.unchecked, *next; storage; storage = next) {
+        next = storage->next_unchecked;
+        tdi_taint *taint = &storage->taint;
+        if (tdi_checks_remove(&taint->checks, slots))
+            tdi_storage_taint(&context->graph, storage, &taint->checks,
+                              taint->failure ? taint->failure : failure);
     }
 }
 
-td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, uint64_t wanted,
-                             td_error *error) {
-    uint64_t clean = 0;
+static void make_known(td_context *context, uint32_t slot, const td_error *fault) {
+    tdi_failure *failure = tdi_failure_create(&context->allocator, fault);
+    td_error ignored; // The slot then still reports its fault to the next read.
+    if (failure && clear_slots(context, slot, 1, &ignored) == TD_OK) {
+        tdi_checks faulty = {0};
+        tdi_checks_add(&faulty, slot);
+        settle(context, &faulty, failure);
+        context->faults.slots[slot].generation++;
+    }
+    tdi_failure_release(&context->allocator, failure);
+}
+
+td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, td_error *error) {
+    tdi_checks clean = {0};
     uint32_t earliest = 0;
     td_status status = TD_OK;
-    for (int i = 0; i < TDI_FAULT_SLOTS; i++) {
-        const tdi_fault_slot *then = &report->slots[i];
-        tdi_fault_slot *now = &context->faults.slots[i];
+    for (uint32_t i = 0; i < report->count; i++) {
+        uint32_t slot = report->first + i;
+        const tdi_fault_slot *then = &report->slots[i], *now = &context->faults.slots[slot];
         bool is_current = now->generation == then->generation;
         if (!then->ticket || report->words[i][TICKET] != then->ticket) {
             // A program's run may sit in the application's encoder, still to be submitted.
-            if (is_current && now->uses == then->uses && !now->programs) clean |= 1ull << i;
+            if (is_current && now->runs == then->runs && !now->launches) tdi_checks_add(&clean, slot);
             continue;
         }
         td_error fault;
         describe(context, report->words[i], &fault);
-        if (wanted >> i & 1 && (status == TD_OK || then->ticket < earliest)) {
+        if (tdi_checks_have(&report->wanted, slot) && (status == TD_OK || then->ticket < earliest)) {
             earliest = then->ticket;
             status = tdi_pass(error, &fault);
         }
-        tdi_failure *failure = is_current ? tdi_failure_create(&context->allocator, &fault) : NULL;
-        if (failure && clear_slots(context, i, 1, &fault) == TD_OK) {
-            settle(context, 1ull << i, failure);
-            now->generation++;
-        }
-        tdi_failure_release(&context->allocator, failure);
+        if (is_current) make_known(context, slot, &fault);
     }
-    settle(context, clean, NULL);
+    settle(context, &clean, NULL);
     return status;
+}
+
+void tdi_faults_free(td_context *context) {
+    tdi_faults *faults = &context->faults;
+    for (size_t i = 0; i < faults->messages.count; i++)
+        tdi_free(&context->allocator, faults->messages.items[i]);
+    tdi_free(&context->allocator, faults->messages.items);
+    tdi_free(&context->allocator, faults->kinds.items);
+    tdi_free(&context->allocator, faults->slots);
 }

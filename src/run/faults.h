@@ -1,41 +1,52 @@
-// Faults that only the device can find. An evaluation with checks reports to one of a few slots in one
-// buffer; results remember the slots that they depend on, and a read fetches the buffer along with the data.
+// Faults that only the device can find. Each check of a launch reports to a slot of its own in one buffer;
+// results remember the slots that they depend on, and a read fetches those along with the data.
 #pragma once
 
 #include "base/alloc.h"
 #include "graph/graph.h"
 
-enum { TDI_FAULT_SLOTS = 64, TDI_FAULT_WORDS = 8 };
+enum { TDI_FAULT_WORDS = 8 };
 
 typedef struct {
     uint32_t ticket;     ///< A report counts only if it has this one, so a slot needs no clearing.
     uint32_t generation; ///< Changes when the slot starts afresh.
-    uint32_t uses;       ///< Changes with each launch that reports to it.
-    uint32_t programs;   ///< How many have it for good.
+    uint32_t runs;       ///< Changes with each run that reports to it.
+    uint32_t launches;   ///< How many are bound to it. A program's stays bound.
 } tdi_fault_slot;
 
 typedef struct {
-    tdi_storage *storage; ///< Made for the first check.
-    tdi_fault_slot slots[TDI_FAULT_SLOTS];
-    uint64_t vacant;
+    tdi_storage *storage; ///< It and the slots are made for the first check.
+    tdi_fault_slot *slots;
+    tdi_checks taken;    ///< As of the last search for vacant slots.
+    uint32_t next, used; ///< The slots from `next` up to `used` are vacant unless they are taken.
     uint32_t last_ticket, last_shared;
     TDI_LIST(tdi_fault) kinds; ///< By code.
+    TDI_LIST(char *) messages; ///< Of td_require.
 } tdi_faults;
 
-/// The slots when a read began, and the buffer as that read found it.
+/// The slots that a read depends on, and those between them.
 typedef struct {
-    tdi_fault_slot slots[TDI_FAULT_SLOTS];
-    uint32_t words[TDI_FAULT_SLOTS][TDI_FAULT_WORDS];
+    tdi_checks wanted;
+    uint32_t first, count;
+    tdi_fault_slot *slots;              ///< When the read began.
+    uint32_t (*words)[TDI_FAULT_WORDS]; ///< The buffer as the read found it.
 } tdi_fault_report;
 
-/// A slot that nothing depends on, or if all are taken, one to share.
-td_status tdi_faults_open(td_context *context, int *slot, td_error *error);
+/// Binds a check to a slot that nothing depends on, or if all are taken, to a shared one. `constant` is that
+/// of its TDI_OP_REQUIRE (plan/kernel.h). Afterwards, take one from the slot's `launches`.
+td_status tdi_faults_bind(td_context *context, const tdi_fault *fault, tdi_scalar *constant, td_error *error);
 
-/// The constant of a TDI_OP_REQUIRE (plan/kernel.h).
-td_status tdi_faults_constant(td_context *context, int slot, const tdi_fault *fault, tdi_scalar *constant,
-                              td_error *error);
+static inline uint32_t tdi_fault_slot_of(const tdi_scalar *constant) {
+    return constant->words[0] / TDI_FAULT_WORDS;
+}
 
-/// Clears the doubts that the report settles, or turns them into known failures. Returns the first fault
-/// among the slots in `wanted`.
-td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, uint64_t wanted,
-                             td_error *error);
+/// A copy of `message` that lasts as long as the context; NULL when memory runs out.
+const char *tdi_faults_intern(td_context *context, const char *message);
+
+/// A report on `wanted`, which is not empty, and the download that fills it. Free it with tdi_free.
+tdi_fault_report *tdi_faults_report(td_context *context, const tdi_checks *wanted, tdi_download *download);
+
+/// Clears the checks that the report settles, or turns them into known failures. Returns the first fault
+/// among the wanted ones.
+td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, td_error *error);
+void tdi_faults_free(td_context *context);

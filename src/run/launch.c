@@ -6,13 +6,13 @@
 #include "run/executable.h"
 
 // The arrays of a launch, in the order of their alignment.
-enum { CONSTANTS, DOUBTS, BINDINGS, WORK, SLOTS, UNIFORMS, ARRAY_COUNT };
+enum { CONSTANTS, TAINTS, BINDINGS, WORK, SLOTS, UNIFORMS, ARRAY_COUNT };
 
 static void lay_out(const tdi_executable *executable, size_t starts[ARRAY_COUNT + 1]) {
     const tdi_plan *plan = &executable->plan;
     const size_t sizes[ARRAY_COUNT] = {
         [CONSTANTS] = plan->constant_count * sizeof(tdi_scalar),
-        [DOUBTS] = plan->slot_count * sizeof(tdi_doubt),
+        [TAINTS] = plan->slot_count * sizeof(tdi_taint),
         [BINDINGS] = executable->binding_count * sizeof(tdi_binding),
         [WORK] = plan->kernel_count * sizeof(tdi_work),
         [SLOTS] = plan->slot_count * sizeof(tdi_storage *),
@@ -90,17 +90,14 @@ td_status tdi_launch_bind(td_context *context, tdi_launch *launch, tdi_executabl
     *launch = (tdi_launch){.executable = executable,
                            .slots = memset(bytes + starts[SLOTS], 0, starts[SLOTS + 1] - starts[SLOTS]),
                            .constants = (void *)(bytes + starts[CONSTANTS]),
-                           .doubts = (void *)(bytes + starts[DOUBTS]),
-                           .work = (void *)(bytes + starts[WORK]),
-                           .fault_slot = TDI_NONE};
-    if (plan->has_checks) TDI_TRY(tdi_faults_open(context, &launch->fault_slot, error));
-    for (size_t i = 0; i < plan->constant_count; i++) {
+                           .taints = (void *)(bytes + starts[TAINTS]),
+                           .work = (void *)(bytes + starts[WORK])};
+    for (size_t i = 0; i < plan->constant_count; launch->bound_constants = ++i) {
         const tdi_plan_constant *constant = &plan->constants[i];
         launch->constants[i] =
             constant->member == TDI_NONE ? constant->value : pending->items[constant->member].node->value;
         if (constant->fault.format)
-            TDI_TRY(tdi_faults_constant(context, launch->fault_slot, &constant->fault, &launch->constants[i],
-                                        error));
+            TDI_TRY(tdi_faults_bind(context, &constant->fault, &launch->constants[i], error));
     }
     for (size_t i = 0; i < plan->slot_count; i++) {
         launch->slots[i] = fill_slot(context, &plan->slots[i], pending, error);
@@ -138,8 +135,8 @@ static void spoil(td_context *context, const tdi_launch *launch, size_t done, co
         for (const tdi_operand *operand = kernel->operands;
              operand < kernel->operands + kernel->operand_count; operand++)
             if (operand->written && plan->slots[operand->slot].kind == TDI_SLOT_GIVEN)
-                tdi_storage_set_doubt(&context->graph, launch->slots[operand->slot],
-                                      (tdi_doubt){0, failure ? failure : &context->out_of_memory_cause});
+                tdi_storage_taint(&context->graph, launch->slots[operand->slot], NULL,
+                                  failure ? failure : &context->out_of_memory_cause);
     tdi_failure_release(&context->allocator, failure);
 }
 
@@ -154,35 +151,52 @@ td_status tdi_launch_run(td_context *context, tdi_launch *launch, td_error *erro
     return tdi_pass(error, &cause);
 }
 
-static void merge(tdi_doubt *into, tdi_doubt doubt) {
-    into->checks |= doubt.checks;
-    if (!into->failure) into->failure = doubt.failure;
+static void add_own_checks(td_context *context, const tdi_launch *launch, const tdi_kernel *kernel,
+                           tdi_checks *checks) {
+    for (const tdi_body *body = kernel->bodies; body < kernel->bodies + kernel->body_count; body++)
+        for (const tdi_value *value = body->values; value < body->values + body->count; value++) {
+            if (value->kind != TDI_VALUE_OP || value->op != TDI_OP_REQUIRE) continue;
+            uint32_t slot = tdi_fault_slot_of(&launch->constants[value->constant]);
+            context->faults.slots[slot].runs++;
+            tdi_checks_add(checks, slot);
+        }
 }
 
-void tdi_launch_spread_doubt(td_context *context, tdi_launch *launch) {
+static void copy_taint(tdi_taint *to, const tdi_taint *from) {
+    tdi_taint_clear(to);
+    tdi_taint_merge(to, from);
+}
+
+void tdi_launch_spread_taint(td_context *context, tdi_launch *launch) {
     const tdi_plan *plan = &launch->executable->plan;
-    tdi_doubt *doubts = launch->doubts, any = {0};
-    for (size_t i = 0; i < plan->slot_count; i++) merge(&any, doubts[i] = launch->slots[i]->doubt);
-    if (!any.checks && !any.failure && !plan->has_checks) return;
-    if (plan->has_checks) context->faults.slots[launch->fault_slot].uses++;
+    bool any = plan->has_checks;
+    for (size_t i = 0; i < plan->slot_count && !any; i++)
+        any = launch->slots[i]->taint.failure || launch->slots[i]->taint.checks.count;
+    if (!any) return;
+    tdi_taint *taints = launch->taints, inputs;
+    for (size_t i = 0; i < plan->slot_count; i++) copy_taint(&taints[i], &launch->slots[i]->taint);
     for (const tdi_kernel *kernel = plan->kernels; kernel < plan->kernels + plan->kernel_count; kernel++) {
-        tdi_doubt inputs = {kernel->fault_operand == TDI_NONE ? 0 : 1ull << launch->fault_slot, NULL};
+        tdi_taint_clear(&inputs);
+        if (kernel->fault_operand != TDI_NONE) add_own_checks(context, launch, kernel, &inputs.checks);
         for (int32_t i = 0; i < kernel->operand_count; i++)
-            if (!kernel->operands[i].replaced) merge(&inputs, doubts[kernel->operands[i].slot]);
+            if (!kernel->operands[i].replaced) tdi_taint_merge(&inputs, &taints[kernel->operands[i].slot]);
         for (int32_t i = 0; i < kernel->operand_count; i++)
             if (kernel->operands[i].written && i != kernel->fault_operand)
-                doubts[kernel->operands[i].slot] = inputs;
+                copy_taint(&taints[kernel->operands[i].slot], &inputs);
     }
     // A failure may move from one slot to another, so each is held until all are set.
-    for (size_t i = 0; i < plan->slot_count; i++) tdi_failure_retain(doubts[i].failure);
+    for (size_t i = 0; i < plan->slot_count; i++) tdi_failure_retain(taints[i].failure);
     for (size_t i = 0; i < plan->slot_count; i++) {
-        tdi_storage_set_doubt(&context->graph, launch->slots[i], doubts[i]);
-        tdi_failure_release(&context->allocator, doubts[i].failure);
+        tdi_storage_taint(&context->graph, launch->slots[i], &taints[i].checks, taints[i].failure);
+        tdi_failure_release(&context->allocator, taints[i].failure);
     }
 }
 
 void tdi_launch_release(td_context *context, tdi_launch *launch) {
     if (!launch->executable) return;
+    for (size_t i = 0; i < launch->bound_constants; i++)
+        if (launch->executable->plan.constants[i].fault.format)
+            context->faults.slots[tdi_fault_slot_of(&launch->constants[i])].launches--;
     // In reverse, so that the pool hands the next launch the same buffers and its bind groups are cached.
     for (size_t i = launch->executable->plan.slot_count; i > 0; i--)
         tdi_storage_release(&context->graph, launch->slots[i - 1]);

@@ -1,12 +1,15 @@
 // Recorded programs: a step's assignments, planned and bound once.
 #include "run/program.h"
 
+#include "run/pinned.h"
+
 // Afterwards only its variable refers to each present value, so a stored node that the step reads either is
 // a variable's and changes with it, or never changes.
 static td_status begin_recording(td_context *context, td_error *error) {
     TDI_TRY(tdi_variables_settle(context, error));
     for (tdi_variable *variable = context->variables; variable; variable = variable->next)
-        if (!variable->node->failure) TDI_TRY(tdi_variable_claim(context, variable, error));
+        if (!variable->node->failure && !variable->stalled)
+            TDI_TRY(tdi_variable_claim(context, variable, error));
     for (tdi_variable *variable = context->variables; variable; variable = variable->next) {
         variable->before_recording = tdi_node_retain(variable->node);
         variable->references++;
@@ -37,11 +40,9 @@ static void end_recording(td_context *context) {
     context->recording = false;
 }
 
-typedef TDI_LIST(tdi_node *) node_list;
-
 // What was pending before the step is computed once, now, and not in each run.
-static td_status evaluate_earlier_work(td_context *context, const node_list *targets, td_error *error) {
-    node_list earlier = {0};
+static td_status evaluate_earlier_work(td_context *context, const tdi_nodes *targets, td_error *error) {
+    tdi_nodes earlier = {0};
     td_status status =
         tdi_pending_collect(&context->graph, &context->pending, targets->items, targets->count, error);
     for (size_t i = 0; i < context->pending.count && status == TD_OK; i++) {
@@ -76,7 +77,6 @@ static td_status bind(td_program *program, td_error *error) {
     td_status status = program->launch_memory ? tdi_launch_bind(context, &program->launch, executable,
                                                                 pending, program->launch_memory, error)
                                               : tdi_fail_memory(error, "record");
-    if (program->launch.fault_slot != TDI_NONE) context->faults.slots[program->launch.fault_slot].programs++;
     if (status == TD_OK && !tdi_on_host(context)) status = tdi_texels_bind(program, error);
     tdi_executable_release(context, executable);
     return status;
@@ -84,7 +84,7 @@ static td_status bind(td_program *program, td_error *error) {
 
 static td_status compile(td_program *program, td_error *error) {
     td_context *context = program->context;
-    node_list targets = {0};
+    tdi_nodes targets = {0};
     td_status status = TD_OK;
     for (const tdi_variable *variable = context->variables; variable && status == TD_OK;
          variable = variable->next)
@@ -131,10 +131,7 @@ td_program *td_record(td_context *context, td_step step, void *user, td_error *e
         tdi_fail_memory(error, "record");
         return NULL;
     }
-    *program = (td_program){.context = context,
-                            .launch.fault_slot = TDI_NONE,
-                            .next = context->programs,
-                            .link = &context->programs};
+    *program = (td_program){.context = context, .next = context->programs, .link = &context->programs};
     if (program->next) program->next->link = &program->next;
     context->programs = program;
     context->references++;
@@ -149,9 +146,11 @@ td_status tdi_program_prepare(td_program *program, const char *op, td_error *err
     if (!program) return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: the program is NULL", op);
     TDI_TRY(tdi_context_check(program->context, op, true, error));
     TDI_TRY(tdi_variables_settle(program->context, error));
-    for (size_t i = 0; i < program->variables.count; i++)
-        if (program->variables.items[i].written)
-            TDI_TRY(tdi_variable_claim(program->context, program->variables.items[i].variable, error));
+    for (size_t i = 0; i < program->variables.count; i++) {
+        const tdi_program_variable *used = &program->variables.items[i];
+        if (used->written || used->variable->stalled)
+            TDI_TRY(tdi_variable_claim(program->context, used->variable, error));
+    }
     return TD_OK;
 }
 
@@ -162,7 +161,7 @@ td_status td_program_run(td_program *program, td_error *error) {
     if (!executable) return TD_OK;
     TDI_TRY(program->recording ? tdi_recording_run(context->graph.gpu, program->recording, error)
                                : tdi_launch_run(context, &program->launch, error));
-    tdi_launch_spread_doubt(context, &program->launch);
+    tdi_launch_spread_taint(context, &program->launch);
     return TD_OK;
 }
 
@@ -173,7 +172,6 @@ void tdi_program_abandon(td_program *program) {
     if (program->next) program->next->link = program->link;
     program->link = NULL;
     if (program->recording) tdi_recording_destroy(context->graph.gpu, program->recording);
-    if (program->launch.fault_slot != TDI_NONE) context->faults.slots[program->launch.fault_slot].programs--;
     tdi_launch_release(context, &program->launch);
     tdi_texels_release(program);
     for (size_t i = 0; i < program->variables.count; i++)

@@ -18,7 +18,7 @@ td_status tdi_storage_of(td_tensor *x, tdi_storage **storage, td_error *error) {
     tdi_node *node = tdi_node_of(x);
     if (node->kind != TDI_NODE_STORED) TDI_TRY(tdi_evaluate(x->context, &node, 1, error));
     *storage = tdi_node_of(x)->storage;
-    return (*storage)->doubt.failure ? tdi_pass(error, &(*storage)->doubt.failure->error) : TD_OK;
+    return (*storage)->taint.failure ? tdi_pass(error, &(*storage)->taint.failure->error) : TD_OK;
 }
 
 td_status td_context_lend(td_context *context, td_device_handles *handles, td_error *error) {
@@ -69,7 +69,7 @@ td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *
     if (!program->recording) return TD_OK;
     TDI_TRY(claim_written_inputs(program, error));
     TDI_TRY(tdi_recording_encode(context->graph.gpu, program->recording, encoder, error));
-    tdi_launch_spread_doubt(context, &program->launch);
+    tdi_launch_spread_taint(context, &program->launch);
     return TD_OK;
 }
 
@@ -92,7 +92,7 @@ td_status td_discard_encoder(td_context *context, struct WGPUCommandEncoderImpl 
 // The source's buffer may go back to its pool at once, so both contexts submit.
 td_status tdi_copy_on_device(td_context *from, tdi_storage *source, td_context *to, tdi_storage *target,
                              int64_t bytes, td_error *error) {
-    if (source->doubt.checks) TDI_TRY(tdi_download_now(from, source, 0, NULL, 0, error));
+    if (source->taint.checks.count) TDI_TRY(tdi_download_now(from, source, 0, NULL, 0, error));
     for (size_t i = 0; i < source->segment_count; i++)
         tdi_buffer_settle(from->graph.gpu, source->segments[i].buffer);
     TDI_TRY(tdi_gpu_submit(from->graph.gpu, error));

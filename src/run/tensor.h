@@ -10,6 +10,7 @@ typedef struct tdi_variable {
     tdi_node *node;
     tdi_node *before_recording;
     bool orphaned;      ///< It holds a reference to itself until its pending assignments have run.
+    bool stalled;       ///< Its assignments ran out of memory, and wait for something that needs them.
     const void *import; ///< The application's buffer, if it is one.
     struct tdi_variable *next, **link;
 } tdi_variable;

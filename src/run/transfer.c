@@ -1,7 +1,5 @@
 #include "run/transfer.h"
 
-#include <string.h>
-
 td_status tdi_upload(td_context *context, tdi_storage *storage, int64_t offset, const void *data, size_t size,
                      td_error *error) {
     for (size_t done = 0; done < size;) {
@@ -17,54 +15,54 @@ typedef struct {
     td_context *context;
     td_read_callback callback;
     void *user;
-    uint64_t checks;
-    tdi_fault_report report[]; ///< One, if there are checks.
+    tdi_fault_report *report; ///< NULL without checks.
 } pending_read;
 
 static void finish_read(void *user, const td_error *error) {
     pending_read *read = user;
     td_context *context = read->context;
     td_error fault;
-    if (!error && read->checks) {
+    if (!error && read->report) {
         td_status status = context->ended ? tdi_context_check(context, "read", false, &fault)
-                                          : tdi_faults_resolve(context, read->report, read->checks, &fault);
+                                          : tdi_faults_resolve(context, read->report, &fault);
         if (status != TD_OK) error = &fault;
     }
     read->callback(read->user, error);
+    tdi_free(&context->allocator, read->report);
     tdi_free(&context->allocator, read);
     tdi_context_release(context);
 }
 
 td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t offset, void *data,
                              size_t size, td_read_callback callback, void *user, td_error *error) {
-    if (storage->doubt.failure) return tdi_pass(error, &storage->doubt.failure->error);
-    uint64_t checks = storage->doubt.checks;
-    pending_read *read =
-        tdi_alloc(&context->allocator, sizeof *read + (checks ? sizeof(tdi_fault_report) : 0));
+    const tdi_taint *taint = &storage->taint;
+    if (taint->failure) return tdi_pass(error, &taint->failure->error);
+    tdi_download slots;
+    tdi_fault_report *report =
+        taint->checks.count ? tdi_faults_report(context, &taint->checks, &slots) : NULL;
+    pending_read *read = tdi_alloc(&context->allocator, sizeof *read);
     tdi_download *parts = tdi_alloc(&context->allocator, (storage->segment_count + 1) * sizeof *parts);
     td_status status = TD_ERROR_MEMORY;
-    if (read && parts) {
-        *read = (pending_read){context, callback, user, checks};
+    if (read && parts && (report || !taint->checks.count)) {
+        *read = (pending_read){context, callback, user, report};
         size_t count = 0;
         for (size_t done = 0; done < size; done += parts[count++].size) {
             tdi_binding piece = tdi_storage_locate(storage, offset + (int64_t)done, (int64_t)(size - done));
             parts[count] =
                 (tdi_download){piece.buffer, piece.offset, (size_t)piece.size, (char *)data + done};
         }
-        if (checks) {
-            memcpy(read->report->slots, context->faults.slots, sizeof read->report->slots);
-            parts[count++] = (tdi_download){context->faults.storage->segments[0].buffer, 0,
-                                            sizeof read->report->words, read->report->words};
-        }
+        if (report) parts[count++] = slots;
         status = tdi_gpu_download(context->graph.gpu, parts, count, finish_read, read, error);
     } else {
         tdi_fail_memory(error, "read");
     }
     tdi_free(&context->allocator, parts);
-    if (status == TD_OK)
+    if (status == TD_OK) {
         context->references++;
-    else
+    } else {
+        tdi_free(&context->allocator, report);
         tdi_free(&context->allocator, read);
+    }
     return status;
 }
 

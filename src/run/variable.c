@@ -43,7 +43,30 @@ void tdi_variables_release_orphans(td_context *context) {
 void tdi_variable_advance(td_context *context, tdi_variable *variable, tdi_node *node) {
     tdi_node_release(&context->graph, variable->node);
     variable->node = node;
+    variable->stalled = false;
     context->unsettled = true;
+}
+
+// Whether its buffer must stay the same: the application or a recorded program has it.
+static bool is_shared(const tdi_variable *variable) {
+    const tdi_storage *storage = tdi_node_origin(variable->node)->storage;
+    return storage && (variable->import || storage->references > 1 || storage->segments[0].buffer->shared);
+}
+
+tdi_node *tdi_variable_base(td_context *context, tdi_variable *variable) {
+    tdi_node *node = variable->node;
+    while (node->kind == TDI_NODE_WRITE && node->references == 1) node = node->inputs[0].node;
+    bool is_doomed = variable->stalled && node->input_count && !is_shared(variable) && !context->recording;
+    tdi_node *origin = tdi_node_origin(node);
+    tdi_node *fresh =
+        is_doomed ? tdi_node_create(&context->graph, TDI_NODE_EMPTY, node->dtype, node->size, 0, 0) : NULL;
+    if (fresh) {
+        fresh->usage = origin->usage;
+        fresh->label = origin->label;
+        fresh->lasting = true;
+        origin->label = NULL;
+    }
+    return fresh ? fresh : tdi_node_retain(node);
 }
 
 tdi_node *tdi_fail_writes(tdi_node *node, const tdi_node *last_good, tdi_failure *failure) {
@@ -55,14 +78,16 @@ tdi_node *tdi_fail_writes(tdi_node *node, const tdi_node *last_good, tdi_failure
 // A lack of memory may pass, but work that cannot be planned or compiled would fail every later flush.
 static td_status evaluate_or_drop(td_context *context, tdi_variable *variable, td_error *error) {
     td_error cause;
-    if (tdi_evaluate(context, &variable->node, 1, &cause) == TD_OK) return TD_OK;
+    td_status status = tdi_evaluate(context, &variable->node, 1, &cause);
+    variable->stalled = status == TD_ERROR_MEMORY;
+    if (status == TD_OK) return TD_OK;
     tdi_failure *failure =
         cause.status == TD_ERROR_MEMORY ? NULL : tdi_failure_create(&context->allocator, &cause);
     if (!failure) return tdi_pass(error, &cause);
     tdi_node *base = tdi_fail_writes(variable->node, NULL, failure);
     if (base->kind == TDI_NODE_STORED ||
         (base != variable->node && tdi_evaluate(context, &base, 1, NULL) == TD_OK))
-        tdi_storage_set_doubt(&context->graph, base->storage, (tdi_doubt){0, failure});
+        tdi_storage_taint(&context->graph, base->storage, NULL, failure);
     else if (!base->failure)
         base->failure = tdi_failure_retain(failure);
     tdi_variable_advance(context, variable, tdi_node_retain(base));
@@ -70,8 +95,12 @@ static td_status evaluate_or_drop(td_context *context, tdi_variable *variable, t
     return tdi_pass(error, &cause);
 }
 
+// A stalled variable has reported its failure. Only the application's own buffer can be seen without a read.
 static bool is_pending(const tdi_variable *variable) {
-    return variable->node->kind != TDI_NODE_STORED && !variable->node->failure;
+    const tdi_node *node = variable->node;
+    if (node->kind == TDI_NODE_STORED || node->failure) return false;
+    const tdi_storage *storage = variable->stalled ? tdi_node_origin(variable->node)->storage : NULL;
+    return !variable->stalled || (storage && storage->segments[0].buffer->shared);
 }
 
 td_status tdi_variables_settle(td_context *context, td_error *error) {

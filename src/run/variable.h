@@ -17,6 +17,10 @@ tdi_node *tdi_fail_writes(tdi_node *node, const tdi_node *last_good, tdi_failure
 /// Takes over one reference to `node`, a write to the variable's present one.
 void tdi_variable_advance(td_context *context, tdi_variable *variable, tdi_node *node);
 
+/// A reference to the node that an assignment to all of it should follow, which leaves out the pending work
+/// that nothing else needs.
+tdi_node *tdi_variable_base(td_context *context, tdi_variable *variable);
+
 /// Evaluates every pending assignment. One that can never run is dropped, and fails its variable's reads.
 td_status tdi_variables_settle(td_context *context, td_error *error);
 
