@@ -70,7 +70,7 @@ extern c_function c_functions[];
 #define CORE_FUNCTIONS(X) \
     X(td_check) X(td_dtype_of) X(td_expand_dims) X(td_is_variable) X(td_rank) X(td_release) X(td_retain) \
     X(td_scalar) X(td_scalar_int) X(td_scope_begin) X(td_scope_end) X(td_select) X(td_shape) \
-    X(td_shares_storage) X(td_slice) X(td_snapshot) X(td_strides)
+    X(td_shares_storage) X(td_copy) X(td_slice) X(td_snapshot) X(td_strides)
 // clang-format on
 
 typedef struct core_functions {

@@ -136,7 +136,8 @@ PyObject *shortcut_get_item(PyObject *Py_UNUSED(detail), PyObject *const *values
         is_element || (base && share(&self, values[0])) ? apply_key(base, &parsed, positions) : NULL;
     PyObject *result = DECLINED;
     if (view && core.td_check(view, NULL) == TD_OK)
-        result = is_element ? adopt(&self, view, false) : adopt_view(&self, values[0], base, view);
+        result =
+            is_element ? adopt(&self, core.td_copy(view), false) : adopt_view(&self, values[0], base, view);
     frame_leave(&self);
     return result;
 }

@@ -94,8 +94,8 @@ def _items(x: Array, key: Any) -> list[Any]:
 def get_item(x: Array, key: Any) -> Array:
     items = _items(x, key)
     if len(items) == x.ndim and all(isinstance(item, int) for item in items):
-        # NumPy gives a scalar here, not a view: `a[0], a[1] = a[1], a[0]` depends on it.
-        return call("td_snapshot", _select(x if x._storage else call("td_snapshot", x), items).view)
+        # NumPy gives a scalar here, not a view, and a copy lets the array go.
+        return call("td_copy", _select(x if x._storage else call("td_snapshot", x), items).view)
     selection = _select(x, items)
     if selection.arrays:
         return _gather(selection)
