@@ -56,7 +56,6 @@ endfunction()
 
 if(TREADLE_BUILD_PROGRAMS)
   treadle_dependency(png LIBRARY png HEADER png.h CONDA libpng)
-  treadle_dependency(pcre2 LIBRARY pcre2-8 HEADER pcre2.h CONDA pcre2)
 endif()
 if(TREADLE_BUILD_TESTS)
   treadle_dependency(cmocka LIBRARY cmocka HEADER cmocka.h CONDA cmocka FOR_TESTS)

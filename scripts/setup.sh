@@ -11,7 +11,7 @@ deps=$PWD/.deps
 route=${SETUP:-auto}
 
 has() { command -v "$1" >/dev/null; }
-header() { echo "#include <$1>" | "${CC:-cc}" -DPCRE2_CODE_UNIT_WIDTH=8 -E -x c - >/dev/null 2>&1; }
+header() { echo "#include <$1>" | "${CC:-cc}" -E -x c - >/dev/null 2>&1; }
 any_file() { for path in "$@"; do [ -e "$path" ] && return; done; }
 vulkan_loader() {
     [ "$(uname)" != Linux ] || [ -e "$deps/vulkan" ] || PATH=$PATH:/sbin ldconfig -p | grep libvulkan.so.1 >/dev/null
@@ -28,7 +28,6 @@ requirements() {
 build required build-essential         has "${CC:-cc}"
 build required cmake                   has cmake
 build conda    libpng-dev              header png.h
-build conda    libpcre2-dev            header pcre2.h
 build conda    libcmocka-dev           header cmocka.h
 build driver   libvulkan1              vulkan_loader
 build driver   mesa-vulkan-drivers     vulkan_driver

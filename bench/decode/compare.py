@@ -21,6 +21,7 @@ from typing import Any
 
 # llama.cpp rounds activations to 8 or 16 bits; a wrong weight or position gives an error near 1.
 LOGIT_TOLERANCE = 0.1
+PASS_TOKENS = 512
 
 
 class ByValue(ctypes.Structure):
@@ -32,14 +33,16 @@ class ByValue(ctypes.Structure):
 class LlamaCpp:
     """One model in llama.cpp with its default settings, which put every layer on the GPU."""
 
-    def __init__(self, libraries: Path, model: Path) -> None:
+    def __init__(self, libraries: Path, model: Path, context: int) -> None:
         ggml = ctypes.CDLL(str(min(libraries.glob("libggml.*so*"))), ctypes.RTLD_GLOBAL)
         ggml.ggml_backend_load_all_from_path(bytes(libraries))
         ggml.ggml_backend_dev_by_name.restype = ctypes.c_void_p
         self.on_vulkan = bool(ggml.ggml_backend_dev_by_name(b"Vulkan0"))
         self.library = ctypes.CDLL(str(min(libraries.glob("libllama.*so*"))))
         weights = self.pointer("model_load_from_file", bytes(model), self.struct("model_default_params"))
-        self.context = self.pointer("init_from_model", weights, self.struct("context_default_params"))
+        settings = self.struct("context_default_params")
+        ctypes.c_uint32.from_buffer(settings).value = context  # n_ctx has always been its first field.
+        self.context = self.pointer("init_from_model", weights, settings)
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
         function = getattr(self.library, f"llama_{name}")
@@ -54,9 +57,9 @@ class LlamaCpp:
             sys.exit(f"llama_{name} failed")
         return ctypes.c_void_p(address)
 
-    def run(self, tokens: list[int], passes: int) -> tuple[float, Any]:
-        """Feeds `tokens` to an empty cache `passes` times; gives tokens a second and the last logits."""
-        self.call("memory_clear", None, self.pointer("get_memory", self.context), True)
+    def run(self, tokens: list[int], passes: int, kept: int = 0) -> tuple[float, Any]:
+        """Feeds `tokens` `passes` times after `kept` cached ones; gives tokens a second and the last logits."""
+        self.call("memory_seq_rm", ctypes.c_bool, self.pointer("get_memory", self.context), 0, kept, -1)
         array = (ctypes.c_int32 * len(tokens))(*tokens)
         start = time.perf_counter()
         for _ in range(passes):
@@ -69,16 +72,20 @@ class LlamaCpp:
 
 
 def measure_peer(libraries: Path, request: dict[str, Any]) -> dict[str, Any]:
-    peer = LlamaCpp(libraries, Path(request["model"]))
+    depth = request["depth"]
+    peer = LlamaCpp(libraries, Path(request["model"]), max(PASS_TOKENS, depth + request["tokens"]))
 
-    def rate(count: int, passes: int) -> float:
+    def rate(count: int, passes: int, kept: int = 0) -> float:
         tokens = [i % request["vocabulary"] for i in range(count)]
-        return round(
-            statistics.median([peer.run(tokens, passes)[0] for _ in range(1 + request["runs"])][1:]), 1
-        )
+        rates = [peer.run(tokens, passes, kept)[0] for _ in range(1 + request["runs"])]
+        return round(statistics.median(rates[1:]), 1)
 
     result: dict[str, Any] = {"on_vulkan": peer.on_vulkan}
     result |= {"decode": rate(1, request["tokens"]), "prefill": rate(request["prompt"], 1)}
+    for first in range(0, depth, PASS_TOKENS):
+        peer.run([i % request["vocabulary"] for i in range(first, min(first + PASS_TOKENS, depth))], 1, first)
+    if depth:
+        result["decode_deep"] = rate(1, request["tokens"], depth)
     theirs = peer.run(list(range(request["check_tokens"])), 1)[1][: len(request["logits"])]
     return result | {"logit_error": math.dist(request["logits"], theirs) / math.hypot(*theirs)}
 
@@ -93,10 +100,16 @@ def run_for_json(command: list[Any], **options: Any) -> dict[str, Any]:
 
 
 def compare(
-    program: Path, case: str, libraries: Path | None, tokens: int = 128, prompt: int = 512, runs: int = 5
+    program: Path,
+    case: str,
+    libraries: Path | None,
+    tokens: int = 128,
+    prompt: int = 512,
+    runs: int = 5,
+    depth: int = 0,
 ) -> dict[str, Any]:
     """Treadle's figures for a case such as "1b:q4_0", and with `libraries`, llama.cpp's under "llama_cpp"."""
-    sizes = {"tokens": tokens, "prompt": prompt, "runs": runs}
+    sizes = {"tokens": tokens, "prompt": prompt, "runs": runs, "depth": depth}
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "random.gguf"
         options = [word for name, value in sizes.items() for word in (f"--{name}", value)]
@@ -125,6 +138,7 @@ def main() -> None:
     parser.add_argument("--llama-cpp", type=Path, metavar="LIBRARIES")
     parser.add_argument("--tokens", type=int, default=128, help="to decode")
     parser.add_argument("--prompt", type=int, default=512, help="tokens to prefill, at most 512")
+    parser.add_argument("--depth", type=int, default=8000, help="also decode after so many tokens; 0 for no")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
     chosen = parser.parse_args()
@@ -133,7 +147,9 @@ def main() -> None:
         return
     agreed = True
     for case in chosen.cases:
-        result = compare(chosen.program, case, chosen.llama_cpp, chosen.tokens, chosen.prompt, chosen.runs)
+        result = compare(
+            chosen.program, case, chosen.llama_cpp, chosen.tokens, chosen.prompt, chosen.runs, chosen.depth
+        )
         print(json.dumps(result), flush=True)
         agreed &= result.get("agrees", True)
     if not agreed:

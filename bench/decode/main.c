@@ -1,26 +1,33 @@
 // Decode and prefill speed of a Llama shape with random weights, as JSON. compare.py runs it beside
 // llama.cpp and checks its logits.
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "generate.h"
+#include "llm/model/generate.h"
 #include "weights.h"
 
-enum { MAX_RUNS = 15, MAX_TOKENS = 4096, CHECK_TOKENS = 24, CHECK_LOGITS = 256 };
+enum {
+    MAX_RUNS = 15,
+    MAX_TOKENS = 4096,
+    MAX_DEPTH = RANDOM_MODEL_CONTEXT - MAX_TOKENS - 1,
+    PASS_TOKENS = 512,
+    CHECK_TOKENS = 24,
+    CHECK_LOGITS = 256
+};
 
 static const char usage[] = "usage: treadle-decode-bench tiny|135m|1b|8b f16|q8_0|q4_0|q4_k [--tokens N] "
-                            "[--prompt N] [--runs N] [--save FILE.gguf] [--profile FILE]\n";
+                            "[--prompt N] [--depth N] [--runs N] [--save FILE.gguf] [--profile FILE]\n";
 
 typedef struct {
     random_model shape;
-    long tokens, prompt, runs;
+    long tokens, prompt, depth, runs;
     const char *save, *profile;
     td_context *context;
-    llm_model *model;
-    int32_t counting[MAX_TOKENS]; ///< The prompt: 0, 1, 2, ...
+    llm_network network;
+    llm_generator generator;
+    int32_t counting[RANDOM_MODEL_CONTEXT]; ///< The prompt: 0, 1, 2, ...
     float *logits;
     td_error error;
 } bench;
@@ -34,6 +41,8 @@ static bool parse(bench *self, int count, char **arguments) {
             self->tokens = strtol(value, NULL, 10);
         else if (strcmp(name, "--prompt") == 0)
             self->prompt = strtol(value, NULL, 10);
+        else if (strcmp(name, "--depth") == 0)
+            self->depth = strtol(value, NULL, 10);
         else if (strcmp(name, "--runs") == 0)
             self->runs = strtol(value, NULL, 10);
         else if (strcmp(name, "--save") == 0)
@@ -44,7 +53,7 @@ static bool parse(bench *self, int count, char **arguments) {
             return false;
     }
     return self->tokens > 0 && self->tokens <= MAX_TOKENS && self->prompt > 0 && self->prompt <= MAX_TOKENS &&
-           self->runs > 0 && self->runs <= MAX_RUNS;
+           self->depth >= 0 && self->depth <= MAX_DEPTH && self->runs > 0 && self->runs <= MAX_RUNS;
 }
 
 static td_stats stats_of(const bench *self) {
@@ -53,37 +62,43 @@ static td_stats stats_of(const bench *self) {
     return stats;
 }
 
-static td_status restart(bench *self, long prompt) {
-    llm_truncate(self->model, 0);
-    return llm_feed(self->model, self->counting, (int32_t)prompt, &self->error);
-}
-
-static td_status step_and_wait(bench *self) {
-    if (llm_step(self->model, &self->error)) return self->error.status;
-    return td_read(llm_logits(self->model), self->logits, self->shape.vocabulary * sizeof(float),
-                   &self->error);
-}
-
-static bool go_on(void *user, int32_t token) {
-    (void)user, (void)token;
-    return true;
-}
-
-// As treadle-llm decodes at temperature 0.
-static td_status decode(bench *self) {
-    if (restart(self, 1)) return self->error.status;
-    return generate(self->model, &(llm_sampler){0}, (int32_t)self->tokens, go_on, NULL, &self->error);
-}
-
-// As llama.cpp is timed, and as sampling needs: every step's logits reach the host before the next.
-static td_status decode_waiting(bench *self) {
-    td_status status = restart(self, 1);
-    for (long i = 0; i < self->tokens && !status; i++) status = step_and_wait(self);
+// Starts the passes over a prompt of `length` tokens, of which the cache may keep the first `kept`.
+static td_status feed(bench *self, long kept, long length) {
+    llm_sequence *sequence = &self->generator.sequence;
+    llm_truncate(sequence, (int32_t)kept);
+    td_status status = llm_set_tokens(sequence, self->counting, (size_t)length, 0, &self->error);
+    while (!status && llm_needs_pass(sequence)) status = llm_pass_on(sequence, &self->error);
     return status;
 }
 
+static td_status steps_waiting(bench *self, long count) {
+    llm_sequence *sequence = &self->generator.sequence;
+    for (long i = 0; i < count && !self->error.status && !llm_step_on(sequence, &self->error); i++)
+        td_read(sequence->logits, self->logits, self->shape.config.vocabulary * sizeof(float), &self->error);
+    return self->error.status;
+}
+
+// As treadle-llm decodes at temperature 0, after `depth` tokens that are in the cache.
+static td_status decode_after(bench *self, long depth) {
+    td_llm_options options = {sizeof options, .tokens = (int32_t)self->tokens};
+    td_status status =
+        llm_generator_start(&self->generator, self->counting, (size_t)depth + 1, &options, &self->error);
+    for (int32_t token = 0; !status && token >= 0;)
+        status = llm_generator_take(&self->generator, true, &token, &self->error);
+    return status;
+}
+
+// As llama.cpp is timed, and as sampling needs: every step's logits reach the host before the next.
+static td_status decode_waiting_after(bench *self, long depth) {
+    return feed(self, depth, depth + 1) ? self->error.status : steps_waiting(self, self->tokens);
+}
+
+static td_status decode(bench *self) { return decode_after(self, 0); }
+static td_status decode_waiting(bench *self) { return decode_waiting_after(self, 0); }
+static td_status deep(bench *self) { return decode_after(self, self->depth); }
+static td_status deep_waiting(bench *self) { return decode_waiting_after(self, self->depth); }
 static td_status prefill(bench *self) {
-    return restart(self, self->prompt) ? self->error.status : step_and_wait(self);
+    return feed(self, 0, self->prompt) ? self->error.status : steps_waiting(self, 1);
 }
 
 static int compare(const void *a, const void *b) {
@@ -96,9 +111,9 @@ static td_status measure(bench *self, const char *name, td_status (*work)(bench 
     td_stats before = {0};
     for (long run = 0; run <= self->runs; run++) {
         before = stats_of(self);
-        double start = seconds_now();
+        double start = llm_seconds();
         if (work(self)) return self->error.status;
-        seconds[run] = seconds_now() - start;
+        seconds[run] = llm_seconds() - start;
     }
     td_stats after = stats_of(self);
     qsort(seconds + 1, self->runs, sizeof *seconds, compare);
@@ -123,36 +138,42 @@ static td_status profile(bench *self, FILE *file, const char *title, td_status (
     return self->error.status;
 }
 
-static td_status write_profiles(bench *self) {
-    FILE *file = fopen(self->profile, "w");
-    if (!file) return llm_fail(&self->error, TD_ERROR_IO, "%s: %s", self->profile, strerror(errno));
-    td_status status = profile(self, file, "decode, all tokens", decode);
-    if (!status) status = profile(self, file, "prefill", prefill);
-    fclose(file);
-    return status;
+// `table` may be NULL.
+static td_status measure_depth(bench *self, FILE *table) {
+    if (llm_reserve(&self->generator.sequence, self->depth + self->tokens + 1, &self->error) ||
+        measure(self, "decode_deep", deep, self->tokens) ||
+        measure(self, "decode_deep_waiting", deep_waiting, self->tokens))
+        return self->error.status;
+    return table ? profile(self, table, "decode at depth, all tokens", deep) : TD_OK;
 }
 
-static td_status run(bench *self) {
-    double start = seconds_now();
+static td_status run(bench *self, FILE *table) {
+    double start = llm_seconds();
     td_context_desc desc = {.struct_size = sizeof desc, .flags = TD_CONTEXT_INT8_MATMUL};
     if (!(self->context = td_context_create(&desc, &self->error))) return self->error.status;
-    long capacity = self->tokens > self->prompt ? self->tokens : self->prompt;
-    llm_source source = {.user = &self->shape, .tensor = random_model_tensor};
-    self->model =
-        llm_create(self->context, &self->shape.config, &source,
-                   (int32_t)(capacity > CHECK_TOKENS ? capacity : CHECK_TOKENS), TD_F16, &self->error);
-    if (!self->model || restart(self, 1) || step_and_wait(self)) return self->error.status;
+    long capacity = self->tokens >= self->prompt ? self->tokens + 1 : self->prompt;
+    llm_sequence *sequence = &self->generator.sequence;
+    *sequence = (llm_sequence){&self->network, TD_F16, RANDOM_MODEL_CONTEXT, .pass_tokens = PASS_TOKENS};
+    if (random_model_load(&self->shape, self->context, &self->network, &self->error) ||
+        llm_reserve(sequence, capacity > CHECK_TOKENS ? capacity : CHECK_TOKENS, &self->error) ||
+        feed(self, 0, 1) || steps_waiting(self, 1))
+        return self->error.status;
     printf("{\"first_token_seconds\": %.3f, \"weight_bytes\": %" PRIu64 ", \"cache_bytes\": %" PRIu64 ",\n",
-           seconds_now() - start, llm_weight_bytes(self->model), llm_cache_bytes(self->model));
+           llm_seconds() - start, self->network.bytes, llm_cache_bytes(sequence));
 
     if (measure(self, "decode", decode, self->tokens) ||
         measure(self, "decode_waiting", decode_waiting, self->tokens) ||
-        measure(self, "prefill", prefill, self->prompt) || restart(self, CHECK_TOKENS) || step_and_wait(self))
+        measure(self, "prefill", prefill, self->prompt) ||
+        (table &&
+         (profile(self, table, "decode, all tokens", decode) || profile(self, table, "prefill", prefill))) ||
+        feed(self, 0, CHECK_TOKENS) || steps_waiting(self, 1))
         return self->error.status;
-    printf("\"vocabulary\": %d, \"check_tokens\": %d, \"logits\": [", self->shape.vocabulary, CHECK_TOKENS);
+    printf("\"logits\": [");
     for (int i = 0; i < CHECK_LOGITS; i++) printf("%s%.6g", i ? ", " : "", self->logits[i]);
-    puts("]}");
-    return self->profile ? write_profiles(self) : TD_OK;
+    puts("],");
+    if (self->depth && measure_depth(self, table)) return self->error.status;
+    printf("\"vocabulary\": %d, \"check_tokens\": %d}\n", self->shape.config.vocabulary, CHECK_TOKENS);
+    return TD_OK;
 }
 
 int main(int count, char **arguments) {
@@ -165,11 +186,19 @@ int main(int count, char **arguments) {
         perror(self.save);
         return 1;
     }
-    for (int32_t i = 0; i < MAX_TOKENS; i++) self.counting[i] = i % self.shape.vocabulary;
-    self.logits = malloc(self.shape.vocabulary * sizeof(float));
-    td_status status = self.logits ? run(&self) : llm_fail(&self.error, TD_ERROR_MEMORY, "out of memory");
+    FILE *table = self.profile ? fopen(self.profile, "w") : NULL;
+    if (self.profile && !table) {
+        perror(self.profile);
+        return 1;
+    }
+    for (int32_t i = 0; i < RANDOM_MODEL_CONTEXT; i++) self.counting[i] = i % self.shape.config.vocabulary;
+    self.logits = malloc(self.shape.config.vocabulary * sizeof(float));
+    td_status status =
+        self.logits ? run(&self, table) : llm_fail(&self.error, TD_ERROR_MEMORY, "out of memory");
     if (status) fprintf(stderr, "treadle-decode-bench: %s\n", self.error.message);
-    llm_destroy(self.model);
+    if (table) fclose(table);
+    llm_generator_destroy(&self.generator);
+    llm_network_destroy(&self.network);
     if (self.context) td_context_destroy(self.context);
     free(self.logits);
     return status ? 1 : 0;

@@ -44,19 +44,22 @@ bool random_model_choose(random_model *model, const char *shape_name, const char
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
         if (formats[i].dtype == td_dtype_from_name(dtype)) model->format = &formats[i];
     if (!shape || !model->format || shape->width % td_dtype_block(model->format->dtype)) return false;
-    model->vocabulary = shape->vocabulary;
-    model->config = (llm_config){.architecture = &llm_llama,
-                                 .gguf = true,
-                                 .tied = shape->tied,
+    int32_t head_width = shape->width / shape->heads;
+    model->config = (llm_config){.family = llm_find_family(NULL, llm_text("llama"), true),
+                                 .is_gguf = true,
+                                 .is_tied = shape->tied,
                                  .layers = shape->layers,
                                  .width = shape->width,
                                  .hidden_width = shape->hidden_width,
                                  .heads = shape->heads,
                                  .key_heads = shape->key_heads,
-                                 .head_width = shape->width / shape->heads,
-                                 .context = 8192,
+                                 .head_width = head_width,
+                                 .rotary_width = head_width,
+                                 .context = RANDOM_MODEL_CONTEXT,
+                                 .vocabulary = shape->vocabulary,
                                  .epsilon = 1e-5,
-                                 .rope = {.base = 10000, .factor = 1}};
+                                 .ropes = {{.base = 10000, .factor = 1, .gain = 1}}};
+    model->config.ropes[1] = model->config.ropes[0];
     return true;
 }
 
@@ -74,13 +77,13 @@ static bool describe(const random_model *model, int index, weight *out) {
     const struct {
         const char *name;
         int64_t rows, columns;
-    } ends[] = {{"token_embd", model->vocabulary, width},
+    } ends[] = {{"token_embd", config->vocabulary, width},
                 {"output_norm", 0, width},
-                {"output", model->vocabulary, width}},
+                {"output", config->vocabulary, width}},
       layer[] = {{"attn_norm", 0, width},     {"attn_q", width, width},      {"attn_k", keys, width},
                  {"attn_v", keys, width},     {"attn_output", width, width}, {"ffn_norm", 0, width},
                  {"ffn_gate", hidden, width}, {"ffn_up", hidden, width},     {"ffn_down", width, hidden}};
-    int per_layer = sizeof layer / sizeof *layer, place = index - (config->tied ? 2 : 3);
+    int per_layer = sizeof layer / sizeof *layer, place = index - (config->is_tied ? 2 : 3);
     if (place >= per_layer * config->layers) return false;
     if (place < 0)
         snprintf(out->name, sizeof out->name, "%s.weight", ends[index].name);
@@ -127,14 +130,31 @@ static td_status fill(void *user, void *into, size_t size, td_error *error) {
     return TD_OK;
 }
 
-td_tensor *random_model_tensor(void *user, td_context *context, const char *name) {
+static td_dims shape_of(const weight *of) {
+    return of->rows ? TD_DIMS(of->rows, of->columns) : TD_DIMS(of->columns);
+}
+
+static td_tensor *make_tensor(void *model, td_context *context, size_t index) {
     weight found;
-    for (int index = 0; describe(user, index, &found); index++) {
-        if (strcmp(found.name, name) != 0) continue;
-        td_dims shape = found.rows ? TD_DIMS(found.rows, found.columns) : TD_DIMS(found.columns);
-        return td_from_reader(context, found.format->dtype, shape, fill, &found);
+    describe(model, (int)index, &found);
+    return td_from_reader(context, found.format->dtype, shape_of(&found), fill, &found);
+}
+
+td_status random_model_load(random_model *model, td_context *context, llm_network *network, td_error *error) {
+    llm_pool pool = {0};
+    llm_buffer entries = {0}, weights = {0};
+    weight each;
+    for (int index = 0; describe(model, index, &each); index++) {
+        td_file_entry entry = {.name = llm_format(&pool, "%s", each.name),
+                               .dtype = each.format->dtype,
+                               .shape = shape_of(&each)};
+        llm_append(&pool, &entries, &entry, sizeof entry);
     }
-    return NULL;
+    llm_source source = {(const td_file_entry *)entries.data, entries.size / sizeof(td_file_entry),
+                         make_tensor, model};
+    if (!llm_match_weights(&pool, &model->config, &source, &weights))
+        llm_network_load(network, context, &model->config, &source, weights, &pool.error);
+    return llm_pool_end(&pool, error);
 }
 
 static void put32(FILE *file, uint32_t value) { fwrite(&value, sizeof value, 1, file); }
@@ -155,7 +175,7 @@ static void put_header(FILE *file, const random_model *model, int weight_count) 
     } settings[] = {
         {"general.architecture", GGUF_STRING, 0, "llama"},
         {"tokenizer.ggml.model", GGUF_STRING, 0, "no_vocab"},
-        {"llama.vocab_size", GGUF_U32, (float)model->vocabulary, NULL},
+        {"llama.vocab_size", GGUF_U32, (float)config->vocabulary, NULL},
         {"llama.context_length", GGUF_U32, (float)config->context, NULL},
         {"llama.block_count", GGUF_U32, (float)config->layers, NULL},
         {"llama.embedding_length", GGUF_U32, (float)config->width, NULL},
@@ -163,7 +183,7 @@ static void put_header(FILE *file, const random_model *model, int weight_count) 
         {"llama.attention.head_count", GGUF_U32, (float)config->heads, NULL},
         {"llama.attention.head_count_kv", GGUF_U32, (float)config->key_heads, NULL},
         {"llama.attention.layer_norm_rms_epsilon", GGUF_F32, (float)config->epsilon, NULL},
-        {"llama.rope.freq_base", GGUF_F32, (float)config->rope.base, NULL},
+        {"llama.rope.freq_base", GGUF_F32, (float)config->ropes[0].base, NULL},
     };
     fputs("GGUF", file);
     put32(file, 3);

@@ -26,7 +26,7 @@ TEXTS = [
     "def f(x):\r\n    return x ** 2  # squared\n\n\n\tprint(f'{x}')\n",
     "   runs   of    spaces \u00a0\u2003 at both ends   ",
     "日本語のテキスト 🙂👍🏽 Привет ٣٤٥ a\u2581b e\u0301",
-    "<s>marked</s> text <tool> and<tool>more </s><s> <s",
+    "a<s>marked</s> text <tool> and<tool>more </s><s> <s",
     "a" * 300 + " " * 70 + "ab" * 50,
     "x",
 ]

@@ -177,9 +177,14 @@ def test_the_benchmark_prints_json() -> None:
         "2",
         "--prompt",
         "9",
+        "--depth",
+        "40",
         "--runs",
         "1",
     ]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    assert all(result[name]["tokens_per_second"] > 0 for name in ("decode", "decode_waiting", "prefill"))
+    assert all(
+        result[name]["tokens_per_second"] > 0
+        for name in ("decode", "decode_waiting", "prefill", "decode_deep")
+    )
     assert 0.1 < np.std(result["logits"]) < 10

@@ -199,6 +199,7 @@ def test_the_benchmarks_logits_are_those_of_llama_cpp() -> None:
         libraries,
         "--tokens=2",
         "--prompt=9",
+        "--depth=600",
         "--runs=1",
         "tiny:f16",
         "tiny:q4_0",

@@ -60,13 +60,13 @@ def test_a_prompt_that_is_too_long_or_not_utf8_is_refused(tmp_path: Path) -> Non
     ("words", "changes"),
     [
         ('architecture "bert\\x1b[2J" is not supported', {"model_type": "bert\x1b[2J"}),
-        ("lack a number for hidden_size", {"hidden_size": "64"}),
+        ('hidden_size is "64"', {"hidden_size": "64"}),
         ("num_hidden_layers is 1e+12", {"num_hidden_layers": 10**12}),
         ("num_attention_heads is 0", {"num_attention_heads": 0}),
         ("does not divide", {"num_key_value_heads": 3}),
-        ("rope scaling of the type yarn", {"rope_scaling": {"type": "yarn", "factor": 2}}),
-        ("the activation gelu", {"hidden_act": "gelu"}),
-        ("here gptq", {"quantization_config": {"quant_method": "gptq"}}),
+        ('type is "proportional"', {"rope_scaling": {"type": "proportional", "factor": 2}}),
+        ('hidden_act is "gelu"', {"hidden_act": "gelu"}),
+        ("asks for gptq", {"quantization_config": {"quant_method": "gptq"}}),
         ("lack the tensor layers.2.input_layernorm.weight", {"num_hidden_layers": 3}),
         ("(96, 64), but the model's settings call for (128, 64)", {"intermediate_size": 128}),
     ],
@@ -81,7 +81,7 @@ def test_settings_that_cannot_be_followed_are_named(
 @pytest.mark.parametrize(
     ("words", "changes"),
     [
-        ('normalizer "NFC"', {"normalizer": {"type": "NFC"}}),
+        ('normalizer "Nmt"', {"normalizer": {"type": "Nmt"}}),
         ('pre-tokenizer "Whitespace"', {"pre_tokenizer": {"type": "Whitespace"}}),
         (
             "pattern fails",
@@ -91,7 +91,7 @@ def test_settings_that_cannot_be_followed_are_named(
         ("two tokens have the id 0", {"model": {"vocab": {"a": 0, "b": 0}, "merges": []}}),
         ("the limits are", {"model": {"vocab": {"a": 2**40}, "merges": []}}),
         ("merge 0 is not a pair", {"model": {"vocab": {"a": 0}, "merges": [7]}}),
-        ("gives token 5000", {"added_tokens": [{"id": 5000, "content": "Hello"}]}),
+        ("has the id 5000", {"added_tokens": [{"id": 5000, "content": "Hello"}]}),
     ],
 )
 def test_tokenizers_that_cannot_be_followed_are_named(

@@ -1,23 +1,26 @@
-# `make llm` downloads a small model, once, and continues a text with it.
+# `make llm` downloads a small model, once, and continues a text with it. `make chat` talks with it.
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PROMPT ?= A loom is a machine that
 TOKENS ?= 32
-HF_ENDPOINT ?= https://huggingface.co
 
 model_folder := $(BUILD)/models/$(MODEL)
 
-.PHONY: llm
+.PHONY: llm chat llm-command
 llm: export TREADLE_PROMPT := $(value PROMPT)
-llm: configure $(addprefix $(model_folder)/,config.json tokenizer.json model.safetensors)
-	@$(COMPILE) $(BUILD) -j $(JOBS) --target treadle-llm || \
-		{ echo "treadle-llm needs jansson, libzip and PCRE2: see docs/building.md" >&2; exit 1; }
+llm: $(model_folder)
 	$(BUILD)/bin/treadle-llm --model $(model_folder) --prompt "$$TREADLE_PROMPT" --tokens $(TOKENS) --temperature 0
 
-# A download that is cut leaves no file for the next run to trust.
-$(model_folder)/%:
+chat: $(model_folder)
+	$(BUILD)/bin/treadle-llm --model $(model_folder) --chat
+
+llm-command: configure
+	@$(COMPILE) $(BUILD) -j $(JOBS) --target treadle-llm || \
+		{ echo "treadle-llm needs jansson, libzip, Oniguruma and utf8proc: see docs/building.md" >&2; exit 1; }
+
+# A link into the hub's cache, which `make demo` serves too.
+$(model_folder): | llm-command
 	@mkdir -p $(@D)
-	curl --fail --location --retry 3 --progress-bar --output $@.part $(HF_ENDPOINT)/$(MODEL)/resolve/main/$*
-	@mv $@.part $@
+	@path=$$($(BUILD)/bin/treadle-llm --model $(MODEL) --download) && ln -sfn "$$(realpath "$$path")" $@
 
 # The slow tests compare with llama.cpp.
 .PHONY: llama-cpp

@@ -1,4 +1,4 @@
-// A prompt through the layers of a Llama, with random Q4_0 weights: the ops of tools/llm/model/llama.c.
+// A prompt through the layers of a Llama, with random Q4_0 weights: the ops of src/llm/model/llama.c.
 import type { Context } from "../src/node.js";
 import type { Tensor } from "./measure.js";
 
