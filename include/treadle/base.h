@@ -100,6 +100,9 @@ typedef enum td_dtype {
     TD_Q4_K = 23,
     TD_Q5_K = 24,
     TD_Q6_K = 25,
+    TD_IQ4_NL = 26,
+    TD_IQ4_XS = 27,
+    TD_MXFP4 = 28,
 } td_dtype;
 
 /// A shape, or a list of strides or axes, passed by value. Write one with TD_DIMS(2, 3); TD_NO_DIMS

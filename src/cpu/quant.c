@@ -1,6 +1,7 @@
 // Each format's comment lists the fields of its block, with their sizes in bytes.
 #include "cpu/quant.h"
 
+#include <math.h>
 #include <string.h>
 
 static float half_at(const uint8_t *bytes) {
@@ -103,6 +104,32 @@ static void dequantize_q6_k(const uint8_t *block, float *values) {
     }
 }
 
+static const int8_t iq4_table[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+
+static void look_up(const uint8_t *indices, const int8_t *table, float scale, float *values) {
+    for (unsigned i = 0; i < 32; i++) values[i] = scale * (float)table[field(indices, 4, 16, i)];
+}
+
+// scale 2, indices 16
+static void dequantize_iq4_nl(const uint8_t *block, float *values) {
+    look_up(block + 2, iq4_table, half_at(block), values);
+}
+
+// scale 2, group scales' top bits 2 and low bits 4, indices 128
+static void dequantize_iq4_xs(const uint8_t *block, float *values) {
+    for (unsigned group = 0; group < 8; group++) {
+        int factor = field(block + 2, 2, 1, group) << 4 | field(block + 4, 4, 1, group);
+        look_up(block + 8 + 16 * group, iq4_table, half_at(block) * (float)(factor - 32),
+                values + 32 * group);
+    }
+}
+
+// exponent 1, four-bit floats 16
+static void dequantize_mxfp4(const uint8_t *block, float *values) {
+    static const int8_t doubled[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+    look_up(block + 1, doubled, ldexpf(1, block[0] - 128), values);
+}
+
 void tdi_cpu_dequantize(td_dtype dtype, const void *block, float *values) {
     switch (dtype) {
     case TD_Q4_0: dequantize_q4_0(block, values); break;
@@ -115,6 +142,9 @@ void tdi_cpu_dequantize(td_dtype dtype, const void *block, float *values) {
     case TD_Q4_K: dequantize_q4_k_or_q5_k(block, false, values); break;
     case TD_Q5_K: dequantize_q4_k_or_q5_k(block, true, values); break;
     case TD_Q6_K: dequantize_q6_k(block, values); break;
+    case TD_IQ4_NL: dequantize_iq4_nl(block, values); break;
+    case TD_IQ4_XS: dequantize_iq4_xs(block, values); break;
+    case TD_MXFP4: dequantize_mxfp4(block, values); break;
     default: break;
     }
 }

@@ -27,6 +27,9 @@ const tdi_dtype_row tdi_dtypes[TDI_DTYPE_COUNT] = {
     [TD_Q4_K] = {"q4_k", "q4_k", TDI_KIND_FLOAT, 144, 256, TD_F32},
     [TD_Q5_K] = {"q5_k", "q5_k", TDI_KIND_FLOAT, 176, 256, TD_F32},
     [TD_Q6_K] = {"q6_k", "q6_k", TDI_KIND_FLOAT, 210, 256, TD_F32},
+    [TD_IQ4_NL] = {"iq4_nl", "iq4_nl", TDI_KIND_FLOAT, 18, 32, TD_F32},
+    [TD_IQ4_XS] = {"iq4_xs", "iq4_xs", TDI_KIND_FLOAT, 136, 256, TD_F32},
+    [TD_MXFP4] = {"mxfp4", "mxfp4", TDI_KIND_FLOAT, 17, 32, TD_F32},
 };
 
 const char *td_dtype_name(td_dtype dtype) { return tdi_is_dtype(dtype) ? tdi_dtypes[dtype].name : NULL; }

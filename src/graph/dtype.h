@@ -3,7 +3,7 @@
 
 #include "treadle/base.h"
 
-enum { TDI_DTYPE_COUNT = TD_Q6_K + 1 };
+enum { TDI_DTYPE_COUNT = TD_MXFP4 + 1 };
 
 /// In the order of promotion; as bits, so that an op can list the kinds that it takes.
 typedef enum {

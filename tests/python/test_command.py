@@ -83,7 +83,8 @@ def test_help_and_version_go_to_standard_output() -> None:
         ("inspect .:absent", 1, 'no tensor named "absent"'),
         ("convert . a.npy", 1, "npy holds one"),
         ("convert . a.npz --dtype q8_0", 1, "npz cannot hold q8_0"),
-        ("convert . a.gguf --dtype q4_k", 1, "only to q8_0 and q4_0"),
+        ("convert . a.gguf --dtype q3_k", 1, "only to q4_0, q4_1"),
+        ("convert . a.npz --as-model", 2, "writes GGUF"),
         ("convert .:odd a.gguf --dtype q4_0", 1, "multiple of 32"),
         ("plot . -o a.png", 1, "choose one with FILE:NAME"),
         ("plot .:w -o absent/a.png", 1, "absent/a.png: cannot write it: No such file"),
@@ -97,7 +98,7 @@ def test_a_refusal_is_one_line_and_writes_nothing(line: str, status: int, cause:
 @on_host
 def test_inspect_lists_tensors_and_metadata_without_a_device(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("TREADLE_BACKEND", "none")
-    tensors = {"w": MODEL["w"], "new": (np.zeros((2, 18), np.uint8), Kind.IQ4_NL)}
+    tensors = {"w": MODEL["w"], "new": (np.zeros((2, 74), np.uint8), Kind.IQ2_XS)}
     write_gguf(Path("a.gguf"), tensors, {"words": list("abcdefghij"), "bad": float("nan")})
     assert json.loads(treadle("inspect", "a.gguf", "--json").stdout) == {
         "path": "a.gguf",
@@ -105,13 +106,13 @@ def test_inspect_lists_tensors_and_metadata_without_a_device(monkeypatch: pytest
         "metadata": {"general.architecture": "llama", "words": list("abcdefghij"), "bad": None},
         "tensors": [
             {"name": "w", "dtype": "float32", "shape": [4, 64], "bytes": 1024, "supported": True},
-            {"name": "new", "dtype": "IQ4_NL", "shape": [2, 32], "bytes": 36, "supported": False},
+            {"name": "new", "dtype": "IQ2_XS", "shape": [2, 256], "bytes": 148, "supported": False},
         ],
     }
     lines = [" ".join(line.split()) for line in treadle("inspect", "a.gguf").stdout.splitlines()]
-    assert lines[0] == "a.gguf: gguf, 2 tensors, 320 elements, 1.0 KiB"
+    assert lines[0] == "a.gguf: gguf, 2 tensors, 768 elements, 1.1 KiB"
     assert 'words ["a", "b", "c", "d", "e", "f", "g", "h", ...] (10 values)' in lines
-    assert lines[-2:] == ["w float32 (4, 64) 1.0 KiB", "new IQ4_NL (2, 32) 36 B (not supported)"]
+    assert lines[-2:] == ["w float32 (4, 64) 1.0 KiB", "new IQ2_XS (2, 256) 148 B (not supported)"]
 
 
 @on_host

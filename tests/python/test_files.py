@@ -168,8 +168,8 @@ def test_every_ggml_type_is_listed_with_its_size(tmp_path: Path) -> None:
         for kind, (block, size) in sizes.items():
             assert file.entries[kind.name][1:] == ((2, block), 2 * size)
         assert file["Q6_K"].quantization == "q6_k"
-        with pytest.raises(td.errors.UnsupportedError, match=r"a\.gguf.*type IQ4_NL"):
-            file["IQ4_NL"]
+        with pytest.raises(td.errors.UnsupportedError, match=r"a\.gguf.*type IQ2_XS"):
+            file["IQ2_XS"]
 
 
 @on_host

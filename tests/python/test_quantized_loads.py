@@ -11,7 +11,21 @@ from support import assert_same, counting, sample
 from treadle._transfer import from_blocks
 from tuned import tuned
 
-FORMATS = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
+FORMATS = [
+    "Q4_0",
+    "Q4_1",
+    "Q5_0",
+    "Q5_1",
+    "Q8_0",
+    "Q2_K",
+    "Q3_K",
+    "Q4_K",
+    "Q5_K",
+    "Q6_K",
+    "IQ4_NL",
+    "IQ4_XS",
+    "MXFP4",
+]
 
 
 def random_matrix(name: str, rows: int = 9, length: int = 3) -> tuple[td.Array, Any]:
@@ -21,6 +35,8 @@ def random_matrix(name: str, rows: int = 9, length: int = 3) -> tuple[td.Array, 
     # Any two bytes may be a float16 scale: those of most rows are finite, and of the first subnormal.
     blocks[:, 1::2] &= np.where(blocks[:, 1::2] & 0x7C == 0x7C, 0xBF, 0xFF).astype(np.uint8)
     blocks[0, 1::2] &= 0x83
+    if name == "MXFP4":  # Exponents near 0.
+        blocks[:, ::17] = blocks[:, ::17] % 16 + 120
     return from_blocks(blocks, name), gguf.dequantize(blocks, kind)
 
 
@@ -103,7 +119,8 @@ def test_an_int8_product_of_one_row_takes_its_norm_along(name: str, tuning: str)
 
 @pytest.mark.runs_on("gpu")
 @pytest.mark.parametrize(
-    ("name", "rows", "allowed"), [("Q4_0", 38, False), ("Q6_K", 38, True), ("Q4_0", 9, True)]
+    ("name", "rows", "allowed"),
+    [("Q4_0", 38, False), ("Q6_K", 38, True), ("IQ4_NL", 38, True), ("Q4_0", 9, True)],
 )
 def test_rows_are_not_rounded_unless_that_is_allowed_and_suits(name: str, rows: int, allowed: bool) -> None:
     with tuned("int8_rows=32", int8_matmul=allowed):

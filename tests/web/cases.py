@@ -322,11 +322,27 @@ def networks() -> Iterator[Case]:
 
 def quantized() -> Iterator[Case]:
     a = sample("float32", 1, 256)
-    for name in ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"):
+    for name in (
+        "Q4_0",
+        "Q4_1",
+        "Q5_0",
+        "Q5_1",
+        "Q8_0",
+        "Q2_K",
+        "Q3_K",
+        "Q4_K",
+        "Q5_K",
+        "Q6_K",
+        "IQ4_NL",
+        "IQ4_XS",
+        "MXFP4",
+    ):
         kind = gguf.GGMLQuantizationType[name]
         block, size = gguf.GGML_QUANT_SIZES[kind]
         # Without this bit, no two bytes are an infinite f16.
         b = sample("uint8", 6, 256 // block * size) & 0xBF
+        if name == "MXFP4":  # Exponents near 0.
+            b[:, ::size] = b[:, ::size] % 4 + 126
         values = gguf.dequantize(b, kind)
         weights = f"b.bitcast('{name.lower()}')"
         yield case(f"[{weights}.astype('float32'), a.linear({weights})]", [a, b], [values, a @ values.T])

@@ -12,6 +12,7 @@ typedef enum {
     OPTION_STATS,
     OPTION_DTYPE,
     OPTION_ALL,
+    OPTION_AS_MODEL,
     OPTION_FORMAT,
     OPTION_COMPRESS,
     OPTION_SHARD_SIZE,
@@ -36,6 +37,9 @@ int run_check(const arguments *given);
 int run_inspect(const arguments *given);
 int run_convert(const arguments *given);
 int run_plot(const arguments *given);
+
+/// The rest of `treadle convert --as-model`.
+int convert_model(const char *name, const td_save_desc *save, td_dtype dtype);
 
 /// Prints one escaped line on standard error and returns `exit_status`.
 int complain(int exit_status, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -12,7 +12,8 @@
 static const struct {
     td_dtype dtype;
     uint32_t number;
-} file_types[] = {{TD_F32, 0}, {TD_F16, 1}, {TD_Q4_0, 2}, {TD_Q8_0, 7}, {TD_BF16, 32}};
+} file_types[] = {{TD_F32, 0},  {TD_F16, 1},   {TD_Q4_0, 2},  {TD_Q4_1, 3},  {TD_Q8_0, 7}, {TD_Q5_0, 8},
+                  {TD_Q5_1, 9}, {TD_Q4_K, 14}, {TD_Q5_K, 16}, {TD_Q6_K, 18}, {TD_BF16, 32}};
 static const uint32_t quantization_version = 2;
 
 typedef struct {
@@ -27,6 +28,12 @@ static bool is_quantized(td_dtype dtype) { return td_dtype_block(dtype) > 1; }
 static bool is_complex(td_dtype dtype) { return dtype == TD_C64 || dtype == TD_C128; }
 static bool is_floating(td_dtype dtype) {
     return (dtype >= TD_F16 && dtype <= TD_F64) || is_quantized(dtype);
+}
+
+static bool has_file_type(td_dtype dtype) {
+    for (size_t i = 0; i < COUNT(file_types); i++)
+        if (file_types[i].dtype == dtype) return true;
+    return false;
 }
 
 static bool is_gguf_model(const conversion *job) {
@@ -111,7 +118,9 @@ static int convert(conversion *job, bool all) {
     if (job->dtype && chosen == 0 && in->count > 0)
         return complain(EXIT_REFUSED, "%s: no tensor can become %s, which needs real values%s", in->path,
                         td_dtype_name(job->dtype),
-                        is_quantized(job->dtype) ? " and a last axis that is a multiple of 32" : "");
+                        !is_quantized(job->dtype)          ? ""
+                        : td_dtype_block(job->dtype) == 32 ? " and a last axis that is a multiple of 32"
+                                                           : " and a last axis that is a multiple of 256");
     if (require_loadable(in) != 0) return EXIT_REFUSED;
     job->save.count = in->count;
     job->save.context = in->context;
@@ -129,9 +138,11 @@ static int read_options(conversion *job, const arguments *given) {
     td_save_desc *save = &job->save;
     if (dtype && !(job->dtype = td_dtype_from_name(dtype)))
         return refuse_value(given, OPTION_DTYPE, "a dtype such as float16, bfloat16, int32, q8_0 or q4_0");
-    if (is_quantized(job->dtype) && job->dtype != TD_Q8_0 && job->dtype != TD_Q4_0)
-        return complain(EXIT_REFUSED, "Treadle reads %s, but quantizes only to q8_0 and q4_0",
-                        td_dtype_name(job->dtype));
+    if (is_quantized(job->dtype) && !has_file_type(job->dtype))
+        return complain(
+            EXIT_REFUSED,
+            "Treadle reads %s, but quantizes only to q4_0, q4_1, q5_0, q5_1, q8_0, q4_k, q5_k and q6_k",
+            td_dtype_name(job->dtype));
     if (!(save->format = td_format_from_name(format ? format : strrchr(save->path, '.'))))
         return format
                    ? refuse_value(given, OPTION_FORMAT, "npy, npz, safetensors or gguf")
@@ -143,6 +154,10 @@ static int read_options(conversion *job, const arguments *given) {
     if ((is_quantized(job->dtype) && save->format != TD_FORMAT_GGUF) || (job->dtype == TD_BF16 && is_numpy))
         return complain(EXIT_REFUSED, "%s: %s cannot hold %s; GGUF can", save->path,
                         td_format_name(save->format), td_dtype_name(job->dtype));
+    if (given->options[OPTION_AS_MODEL] && (save->format != TD_FORMAT_GGUF || given->options[OPTION_ALL] ||
+                                            save->compress || given->options[OPTION_MAX_INFLATED]))
+        return complain(EXIT_USAGE,
+                        "--as-model writes GGUF, and excludes --all, --compress and --max-inflated");
     return parse_bytes(given, OPTION_SHARD_SIZE, &save->shard_bytes);
 }
 
@@ -155,6 +170,8 @@ int run_convert(const arguments *given) {
                                .progress = show_progress,
                                .progress_user = "converting"}};
     int status = read_options(&job, given);
+    if (status == 0 && given->options[OPTION_AS_MODEL])
+        return convert_model(given->operands[0], &job.save, job.dtype);
     if (status == 0) status = open_input(&job.in, given, NULL);
     if (status == 0) status = convert(&job, given->options[OPTION_ALL]);
     free(job.items);

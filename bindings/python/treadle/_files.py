@@ -180,6 +180,27 @@ def _to_metadata(key: bytes | None, value: Any, keep: list[Any]) -> Any:
     return item
 
 
+_REAL_KEY_ENDINGS = ("epsilon", "freq_base", "freq_base_swa", "factor", "softcapping", "scores", "scale")
+
+
+def _for_llama_cpp(metadata: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """llama.cpp refuses a setting of 64 bits, which is what NumPy makes of Python's numbers."""
+    prefixes = ("general.", "tokenizer.ggml.", f"{metadata.get('general.architecture', 'llama')}.")
+    for key, value in metadata.items():
+        is_setting = isinstance(key, str) and key.startswith(prefixes)
+        first = value[0] if isinstance(value, list | tuple) and value else value
+        is_numeric = isinstance(first, int | float | np.number) or isinstance(value, np.ndarray)
+        numbers = np.asarray(value if is_numeric and (is_setting or type(value) is int) else None)
+        if numbers.dtype not in (np.int64, np.float64):
+            yield key, value
+        elif numbers.dtype == np.float64 or (is_setting and key.endswith(_REAL_KEY_ENDINGS)):
+            yield key, numbers.astype(np.float32)
+        else:
+            is_signed = numbers.ndim > 0 or numbers < 0 or key == "general.sampling.top_k"
+            narrow = numbers.astype(np.int32 if is_signed else np.uint32)
+            yield key, narrow if np.array_equal(narrow, numbers) else value
+
+
 class FileEntry(NamedTuple):
     """A tensor as a file lists it."""
 
@@ -363,6 +384,9 @@ def save(
         raise errors.DTypeError(f"save: metadata must be a mapping, not {type(metadata).__name__}")
     keep: list[Any] = []
     with errors.translated("save"):
+        name = _path_of(target) or _path_of(getattr(target, "name", None)) or b""
+        if metadata and (format == "gguf" or (format is None and name.lower().endswith(b".gguf"))):
+            metadata = dict(_for_llama_cpp(metadata))
         items = [_to_metadata(_encode(key, "a key"), value, keep) for key, value in (metadata or {}).items()]
     callbacks, error = _Callbacks(progress), c.td_error()
     descriptor = c.td_save_desc(

@@ -107,7 +107,7 @@ def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Device |
 
 
 def quantize(x: Array, quantization: str, /) -> Array:
-    """Packs the last axis into blocks of "q8_0" or "q4_0". The result acts as its float32 values."""
+    """Packs the last axis into blocks of a format such as "q8_0" or "q4_k". The result acts as its float32 values."""
     code = c.td_dtype_from_name(str(quantization).encode())
     if not code:
         raise errors.UnsupportedError(f"quantize: there is no format {quantization!r}")

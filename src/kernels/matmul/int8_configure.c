@@ -8,7 +8,7 @@ enum { CODES, FACTORS, BLOCKS, PRODUCT };
 enum { STAGED_RUN_BYTES = 40, LEAST_TILE = 32 };
 
 bool tdi_int8_takes(td_dtype dtype) {
-    return td_dtype_block(dtype) == TDI_INT8_RUN || dtype == TD_Q4_K || dtype == TD_Q5_K;
+    return (dtype >= TD_Q4_0 && dtype <= TD_Q8_0) || dtype == TD_Q4_K || dtype == TD_Q5_K;
 }
 
 td_status tdi_int8_round_configure(tdi_setup *setup, td_error *error) {

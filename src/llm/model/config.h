@@ -76,6 +76,9 @@ static inline bool llm_has_trait(const llm_config *config, llm_trait trait) {
 td_status llm_configure_hub(llm_pool *pool, llm_config *config, llm_value root);
 td_status llm_configure_gguf(llm_pool *pool, llm_config *config, llm_value metadata);
 
+/// GGUF has no key for this; it follows from the family and the sizes.
+double llm_gguf_attention_scale(const llm_config *config);
+
 /// What a pair's frequency is divided by, apart from LongRoPE's divisors; and the frequency before that.
 double llm_rope_divisor(const llm_rope *rope, int32_t pair, int32_t rotary_width);
 float llm_rope_frequency(const llm_rope *rope, int32_t pair, int32_t rotary_width);

@@ -51,10 +51,14 @@ static llm_rope read_rope(const llm_config *config, const llm_settings *from) {
     return rope;
 }
 
-static void read_gemma(llm_config *config, const llm_settings *from) {
-    // Only the largest Gemma 3, which llama.cpp knows by its depth, scales attention in another way.
+// Only the largest Gemma 3, which llama.cpp knows by its depth, scales attention in another way.
+double llm_gguf_attention_scale(const llm_config *config) {
     enum { LARGEST_LAYERS = 62 };
-    if (config->layers == LARGEST_LAYERS) config->attention_scale = 1 / sqrt(config->width / config->heads);
+    bool is_largest = llm_has_trait(config, TRAIT_SANDWICH) && config->layers == LARGEST_LAYERS;
+    return 1 / sqrt(is_largest ? config->width / config->heads : config->head_width);
+}
+
+static void read_gemma(llm_config *config, const llm_settings *from) {
     config->uses_gelu = true;
     config->logit_cap = llm_read_positive(from, "final_logit_softcapping", 0, 1e9);
     int32_t period = llm_read_count(from, "attention.sliding_window_pattern", 6, 1, INT32_MAX);
@@ -102,7 +106,7 @@ td_status llm_configure_gguf(llm_pool *pool, llm_config *config, llm_value metad
         llm_read_count(&from, "attention.key_length", config->width / config->heads, 1, MAX_HEADS);
     config->context = llm_read_count(&from, "context_length", REQUIRED, 1, MAX_CONTEXT);
     config->vocabulary = llm_read_count(&from, "vocab_size", 0, 0, MAX_CONTEXT);
-    config->attention_scale = 1 / sqrt(config->head_width);
+    config->attention_scale = llm_gguf_attention_scale(config);
     int32_t value_width = llm_read_count(&from, "attention.value_length", config->head_width, 1, MAX_HEADS);
     llm_refuse_setting(&from, "attention.value_length", value_width != config->head_width);
     llm_refuse_setting(&from, "attention.causal", !llm_read_flag(&from, "attention.causal", true));

@@ -51,6 +51,8 @@ static const char known_keys[] =
     "fim_pre_token_id "
     "fim_suf_token_id fim_mid_token_id prefix_token_id suffix_token_id middle_token_id";
 
+bool llm_is_end_spelling(td_string text) { return llm_is_listed(text, end_spellings); }
+
 typedef struct {
     llm_tokenizer *tokenizer;
     llm_pool *pool;
@@ -115,7 +117,7 @@ static void read_tokens(const reader *from, llm_value tokens, llm_buffer *end_to
             llm_refuse(from->pool, TD_ERROR_FORMAT, "token %d has a wrong text, type or score", (int)id);
             return;
         }
-        bool ends = llm_is_listed(llm_string_of(text), end_spellings);
+        bool ends = llm_is_end_spelling(llm_string_of(text));
         if (ends) llm_append(from->pool, end_tokens, &id, sizeof id);
         llm_add_token(self, id, text, ends ? TYPE_CONTROL : (llm_token_type)type.integer, true);
         llm_token *token = &self->tokens[id];

@@ -98,6 +98,9 @@ void llm_tokenizer_destroy(llm_tokenizer *self);
 /// llama.cpp's name for the way that a tokenizer over bytes splits text; NULL if it has none.
 const char *llm_gguf_splitter_name(const llm_tokenizer *self);
 
+/// Whether llama.cpp ends a text at a token that is spelled so.
+bool llm_is_end_spelling(td_string text);
+
 /// Appends the int32 ids of valid UTF-8, without the opening and closing ones. No marker is made from a
 /// quoted byte, and with `is_plain` no special token at all.
 void llm_tokenize(llm_pool *pool, const llm_tokenizer *self, llm_value text, bool is_plain, llm_buffer *ids);

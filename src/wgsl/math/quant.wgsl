@@ -19,3 +19,6 @@ fn quant_six_bit_factors(head: vec4<u32>, run: u32) -> vec2<f32> {
     let factors = select(((bytes >> vec2(2u)) & vec2(48u)) | nibbles, bytes & vec2(63u), run < 4u);
     return vec2<f32>(factors) * vec2(decode_f16(head.x & 0xffffu), -decode_f16(head.x >> 16u));
 }
+
+// The 16 values of IQ4_NL and IQ4_XS, each plus 128 in a byte.
+fn quant_iq4_table() -> vec4<u32> { return vec4(0x3f2d1801u, 0x766a5d4fu, 0xa6998d81u, 0xf1d9c5b5u); }

@@ -16,12 +16,15 @@ const DTYPES: Partial<Record<number, Dtype>> = {
   12: "q4_k",
   13: "q5_k",
   14: "q6_k",
+  20: "iq4_nl",
+  23: "iq4_xs",
   24: "int8",
   25: "int16",
   26: "int32",
   27: "int64",
   28: "float64",
   30: "bfloat16",
+  39: "mxfp4",
 };
 
 /** The kinds of metadata, by their numbers. */
