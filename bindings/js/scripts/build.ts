@@ -14,6 +14,7 @@ import { cpus } from "node:os";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import * as esbuild from "esbuild";
+import { writeManual, writeNotices } from "./documents.js";
 import { embedWgsl } from "./embed.js";
 import { generate } from "./generate.js";
 import { readHeader } from "./header.js";
@@ -87,7 +88,7 @@ function manifest(): object {
     },
     engines: { node: ">=18" },
     peerDependencies: { webgpu: `>=${devDependencies.webgpu ?? ""}`, "@webgpu/types": "*" },
-    peerDependenciesMeta: { webgpu: { optional: true }, "@webgpu/types": { optional: true } },
+    peerDependenciesMeta: { webgpu: { optional: true } },
   };
 }
 
@@ -104,11 +105,11 @@ async function buildPackage(): Promise<void> {
   // So that Node finds `webgpu` for the package where it lies, and for a project that links to it.
   rmSync(join(build, "node_modules"), { force: true });
   symlinkSync(join(binding, "node_modules"), join(build, "node_modules"), "junction");
-  copyFileSync(join(root, "docs/javascript.md"), join(packageFolder, "README.md"));
+  writeManual(packageFolder);
+  writeNotices(packageFolder);
   optimise(compile("treadle"), join(packageFolder, "treadle.wasm"));
   await esbuild.build({
     ...bundling,
-
     entryPoints: ["src/index.ts"],
     outfile: join(packageFolder, "treadle.js"),
   });
@@ -123,7 +124,7 @@ async function buildPackage(): Promise<void> {
 }
 
 async function buildDemo(): Promise<void> {
-  mkdirSync(demoFolder, { recursive: true });
+  writeNotices(demoFolder);
   copyFileSync(join(packageFolder, "treadle.wasm"), join(demoFolder, "treadle.wasm"));
   copyFileSync(compile("demo"), join(demoFolder, "demo.wasm"));
   for (const name of ["index.html", "style.css"])

@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+/// <reference types="@webgpu/types" preserve="true" />
 export { Context, createContext, type CreateOptions, type Kernel, type Profile } from "./context.js";
 export { Tensor } from "./tensor.js";
 export { Program } from "./program.js";

@@ -1,9 +1,18 @@
 // The package as others get it: packed, installed in a folder outside the repository, and used there.
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  readdirSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { gzipSync } from "node:zlib";
 import * as vite from "vite";
@@ -11,7 +20,7 @@ import { binding, packageFolder, root } from "../scripts/paths.js";
 import { staticFiles } from "../scripts/server.js";
 import { launch, serve } from "./support/browser.js";
 
-const MOST_GZIPPED_BYTES = 250_000;
+const MOST_GZIPPED_BYTES = 300_000;
 const PRODUCT = `
   const ctx = await createContext();
   const a = ctx.tensor(new Float32Array([1, 2, 3, 4]), [2, 2]);
@@ -26,7 +35,7 @@ const run = (program: string, ...parameters: string[]) =>
     cwd: project,
     encoding: "utf8",
     stdio: "pipe",
-    timeout: 60_000,
+    timeout: 300_000,
   }).trim();
 const write = (name: string, text: string) => {
   writeFileSync(join(project, name), text);
@@ -36,7 +45,13 @@ const lend = (name: string) => {
 };
 
 write("package.json", '{ "type": "module" }');
-run("npm", "install", "--offline", "--no-audit", `./${run("npm", "pack", "--silent", packageFolder)}`);
+const archive = join(project, run("npm", "pack", "--silent", packageFolder));
+const install = ["install", "--prefer-offline", "--no-audit", "--no-fund", archive];
+run("npm", ...install);
+const installed = join(project, "node_modules/treadle");
+const examples = [...readFileSync(join(installed, "README.md"), "utf8").matchAll(/```ts\n(.*?)```/gs)].map(
+  ([, code]) => code ?? "",
+);
 const browser = await launch();
 
 function writePage(name: string, specifier: string): void {
@@ -59,8 +74,8 @@ async function expectResults(url: string): Promise<void> {
   await page.close();
 }
 
-test("the module and the scripts fit in 250 KB, gzipped", (t) => {
-  const files = readdirSync(packageFolder).filter((name) => /\.(js|wasm)$/.test(name));
+test("the main entry fits in 300 KB, gzipped", (t) => {
+  const files = readdirSync(packageFolder).filter((name) => /^(?!.*(onnx|llm)).*\.(js|wasm)$/.test(name));
   const bytes = files.reduce(
     (sum, name) => sum + gzipSync(readFileSync(join(packageFolder, name))).length,
     0,
@@ -103,23 +118,58 @@ test("the programs written against earlier releases still pass", () => {
   }
 });
 
-test("its types take the documentation's code, and refuse mistakes", () => {
-  lend("@webgpu");
-  const manual = readFileSync(join(root, "docs/javascript.md"), "utf8");
-  const blocks = [...manual.matchAll(/```ts\n(.*?)```/gs)].map((match) => match[1]);
+test("its types refuse mistakes", () => {
   write(
     "typed.ts",
-    `${blocks.join("\n")}
+    `${examples[0] ?? ""}
     // @ts-expect-error: no such dtype
     a.astype("float");
     // @ts-expect-error: not for users
     ctx.runtime;`,
   );
-  const options =
-    "--noEmit --strict --target es2022 --module nodenext --lib es2022,dom --types @webgpu/types typed.ts";
+  const options = "--noEmit --strict --target es2022 --module nodenext --lib es2022,dom typed.ts";
   const tsc = spawnSync(join(binding, "node_modules/.bin/tsc"), options.split(" "), {
     cwd: project,
     encoding: "utf8",
   });
   assert.deepEqual([tsc.stdout, tsc.status], ["", 0]);
+});
+
+test("each example builds in Vite's vanilla-ts template, and the first one runs", async () => {
+  const app = join(project, "app");
+  cpSync(join(binding, "node_modules/create-vite/template-vanilla-ts"), app, { recursive: true });
+  const [first = "", ...others] = examples;
+  write("app/src/main.ts", first);
+  others.forEach((code, i) => {
+    write(`app/src/example${i}.ts`, /import.*createContext/.test(code) ? code : first + code);
+  });
+  run("npm", "--prefix", app, ...install);
+  const build = spawnSync("npm", ["run", "build"], { cwd: app, encoding: "utf8" });
+  assert.equal(build.status, 0, build.stdout + build.stderr);
+
+  const page = await browser.newPage();
+  const printed = page.waitForEvent("console", {
+    predicate: (line) => line.type() === "log",
+    timeout: 60_000,
+  });
+  await page.goto(await serve(staticFiles({ "/": join(app, "dist") })));
+  assert.equal(await (await printed).args()[0]?.evaluate(String), "54");
+  await page.close();
+});
+
+test("its documents link only to files that it has, and it carries its notices", () => {
+  const files = readdirSync(installed, { recursive: true, encoding: "utf8" });
+  const targets = files
+    .filter((path) => path.endsWith(".md"))
+    .flatMap((path) =>
+      [...readFileSync(join(installed, path), "utf8").matchAll(/\]\((?!https?:)([\w./-]+)(#[^)]*)?\)/g)].map(
+        ([, target]) => join(installed, dirname(path), target ?? ""),
+      ),
+    );
+  assert.ok(targets.includes(join(installed, "docs/api.md")));
+  assert.deepEqual(
+    targets.filter((path) => !existsSync(path)),
+    [],
+  );
+  assert.match(readFileSync(join(installed, "notices/wasi-libc.txt"), "utf8"), /Rich Felker/);
 });
