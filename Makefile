@@ -19,7 +19,7 @@ PYTEST = $(PYTHON) -m pytest -q -n $(JOBS) --dist loadfile
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
 .PHONY: all run install test test-all test-slow test-extra sanitize lint lint-extra clean
-.PHONY: setup setup-all configure python python-all
+.PHONY: setup setup-test setup-all configure python python-all
 .NOTPARALLEL:
 
 all: configure
@@ -33,7 +33,7 @@ install: configure
 	@$(COMPILE) $(BUILD) -j $(JOBS) --target treadle_installed
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
-test: all python
+test: setup-test all python
 	$(CTEST) --test-dir $(BUILD) -LE slow --no-tests=error
 	$(PYTEST) -m "not slow"
 
@@ -61,6 +61,9 @@ clean:
 
 setup:
 	@scripts/setup.sh build
+
+setup-test:
+	@scripts/setup.sh test
 
 setup-all:
 	@scripts/setup.sh all

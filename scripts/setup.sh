@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes sure of the system packages that a set of make targets needs; the Makefile runs it.
-#   scripts/setup.sh build|web|all
+#   scripts/setup.sh build|test|web|windows|all
 # As root on Debian or Ubuntu it installs what is missing. Otherwise CMake fetches libraries with conda,
 # if there is one, and this script a software Vulkan driver; what is still missing is named in one line.
 # SETUP=conda keeps apt-get out of what conda can supply, and SETUP=none installs nothing.
@@ -32,7 +32,7 @@ build conda    libcmocka-dev           header cmocka.h
 build driver   libvulkan1              vulkan_loader
 build driver   mesa-vulkan-drivers     vulkan_driver
 all   required pkg-config              has pkg-config
-all   required g++                     has c++
+test  required g++                     has c++
 web   required clang                   has clang
 all   required clang-format            has clang-format
 all   required clang-tidy              has clang-tidy
@@ -41,7 +41,6 @@ web   required wasi-libc               any_file /usr/include/wasm32-wasi
 all   required libclang-rt-dev         any_file /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*
 web   required libclang-rt-dev-wasm32  any_file /usr/lib/llvm-*/lib/clang/*/lib/wasi
 web   required npm                     has npm
-all   required gcc-mingw-w64-x86-64-win32 has x86_64-w64-mingw32-gcc
 all   required abigail-tools           has abidiff
 all   required chromium                has chromium || has chromium-browser
 all   required firefox-esr             has firefox-esr || has firefox
@@ -96,7 +95,8 @@ fi
 if [ -n "$conda" ] && [ -n "$(missing driver)" ]; then install_driver_with_conda; fi
 
 if [ -n "$conda" ]; then wanted=$(missing required driver); else wanted=$(missing required conda driver); fi
-if [ -n "$(missing required)" ]; then
+# The tests take no library and no adapter to be optional.
+if [ -n "$(missing required)" ] || [[ -n $wanted && $level =~ test|all && $route != none ]]; then
     echo "Treadle cannot go on without these packages: sudo apt-get install ${wanted% }" >&2
     exit 1
 elif [ -n "$wanted" ]; then

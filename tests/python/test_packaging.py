@@ -52,12 +52,28 @@ def test_the_installed_tools_load_nothing_from_the_checkout(prefix: Path) -> Non
         assert f"{ROOT}/" not in loaded
 
 
+def test_the_install_has_the_notice_of_the_fetched_wgpu_native(prefix: Path) -> None:
+    assert list(prefix.glob("lib/treadle/libwgpu_native*"))
+    (folder,) = prefix.glob("share/doc/treadle/notices/wgpu*")
+    assert any("Copyright" in path.read_text() for path in folder.rglob("LICENSE*"))
+
+
+@pytest.mark.parametrize("module", ["treadle", "treadle-static"])
 @pytest.mark.parametrize("source", ["core.c", "files.c"])
-def test_pkg_config_gives_flags_to_compile_link_and_run(prefix: Path, source: str, tmp_path: Path) -> None:
-    flags = run(
-        prefix, "pkg-config", "--cflags", "--libs", "treadle", PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig"
-    )
+def test_pkg_config_gives_flags_to_compile_link_and_run(
+    prefix: Path, source: str, module: str, tmp_path: Path
+) -> None:
+    flags = run(prefix, "pkg-config", "--cflags", "--libs", module, PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig")
     run(tmp_path, "cc", PACKAGING / "consumer" / source, *flags.split())
+    assert run(tmp_path, "./a.out") == "45\n"
+    assert ("[libtreadle.so" in run(tmp_path, "readelf", "-d", "a.out")) == (module == "treadle")
+
+
+def test_the_static_flags_link_the_archives(prefix: Path, tmp_path: Path) -> None:
+    found = {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    flags = run(prefix, "pkg-config", "--static", "--cflags", "--libs", "treadle", **found).split()
+    archives = [f"-l:lib{flag[2:]}.a" if flag.startswith("-ltreadle") else flag for flag in flags]
+    run(tmp_path, "cc", PACKAGING / "consumer/files.c", *archives)
     assert run(tmp_path, "./a.out") == "45\n"
 
 
@@ -81,5 +97,10 @@ def test_a_wheel_from_a_git_url_works_and_shares_a_device_with_wgpu_py(tmp_path:
         "import treadle as td; td.save('a.npz', {'a': td.arange(10)}); print(td.load('a.npz')['a'].sum())"
     )
     assert run(tmp_path, sys.executable, "-c", script, **site) == "45\n"
+    for script in (
+        "from treadle._c import headers, library; [*map(library, headers.library_of.values())]",
+        "from treadle._extension import module; assert module",
+    ):
+        run(tmp_path, sys.executable, "-c", script, **site)
     shutil.copy(PACKAGING / "wgpu_py.py", tmp_path)
     assert " passed" in run(tmp_path, sys.executable, "-m", "pytest", "-q", "wgpu_py.py", **site)

@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <treadle_io.h>
+#include <webgpu/webgpu.h> // core.c has the other spelling.
 
 int main(void) {
     td_context *context = td_context_create(NULL, NULL);
