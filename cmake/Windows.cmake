@@ -4,8 +4,11 @@ if(MSVC)
 endif()
 enable_language(RC)
 
+# These give C99's printf, files over 2 GiB and localtime_r. GCC would still check formats against Microsoft's printf.
+add_compile_definitions(__USE_MINGW_ANSI_STDIO=1 _FILE_OFFSET_BITS=64 _POSIX_THREAD_SAFE_FUNCTIONS)
+add_compile_options(-Wno-format)
+
 # Clocks and threads come from winpthreads, which is linked in so that no DLL of the compiler's is needed.
-add_compile_definitions(__USE_MINGW_ANSI_STDIO=1)
 add_link_options(-static -pthread)
 
 # Has these programs take their arguments and paths, and write to the console, in UTF-8.

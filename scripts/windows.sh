@@ -36,8 +36,10 @@ with_cmake() {
 
 jansson() { with_cmake jansson -DJANSSON_{BUILD_DOCS,EXAMPLES}=OFF -DJANSSON_WITHOUT_TESTS=ON; }
 libpng() { with_cmake libpng1.6 -DPNG_{SHARED,TESTS,EXECUTABLES}=OFF; }
-pcre2() { with_cmake pcre2 -DPCRE2_BUILD_{TESTS,PCRE2GREP}=OFF; }
-cmocka() { with_cmake cmocka -DWITH_EXAMPLES=OFF -DWITH_STATIC_LIB=OFF -DBUILD_SHARED_LIBS=ON; }
+oniguruma() { with_cmake libonig -DBUILD_TEST=OFF -DINSTALL_{DOCUMENTATION,EXAMPLES}=OFF; }
+utf8proc() { with_cmake utf8proc; }
+nanopb() { with_cmake nanopb -Dnanopb_BUILD_GENERATOR=OFF -Dnanopb_PROTOC_PATH=/bin/true; }
+cmocka() { with_cmake cmocka -DWITH_EXAMPLES=OFF -DBUILD_SHARED_LIBS=ON -DCMAKE_SHARED_LINKER_FLAGS=-static; }
 libzip() {
     with_cmake libzip -DBUILD_{TOOLS,REGRESS,EXAMPLES,DOC}=OFF \
         -DENABLE_{BZIP2,LZMA,ZSTD,COMMONCRYPTO,GNUTLS,MBEDTLS,OPENSSL,WINDOWS_CRYPTO}=OFF
@@ -57,7 +59,7 @@ toolchain() {
     cp /usr/share/doc/mingw-w64-common/copyright "$prefix/notices/mingw-w64.txt"
 }
 
-for step in toolchain wgpu jansson libzip libpng pcre2 cmocka; do
+for step in toolchain wgpu jansson libzip libpng oniguruma utf8proc nanopb cmocka; do
     [ ! -e "$prefix/done/$step" ] || continue
     echo "Getting $step for Windows"
     trap 'tail -n 30 "$prefix/log" >&3' EXIT

@@ -13,7 +13,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(CMAKE_CROSSCOMPILING_EMULATOR ${CMAKE_CURRENT_LIST_DIR}/../../scripts/wine.sh)
 
 # The dependencies are static libraries.
-set(CMAKE_C_FLAGS_INIT "-DZIP_STATIC -DPCRE2_STATIC")
+set(CMAKE_C_FLAGS_INIT "-DZIP_STATIC -DONIG_STATIC -DUTF8PROC_STATIC")
 set(TREADLE_zip_NEEDS /usr/x86_64-w64-mingw32/lib/libz.a)
 set(TREADLE_png_NEEDS /usr/x86_64-w64-mingw32/lib/libz.a)
 set(TREADLE_WEBGPU_LIBRARY ${prefix}/bin/wgpu_native.dll CACHE FILEPATH "")

@@ -10,6 +10,8 @@
 enum { MOST_AT_ONCE = 1 << 30, BYTES_PER_UNIT = 3 };
 
 td_status tdi_fail_system(td_error *error, const char *action, int number) {
+    if (number == ERROR_FILE_NOT_FOUND || number == ERROR_PATH_NOT_FOUND)
+        return tdi_fail(error, TD_ERROR_IO, "cannot %s: No such file or directory", action);
     wchar_t wide[128];
     char reason[BYTES_PER_UNIT * 128] = "unknown error";
     DWORD flags = FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
@@ -31,7 +33,8 @@ int tdi_descriptor_open(const char *path, tdi_descriptor *descriptor, uint64_t *
     // As on POSIX, others may replace or remove a file that is being read.
     DWORD sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
     HANDLE file = CreateFileW(wide, GENERIC_READ, sharing, NULL, OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, NULL);
-    if (file == INVALID_HANDLE_VALUE) return (int)GetLastError();
+    if (file == INVALID_HANDLE_VALUE)
+        return GetLastError() == ERROR_INVALID_NAME ? ERROR_FILE_NOT_FOUND : (int)GetLastError();
     LARGE_INTEGER length;
     if (GetFileType(file) != FILE_TYPE_DISK || !GetFileSizeEx(file, &length)) {
         CloseHandle(file);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "ops/ops.h"
 #include "ops/strided.h"
 #include "run/share.h"
@@ -138,7 +139,7 @@ td_status td_read_strided(td_tensor *x, td_dims strides, int64_t offset, void *d
 }
 
 #ifndef __wasm__
-#ifdef _WIN32
+#if defined(_WIN32) && !defined(fseeko)
 #define fseeko _fseeki64
 #define ftello _ftelli64
 #endif
@@ -173,7 +174,7 @@ td_tensor *td_from_file(td_context *context, td_dtype dtype, td_dims shape, cons
     TDI_CHECK(context, tdi_check_dtype("from_file", dtype, &error));
     TDI_CHECK(context, tdi_strided_view("from_file", shape, TD_NO_DIMS, 0, &view, &error));
     if (!path) return tdi_refuse(context, TD_ERROR_ARGUMENT, "from_file: the path is NULL");
-    open_file file = {fopen(path, "rb"), path};
+    open_file file = {tdi_open_stream(path), path};
     if (!file.stream) return tdi_refuse(context, TD_ERROR_IO, "from_file: %s: %s", path, strerror(errno));
     td_error error;
     bool fits =

@@ -102,19 +102,3 @@ def test_contexts_on_separate_threads_pass_the_thread_sanitizer():
     for backend in ("cpu", "webgpu"):
         command = [folder / "tests/test_hardening_threads"]
         subprocess.run(command, env=environment | {"TREADLE_BACKEND": backend}, check=True)
-
-
-def test_the_core_compiles_for_windows(tmp_path):
-    sources = [
-        path for path in ROOT.glob("src/**/*.c") if not {"io", "web"} & set(path.relative_to(ROOT).parts)
-    ]
-    includes = [ROOT / "include", ROOT / "src", cached("TREADLE_WEBGPU_INCLUDE_DIR")]
-    flags = [
-        "-std=c11",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-DTD_BUILD_SHARED",
-        *(f"-I{path}" for path in includes),
-    ]
-    subprocess.run(["x86_64-w64-mingw32-gcc", "-c", *flags, *sources], cwd=tmp_path, check=True)

@@ -150,8 +150,10 @@ static int dispatch(char **words) {
 }
 
 int main(int count, char **words) {
+#ifdef SIGXFSZ
     // A write past the file size limit then fails, with a message, as one to a full disk does.
     signal(SIGXFSZ, SIG_IGN);
+#endif
     int status = dispatch(words + (count > 0));
     clear_progress();
     if (status == 0 && (fflush(stdout) != 0 || ferror(stdout)))

@@ -107,8 +107,8 @@ static int plot_input(chart *plot, painter draw, input *in, const arguments *giv
     if (draw(plot, &error) != TD_OK) return refuse(&error);
     draw_frame(picture, plot->area);
     td_file_entry entry = input_entry(in, 0);
-    const char *file_name = strrchr(in->path, '/') ? strrchr(in->path, '/') + 1 : in->path,
-               *title = given->options[OPTION_TITLE];
+    const char *title = given->options[OPTION_TITLE], *file_name = in->path;
+    for (const char *slash; (slash = strpbrk(file_name, "/\\"));) file_name = slash + 1;
     draw_headings(plot, title ? title : entry.name[0] ? entry.name : file_name, &entry);
     return write_png(picture, given->options[OPTION_OUTPUT]);
 }

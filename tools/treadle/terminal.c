@@ -4,11 +4,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "command.h"
+
+#ifdef _WIN32
+#include <windows.h>
+
+static size_t terminal_columns(void) {
+    CONSOLE_SCREEN_BUFFER_INFO screen;
+    return GetConsoleScreenBufferInfo(GetStdHandle(STD_ERROR_HANDLE), &screen) ? (size_t)screen.dwSize.X : 0;
+}
+#else
+#include <sys/ioctl.h>
+
+static size_t terminal_columns(void) {
+    struct winsize window;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 ? window.ws_col : 0;
+}
+#endif
 
 // When the progress line was last drawn; 0 while there is none on the terminal.
 static double progress_time;
@@ -28,9 +43,8 @@ bool show_progress(void *user, const char *name, uint64_t done, uint64_t total) 
     progress_time = now;
 
     // A line that wraps could not be redrawn.
-    struct winsize window = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    size_t columns = window.ws_col >= FEWEST_COLUMNS ? window.ws_col : USUAL_COLUMNS;
+    size_t columns = terminal_columns();
+    if (columns < FEWEST_COLUMNS) columns = USUAL_COLUMNS;
     double part = total ? (double)done / (double)total : 1;
     char line[2 * sizeof(phrase) + USUAL_COLUMNS], fitted[sizeof(phrase)];
     snprintf(line, sizeof line, "%.20s [%-*.*s] %3d%% of %s %s", (const char *)user, BAR, (int)(part * BAR),

@@ -1,0 +1,10 @@
+// Rust's standard library, and so wgpu-native, imports this function of Windows 10, which Wine 8 lacks.
+#ifdef _WIN32
+#include <windows.h>
+
+#include <ntsecapi.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) {
+    return RtlGenRandom(data, (ULONG)size);
+}
+#endif
