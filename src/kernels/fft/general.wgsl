@@ -7,6 +7,9 @@
 
 var<workgroup> buffers: array<Value_$T, 2u * CAPACITY>;
 
+// The kernel only transforms forwards: an inverse is the conjugate of the transform of the conjugate.
+fn mirrored(z: Value_$T) -> Value_$T { return Value_$T(z.x, negate_if_$R(parameters.inverse != 0u, z.y)); }
+
 fn next_radix(rest: u32) -> u32 {
     if rest % 4u == 0u { return 4u; }
     var radix = 2u;
@@ -22,12 +25,12 @@ fn place_of(item: u32, transforms: u32) -> vec2u {
 
 fn stage_output(start: u32, at: u32, span: u32, radix: u32) -> Value_$T {
     let apart = parameters.size / radix;
-    let turn = at % (span * radix) * (apart / span);
+    let step = at % (span * radix) * (apart / span);
     let first = start + at / (span * radix) * span + at % span;
     var sum = buffers[first];
     var root = 0u;
     for (var term = 1u; term < radix; term++) {
-        root += turn;
+        root += step;
         root -= select(0u, parameters.size, root >= parameters.size);
         sum = multiply_add_$T(buffers[first + term * apart], load_root(root), sum);
     }
@@ -45,7 +48,9 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3u, @builtin(local_invocation_in
 
     for (var item = lane; item < items; item += LANES) {
         let place = place_of(item, transforms);
-        buffers[place.x * size + place.y] = signal_at(first + place.x, place.y);
+        let own = first + place.x;
+        buffers[place.x * size + place.y] =
+            mirrored(load_signal(own / parameters.inner, place.y, own % parameters.inner));
     }
     workgroupBarrier();
 
@@ -63,6 +68,8 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3u, @builtin(local_invocation_in
 
     for (var item = lane; item < items; item += LANES) {
         let place = place_of(item, transforms);
-        set_spectrum(first + place.x, place.y, buffers[current + place.x * size + place.y]);
+        let own = first + place.x;
+        let term = mirrored(buffers[current + place.x * size + place.y]);
+        store_spectrum(own / parameters.inner, place.y, own % parameters.inner, term);
     }
 }
