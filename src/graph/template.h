@@ -39,7 +39,10 @@ typedef struct {
 typedef struct {
     const tdi_template *template;
     int64_t extents[TDI_MAX_GROUPS];
-    double work; ///< Operations in all, if they are many more than the elements.
+    double work; ///< Operations in a launch, if they are many more than the elements.
+    /// How many more times it is launched after the first, each time configured anew. Those launches have
+    /// only the outputs, which must be scratch.
+    int64_t later_launches;
     uint32_t input_count, output_count;
     tdi_port ports[TDI_MAX_PORTS];
     struct {

@@ -110,3 +110,12 @@ td_tensor *tdi_apply(td_context *context, const tdi_template_call *call, td_tens
     }
     return result;
 }
+
+td_tensor *tdi_apply_repeatedly(td_context *context, const tdi_template_call *call, int64_t launches) {
+    td_tensor *result = tdi_apply(context, call, NULL);
+    if (tdi_is_poison(result) || result->edge.node->kind != TDI_NODE_TEMPLATE) return result;
+    tdi_signature *signature = result->edge.node->settings;
+    signature->work /= (double)launches;
+    signature->later_launches = launches - 1;
+    return result;
+}

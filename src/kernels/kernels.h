@@ -43,6 +43,10 @@ typedef struct {
 /// otherwise no tensor may be empty. Elementwise ops fuse into the inputs, and into a lone output.
 td_tensor *tdi_apply(td_context *context, const tdi_template_call *call, td_tensor **results);
 
+/// The same for a kernel of one scratch output that is launched `launches` times, to work on it in place.
+/// `configure` finds the launch's number in its kernel. Only the first launch has the inputs.
+td_tensor *tdi_apply_repeatedly(td_context *context, const tdi_template_call *call, int64_t launches);
+
 /// A kernel that walks some axes of a tensor cannot be cut along them, so it needs all the bindings that they
 /// reach over. Returns that reach for the axes in `mask`, in segments, and the axis that adds most to it.
 double tdi_segments_reached(const td_tensor *x, uint32_t mask, int *widest);

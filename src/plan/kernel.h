@@ -92,6 +92,7 @@ typedef struct {
     const tdi_signature *signature;
     const void *settings; ///< The op's own bytes.
     size_t settings_size;
+    int64_t launch; ///< 0, or which of the signature's later launches.
 } tdi_kernel;
 
 enum { TDI_KERNEL_NAME_BYTES = 64 };

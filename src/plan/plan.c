@@ -78,6 +78,21 @@ static bool write_body(tdi_planner *planner, tdi_kernel *kernel, const tdi_draft
     return true;
 }
 
+static td_status add_later_launches(tdi_planner *planner, const tdi_draft *draft, tdi_kernel *kernel,
+                                    tdi_term **terms, td_error *error) {
+    kernel->operand_count = 0;
+    kernel->fault_operand = TDI_NONE;
+    for (int32_t i = 0; i < draft->body_count; i++) {
+        if (i < (int32_t)kernel->signature->input_count)
+            kernel->bodies[i].count = 0;
+        else if (!write_body(planner, kernel, &draft->bodies[i], terms, &kernel->bodies[i]))
+            return tdi_fail_memory(error, "eval");
+    }
+    kernel->operands[0].replaced = false;
+    while (kernel->launch++ < kernel->signature->later_launches) TDI_TRY(tdi_add_launches(planner, kernel, error));
+    return TD_OK;
+}
+
 static td_status write_kernel(tdi_planner *planner, const tdi_draft *draft, td_error *error) {
     tdi_kernel kernel = {.kind = draft->kind,
                          .bodies = TDI_NEW(&planner->arena, tdi_body, draft->body_count),
@@ -105,7 +120,9 @@ static td_status write_kernel(tdi_planner *planner, const tdi_draft *draft, td_e
         kernel.fault_operand = add_operand(planner, &kernel, (int32_t)planner->plan->slot_count - 1);
         kernel.operands[kernel.fault_operand].written = true;
     }
-    return tdi_add_launches(planner, &kernel, error);
+    TDI_TRY(tdi_add_launches(planner, &kernel, error));
+    if (!kernel.signature || !kernel.signature->later_launches) return TD_OK;
+    return add_later_launches(planner, draft, &kernel, terms, error);
 }
 
 // Returns whether that leaves anything new to try.

@@ -7,6 +7,26 @@
 /// Where a blocked algorithm cuts a length of at least 2: near the middle, and on a tile of matmul if it can.
 int64_t tdi_split_point(int64_t length);
 
+static inline int64_t tdi_batch_size(const td_tensor *x) { return td_size(x) / tdi_rows(x) / tdi_columns(x); }
+
+/// Whether one kernel takes matrices of this size faster than a blocked factorisation.
+static inline bool tdi_is_small(const td_tensor *x, int64_t size) {
+    return size <= tdi_target_of(x)->tuning.linalg_small;
+}
+
+static inline td_dtype tdi_bits_dtype(td_dtype real) { return real == TD_F32 ? TD_U32 : TD_U64; }
+
+static inline td_tensor *tdi_reinterpreted(td_tensor *x, td_dtype dtype) {
+    return tdi_elementwise(TDI_OP_BITCAST, dtype, TDI_TENSORS(x));
+}
+
+/// A power of two near the largest part along `axes`, which are kept. Both it and its reciprocal are normal
+/// numbers, except that it is 0 if all are zero, and not finite if one is not.
+td_tensor *tdi_magnitude(td_tensor *x, td_dims axes);
+
+/// `x` over its tdi_magnitude, exactly.
+td_tensor *tdi_normalised(td_tensor *x, td_tensor *magnitude);
+
 typedef enum { TDI_SINGULAR, TDI_INDEFINITE, TDI_UNCONVERGED } tdi_matrix_fault;
 
 /// `x`, whose read fails with TD_ERROR_LINALG, naming the matrix, where `ok` is false.

@@ -1,7 +1,8 @@
-// QR. The columns of a large matrix are halved until a kernel takes them, and reflections are applied many at
+// QR. Where the kernels of blocked/ do not run, the columns of a large matrix are halved until a kernel takes them, and reflections are applied many at
 // a time, by matmul.
 #include "kernels/linalg/qr.h"
 
+#include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/small.h"
 
 // Applying more at once would spend most of the work on their zeros.
@@ -58,6 +59,10 @@ td_tensor *tdi_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
     TDI_ACCEPT("qr", x);
     int64_t rows = tdi_rows(x), columns = tdi_columns(x), count = tdi_min(rows, columns);
     int64_t width = columns + q_columns, r_rows = q_columns ? q_columns : count;
+    int64_t side = tdi_target_of(x)->tuning.linalg_small;
+    bool is_small = tdi_is_small(x, columns) && rows * width <= 2 * side * side;
+    td_tensor *blocked = is_small ? NULL : tdi_blocked_qr(x, q_columns, q);
+    if (blocked) return blocked;
     if (q_columns && width <= 2 * TDI_WIDEST_PANEL && rows * width <= TDI_PANEL_ELEMENTS / 2) {
         td_tensor *work = tdi_factorise_small(
             x, NULL, (tdi_small_job){.kind = TDI_SMALL_QR, .height = rows + 1, .width = width});

@@ -1,6 +1,6 @@
-// LU and Cholesky, and what follows from them. A large matrix is halved until a kernel takes the part, so
-// that nearly all the work is matmul.
-#include "kernels/linalg/blocks.h"
+// LU and Cholesky, and what follows from them. A small matrix takes one kernel, and a large one those of blocked/.
+// Where they do not run, it is halved until one kernel takes the part, so that nearly all the work is matmul.
+#include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/small.h"
 
 typedef struct {
@@ -51,7 +51,11 @@ static lu_factors factorise(td_tensor *x) {
 
 // A failure in one part makes the later ones NaN; `*ok` gathers the parts' own verdicts.
 static td_tensor *cholesky_lower(td_tensor *x, td_tensor **ok) {
+    *ok = x;
+    TDI_ACCEPT("cholesky", x);
     int64_t size = tdi_rows(x), split = tdi_split_point(size);
+    td_tensor *blocked = tdi_is_small(x, size) ? NULL : tdi_blocked_cholesky(x, ok);
+    if (blocked) return blocked;
     if (size <= TDI_WIDEST_PANEL) {
         td_tensor *lower = tdi_factorise_small(
             x, NULL, (tdi_small_job){.kind = TDI_SMALL_CHOLESKY, .height = size, .width = size});
@@ -78,12 +82,28 @@ td_tensor *tdi_lower_cholesky(const tdi_call *call) {
     return tdi_require_matrices(call->name, lower, ok, TDI_INDEFINITE);
 }
 
+// A matrix that the whole batch shares is factorised once, beside all right sides.
+static td_tensor *solve_blocked(td_tensor *a, td_tensor *b, td_tensor **ok) {
+    int64_t size = tdi_rows(a);
+    if (tdi_batch_size(a) > 1 || tdi_batch_size(b) == 1) {
+        a = td_broadcast_to(a, tdi_batch_shape(b, size, size));
+        return tdi_is_poison(a) ? NULL : tdi_blocked_solve(a, b, ok);
+    }
+    td_tensor *beside = td_moveaxis(b, TD_DIMS(-2), TD_DIMS(0)), *wide = td_reshape(beside, TD_DIMS(size, -1));
+    a = td_reshape(a, TD_DIMS(size, size));
+    td_tensor *x = tdi_is_poison(a) || tdi_is_poison(wide) ? NULL : tdi_blocked_solve(a, wide, ok);
+    return x ? td_moveaxis(td_reshape(x, td_shape(beside)), TD_DIMS(0), TD_DIMS(-2)) : NULL;
+}
+
 td_tensor *tdi_lower_solve(const tdi_call *call) {
     const char *op = call->name;
     td_tensor *a = call->inputs[0], *b = call->inputs[1];
     int64_t size = tdi_rows(a), width = size + tdi_columns(b);
     td_dims square = tdi_batch_shape(b, size, size);
-    if (size <= TDI_WIDEST_PANEL && width <= 2 * TDI_WIDEST_PANEL) {
+    bool is_one_kernel = size <= TDI_WIDEST_PANEL && width <= 2 * TDI_WIDEST_PANEL;
+    td_tensor *ok, *blocked = is_one_kernel && tdi_is_small(a, size) ? NULL : solve_blocked(a, b, &ok);
+    if (blocked) return tdi_require_matrices(op, blocked, ok, TDI_SINGULAR);
+    if (is_one_kernel) {
         tdi_small_job job = {
             .kind = TDI_SMALL_SOLVE, .height = size, .width = width, .kept = {0, size, size, width}};
         td_tensor *x = tdi_factorise_small(td_broadcast_to(a, square), b, job);
@@ -93,28 +113,34 @@ td_tensor *tdi_lower_solve(const tdi_call *call) {
     td_tensor *packed = td_broadcast_to(factors.packed, square);
     td_tensor *halfway =
         tdi_solve_triangular(packed, tdi_stored(reordered(b, factors.order)), TDI_LOWER | TDI_UNIT_DIAGONAL);
-    td_tensor *ok = td_all(td_expand_dims(td_diagonal(factors.packed, 0), -1), TD_DIMS(-2), true);
+    ok = td_all(td_expand_dims(td_diagonal(factors.packed, 0), -1), TD_DIMS(-2), true);
     return tdi_require_matrices(op, tdi_solve_triangular(packed, halfway, TDI_UPPER), ok, TDI_SINGULAR);
 }
 
-// Fills the sign and the logarithm.
-static void signed_logarithm(td_tensor *x, td_tensor *results[2]) {
-    lu_factors factors = factorise(x);
-    td_tensor *pivots = td_diagonal(factors.packed, 0), *parity = td_squeeze(factors.parity, TD_DIMS(-2, -1));
+// Fills the sign and the logarithm. `pivots` are from tdi_blocked_pivots, or NULL.
+static void signed_logarithm(td_tensor *x, td_tensor *pivots, td_tensor *results[2]) {
+    td_tensor *parity = tdi_number(x, 1);
+    if (!pivots) {
+        lu_factors factors = factorise(x);
+        pivots = td_diagonal(factors.packed, 0);
+        parity = td_squeeze(factors.parity, TD_DIMS(-2, -1));
+    }
     // The second sign takes the rounding out of a complex product's magnitude.
     results[0] = td_sign(td_multiply(parity, td_prod(td_sign(pivots), TD_DIMS(-1), false)));
     results[1] = td_sum(td_log(td_abs(pivots)), TD_DIMS(-1), false);
 }
 
+static td_tensor *blocked_pivots(td_tensor *x) { return tdi_is_small(x, tdi_rows(x)) ? NULL : tdi_blocked_pivots(x); }
+
 td_tensor *tdi_lower_slogdet(const tdi_call *call) {
-    signed_logarithm(call->inputs[0], call->results);
+    signed_logarithm(call->inputs[0], blocked_pivots(call->inputs[0]), call->results);
     return call->results[0];
 }
 
 td_tensor *tdi_lower_det(const tdi_call *call) {
-    td_tensor *x = call->inputs[0];
+    td_tensor *x = call->inputs[0], *pivots = blocked_pivots(x);
     int64_t size = tdi_rows(x);
-    if (size <= TDI_WIDEST_PANEL) {
+    if (!pivots && size <= TDI_WIDEST_PANEL) {
         tdi_small_job job = {.kind = TDI_SMALL_LU,
                              .height = size + 1,
                              .width = size + 1,
@@ -122,6 +148,6 @@ td_tensor *tdi_lower_det(const tdi_call *call) {
         return td_squeeze(tdi_factorise_small(x, NULL, job), TD_DIMS(-2, -1));
     }
     td_tensor *parts[2];
-    signed_logarithm(x, parts);
+    signed_logarithm(x, pivots, parts);
     return tdi_scaled(parts[0], td_exp(parts[1]));
 }

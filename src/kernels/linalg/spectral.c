@@ -1,6 +1,7 @@
 // Eigenvalues and singular values. A small matrix takes Jacobi's method, in one kernel. A large one is
 // reflected into a real tridiagonal or bidiagonal one, a column at a time; that is solved by divide and
 // conquer, and its vectors are reflected back by matmul.
+#include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/qr.h"
 #include "kernels/linalg/small.h"
 #include "kernels/linalg/tridiagonal.h"
@@ -26,7 +27,6 @@ static td_tensor *reflect_back(td_tensor *record, int64_t skipped, td_tensor *x)
     int64_t size = tdi_columns(record), count = size - skipped;
     tdi_reflections product = {tdi_block(record, skipped, size, 0, count),
                                tdi_block(record, size, TD_OPEN, 0, count)};
-    x = td_astype(x, td_dtype_of(record));
     return tdi_above(tdi_row_range(x, 0, skipped),
                      tdi_reflect(product, tdi_row_range(x, skipped, size), false));
 }
@@ -79,6 +79,26 @@ static void reduce_to_bands(td_tensor *x, reduction_step *step, td_tensor **reco
     if (tdi_is_poison(rest)) records[0] = rest;
 }
 
+// A matrix as real bands, and the reflections that lead back: from blocked/, or else in records.
+typedef struct {
+    td_tensor *bands, *magnitude, *records[2];
+    tdi_blocked_reflections blocked;
+} banded;
+
+static banded reduce(td_tensor *x, bool is_hermitian) {
+    banded form = {.magnitude = tdi_magnitude(x, TD_DIMS(-2, -1))};
+    x = tdi_normalised(x, form.magnitude);
+    if (tdi_is_poison(x)) return (banded){x, x, {x, x}, {0}};
+    form.bands = tdi_blocked_bands(x, is_hermitian, &form.blocked);
+    if (form.bands) return form;
+    reduce_to_bands(tdi_stored(x), is_hermitian ? tridiagonal_step : bidiagonal_step, form.records, 2 - is_hermitian);
+    form.bands = tdi_above(band(form.records[0], 0), band(form.records[!is_hermitian], -1));
+    if (is_hermitian) return form;
+    td_tensor *beside = td_reshape(td_transpose(form.bands), tdi_batch_shape(x, 1, 2 * tdi_rows(x)));
+    form.bands = tdi_above(tdi_zeros_like(beside, 1, 2 * tdi_rows(x)), beside);
+    return form;
+}
+
 // `x`, failing where the matrix of that tdi_magnitude is not finite.
 static td_tensor *require_finite(const char *op, td_tensor *x, td_tensor *magnitude) {
     return tdi_require_matrices(op, x, td_isfinite(magnitude), TDI_UNCONVERGED);
@@ -108,11 +128,14 @@ td_tensor *tdi_lower_eigh(const tdi_call *call) {
         if (vectors) *vectors = tdi_row_range(work, 0, size);
         return tdi_real_part(last_row(work, size));
     }
-    td_tensor *magnitude = tdi_magnitude(x), *record;
-    reduce_to_bands(tdi_stored(tdi_normalised(x, magnitude)), tridiagonal_step, &record, 1);
-    td_tensor *values = tdi_tridiagonal_eigenvalues(tdi_above(band(record, 0), band(record, -1)), 0, vectors);
-    if (vectors) *vectors = require_finite(op, reflect_back(record, 1, *vectors), magnitude);
-    return last_row(require_finite(op, td_multiply(values, magnitude), magnitude), size);
+    banded form = reduce(x, true);
+    td_tensor *values = tdi_tridiagonal_eigenvalues(form.bands, 0, vectors);
+    if (vectors) {
+        td_tensor *own = td_astype(*vectors, td_dtype_of(x));
+        own = form.blocked.vectors ? tdi_blocked_reflect(form.blocked, own) : reflect_back(form.records[0], 1, own);
+        *vectors = require_finite(op, own, form.magnitude);
+    }
+    return last_row(require_finite(op, td_multiply(values, form.magnitude), form.magnitude), size);
 }
 
 typedef struct {
@@ -121,7 +144,7 @@ typedef struct {
 
 // The orthonormal columns that are nearest to those of `x`, taken in their order.
 static td_tensor *orthonormalised(td_tensor *x) {
-    td_tensor *q, *r = tdi_qr(tdi_stored(x), tdi_columns(x), &q);
+    td_tensor *q, *r = tdi_qr(x, tdi_columns(x), &q);
     return td_where(td_signbit(band(r, 0)), td_negative(q), q);
 }
 
@@ -130,22 +153,24 @@ static td_tensor *orthonormalised(td_tensor *x) {
 // again from the largest s down, which changes each by no more than its s makes harmless.
 static td_tensor *large_svd(const char *op, td_tensor *x, bases *vectors) {
     int64_t size = tdi_rows(x);
-    td_tensor *magnitude = tdi_magnitude(x), *records[2], *mixed;
-    reduce_to_bands(tdi_stored(tdi_normalised(x, magnitude)), bidiagonal_step, records, 2);
-    td_tensor *beside = td_transpose(tdi_above(band(records[0], 0), band(records[1], -1)));
-    beside = td_reshape(beside, tdi_batch_shape(x, 1, 2 * size));
-    td_tensor *values = tdi_tridiagonal_eigenvalues(tdi_above(tdi_zeros_like(beside, 1, 2 * size), beside),
-                                                    size, vectors ? &mixed : NULL);
+    banded form = reduce(x, false);
+    td_tensor *mixed, *values = tdi_tridiagonal_eigenvalues(form.bands, size, vectors ? &mixed : NULL);
     if (vectors) {
-        td_tensor *sides[2];
+        // U and V become one batch.
+        td_dims paired = tdi_batch_shape(x, size, 2);
+        paired.values[paired.count++] = size;
+        td_tensor *both = td_flip(td_swapaxes(td_reshape(mixed, paired), -2, -3), TD_DIMS(-3, -1)), *sides[2];
+        both = td_astype(orthonormalised(both), td_dtype_of(x));
+        if (form.blocked.vectors) both = tdi_blocked_reflect(form.blocked, both);
         for (int side = 0; side < 2; side++) {
-            td_tensor *own = orthonormalised(td_flip(td_slice(mixed, -2, 1 - side, TD_OPEN, 2), TD_DIMS(-1)));
-            sides[side] = require_finite(op, reflect_back(records[side], side, own), magnitude);
+            td_tensor *own = td_select(both, -3, side);
+            if (!form.blocked.vectors) own = reflect_back(form.records[side], side, own);
+            sides[side] = require_finite(op, own, form.magnitude);
         }
         *vectors = (bases){sides[0], sides[1]};
     }
-    values = td_multiply(td_maximum(td_flip(values, TD_DIMS(-1)), tdi_number(x, 0)), magnitude);
-    return last_row(require_finite(op, values, magnitude), size);
+    values = td_multiply(td_maximum(td_flip(values, TD_DIMS(-1)), tdi_number(x, 0)), form.magnitude);
+    return last_row(require_finite(op, values, form.magnitude), size);
 }
 
 static td_tensor *small_svd(const char *op, td_tensor *x, bool full, bases *vectors) {

@@ -1,6 +1,6 @@
-// Triangular systems: halved until a kernel substitutes through them, with matmul between the halves.
+// Triangular systems. Where the kernels of blocked/ do not run, a large one is halved until a kernel substitutes through them, with matmul between the halves.
 #include "cpu/cpu.h"
-#include "kernels/linalg/blocks.h"
+#include "kernels/linalg/blocked/blocked.h"
 
 enum { BATCH, ROW, DEPTH, COLUMN };
 enum { PORT_TRIANGLE, PORT_RIGHT, PORT_RESULT };
@@ -109,6 +109,8 @@ td_tensor *tdi_lower_substitute(const tdi_call *call) {
     unsigned form = *(const unsigned *)call->settings;
     int64_t size = tdi_rows(triangle), split = tdi_split_point(size);
     if (size <= MOST_ROWS) return substitute(triangle, right, form);
+    td_tensor *blocked = tdi_blocked_substitute(triangle, right, form);
+    if (blocked) return blocked;
 
     // The half that needs no other comes first: the top of a lower triangle, and the bottom of an upper one.
     const int64_t starts[] = {0, split}, ends[] = {split, size};

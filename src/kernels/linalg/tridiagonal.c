@@ -10,33 +10,13 @@
 
 #include <math.h>
 
+#include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/small.h"
 
 enum { LARGEST_LEAF = 16 };
 
 // Beyond the spectrum of a normalised matrix, so that padding sorts last.
 static const double PADDING = 7;
-
-static td_dtype bits_dtype(td_dtype real) { return real == TD_F32 ? TD_U32 : TD_U64; }
-
-static td_tensor *reinterpreted(td_tensor *x, td_dtype dtype) {
-    return tdi_elementwise(TDI_OP_BITCAST, dtype, TDI_TENSORS(x));
-}
-
-td_tensor *tdi_magnitude(td_tensor *x) {
-    TDI_ACCEPT("eigh", x);
-    td_dtype real = tdi_real_dtype(td_dtype_of(x));
-    td_tensor *parts = tdi_is_complex(x) ? td_maximum(td_abs(td_real(x)), td_abs(td_imag(x))) : td_abs(x);
-    td_tensor *bits = reinterpreted(td_max(parts, TD_DIMS(-2, -1), true), bits_dtype(real));
-    int64_t exponent_field = real == TD_F32 ? 0x7f800000 : 0x7ff0000000000000;
-    return tdi_stored(reinterpreted(td_bitwise_and(bits, tdi_int_like(x, exponent_field)), real));
-}
-
-td_tensor *tdi_normalised(td_tensor *x, td_tensor *magnitude) {
-    // The reciprocal of the largest power would be subnormal, so it is applied in two halves.
-    td_tensor *twice = td_where(magnitude, td_divide(tdi_number(x, 2), magnitude), magnitude);
-    return tdi_scaled(tdi_stored(tdi_scaled(x, tdi_stored(twice))), tdi_number(x, 0.5));
-}
 
 // Below, a batch of merges has a row for each root, and a column for each pole, in the halves' own order.
 typedef struct {
@@ -90,8 +70,8 @@ static td_tensor *find_offsets(const merge *problem, td_tensor *distances, td_te
     for (int bit = 8 * tdi_dtypes[real].size - 2; bit >= 0; bit--) {
         td_scope scope = td_scope_begin(limits->context);
         td_tensor *bits =
-            td_bitwise_or(reinterpreted(offsets, bits_dtype(real)), tdi_int_like(limits, (int64_t)1 << bit));
-        td_tensor *trial = reinterpreted(bits, real);
+            td_bitwise_or(tdi_reinterpreted(offsets, tdi_bits_dtype(real)), tdi_int_like(limits, (int64_t)1 << bit));
+        td_tensor *trial = tdi_reinterpreted(bits, real);
         td_tensor *falls_short = td_not_equal(is_root_above(problem, distances, trial), td_signbit(limits));
         td_tensor *is_taken = td_logical_and(falls_short, td_less_equal(td_abs(trial), td_abs(limits)));
         tdi_replace(&offsets, tdi_stored(td_where(is_taken, trial, offsets)));
@@ -183,14 +163,11 @@ static td_tensor *padded_band(td_tensor *bands, int row, int64_t length, double 
                              tdi_number(band, value)));
 }
 
-td_tensor *tdi_tridiagonal_eigenvalues(td_tensor *bands, int64_t first, td_tensor **vectors) {
-    if (vectors) *vectors = bands;
-    TDI_ACCEPT("eigh", bands);
+static td_tensor *merge_by_ops(td_tensor *bands, int64_t first, td_tensor **vectors) {
     int64_t size = tdi_columns(bands), leaves = tdi_power_above(tdi_ceil_divide(size, LARGEST_LEAF));
     int64_t leaf = tdi_ceil_divide(size, leaves), padded = leaf * leaves;
-    td_tensor *magnitude = tdi_magnitude(bands), *normalised = tdi_normalised(bands, magnitude);
-    td_tensor *couplings = padded_band(normalised, 1, padded, 0);
-    blocks start = solve_leaves(padded_band(normalised, 0, padded, PADDING), couplings, leaf);
+    td_tensor *couplings = padded_band(bands, 1, padded, 0);
+    blocks start = solve_leaves(padded_band(bands, 0, padded, PADDING), couplings, leaf);
 
     blocks level = {td_retain(start.values), td_retain(start.vectors)};
     for (int64_t half = leaf; half < padded; half *= 2) {
@@ -208,6 +185,16 @@ td_tensor *tdi_tridiagonal_eigenvalues(td_tensor *bands, int64_t first, td_tenso
     td_tensor *columns = tdi_hand_over(level.vectors);
     if (vectors)
         *vectors = td_reshape(tdi_row_range(columns, 0, size), tdi_batch_shape(bands, size, size - first));
-    return td_multiply(td_reshape(tdi_hand_over(level.values), tdi_batch_shape(bands, 1, size - first)),
-                       magnitude);
+    return td_reshape(tdi_hand_over(level.values), tdi_batch_shape(bands, 1, size - first));
+}
+
+td_tensor *tdi_tridiagonal_eigenvalues(td_tensor *bands, int64_t first, td_tensor **vectors) {
+    td_tensor *magnitude = tdi_magnitude(bands, TD_DIMS(-2, -1));
+    bands = tdi_normalised(bands, magnitude);
+    if (vectors) *vectors = bands;
+    TDI_ACCEPT("eigh", bands);
+    td_tensor *values = tdi_blocked_merges(tdi_row_range(bands, 0, 1), tdi_row_range(bands, 1, 2), vectors);
+    if (!values) return td_multiply(merge_by_ops(bands, first, vectors), magnitude);
+    if (vectors) *vectors = tdi_column_range(*vectors, first, TD_OPEN);
+    return td_multiply(tdi_column_range(values, first, TD_OPEN), magnitude);
 }

@@ -1,0 +1,140 @@
+// Householder's QR of a panel of BLOCK columns. An invocation holds one quad of ROWS rows in registers, and a
+// workgroup a chunk of CHUNK rows. If that is the whole panel, one dispatch does all columns. Else the panel is
+// SPLIT: a dispatch applies one column's reflection, and leaves each workgroup's share of the sums for the next.
+//
+// R's block stays in place, the vectors go to their own region, and each column's notes are t, the head of v, and
+// the diagonal of R.
+
+const GROUPS = LANES / BLOCK_QUADS;
+const CHUNK = GROUPS * ROWS;
+
+var<workgroup> columns: array<Number, (1u + SPLIT) * CHUNK>;
+var<workgroup> pivot_row: array<Quad, BLOCK_QUADS>;
+var<workgroup> factors: array<Quad, BLOCK_QUADS>;
+var<workgroup> head: Number;
+
+var<private> own: array<Quad, ROWS>;
+var<private> below: array<Number, ROWS>; // The present column, under the diagonal.
+var<private> top: u32;                   // The invocation's first row within the panel.
+
+fn quad() -> u32 { return lane % BLOCK_QUADS; }
+fn group() -> u32 { return lane / BLOCK_QUADS; }
+
+fn fetch_chunk(chunk: u32) {
+    top = chunk * CHUNK + group();
+#unroll i ROWS
+    own[$i] = only(get_quad(parameters.first + min(top + $i * GROUPS, parameters.rows - 1u), parameters.first + 4u * quad()),
+                   vec4(top + $i * GROUPS < parameters.rows));
+#end
+}
+
+fn take_column(k: u32, side: u32) {
+    if quad() == k / 4u {
+#unroll i ROWS
+        columns[side * CHUNK + $i * GROUPS + group()] = select(Number(), pick(own[$i], k % 4u), top + $i * GROUPS > k);
+#end
+    }
+    workgroupBarrier();
+#unroll i ROWS
+    below[$i] = columns[side * CHUNK + $i * GROUPS + group()];
+#end
+}
+
+// Adds the products of column k with all, under the diagonal, and sets row k aside.
+fn add_overlaps(k: u32, start: Quad) -> Quad {
+    var sum = start;
+#unroll i ROWS
+    sum = add_multiple(conjugate(below[$i]), own[$i], sum);
+    if ($i * GROUPS < BLOCK) & (top + $i * GROUPS == k) { pivot_row[quad()] = own[$i]; }
+#end
+    return sum;
+}
+
+// From every invocation's share of those products: the multiple of v that each later column gains.
+fn make_reflection(k: u32, share: Quad, takes_notes: bool) {
+    deposit(quad(), group(), share);
+    gather();
+    if lane < BLOCK_QUADS {
+        let h = reflection_of(pick(pivot_row[k / 4u], k % 4u), real_part(pick(gathered(k / 4u), k % 4u)));
+        let overlaps = add_multiple(conjugate(h.head), pivot_row[lane], gathered(lane));
+        factors[lane] = only(multiple(-conjugate(h.t), overlaps), columns_from(4u * lane) > vec4(k));
+        if lane == 0u { head = h.head; }
+        if (lane == 0u) & takes_notes {
+            put_quad(parameters.first + k, parameters.notes, quad_of(h.t, h.head, from_real(h.image), Number()));
+        }
+    }
+    workgroupBarrier();
+}
+
+fn reflect_rows(k: u32) {
+    let own_factors = factors[quad()];
+    let own_head = head;
+#unroll i ROWS
+    own[$i] = add_multiple(select(below[$i], own_head, ($i * GROUPS < BLOCK) & (top + $i * GROUPS == k)), own_factors, own[$i]);
+#end
+}
+
+fn store_row(row: u32, values: Quad, is_finished: bool) {
+    if row >= parameters.rows { return; }
+    let column = parameters.first + 4u * quad();
+    if !is_finished | (row < BLOCK) { put_quad(parameters.first + row, column, values); }
+    if !is_finished { return; }
+    var v = only(values, columns_from(4u * quad()) < vec4(row));
+    if row / 4u == quad() {
+        v = either(v, four(get_one(parameters.first + row, parameters.notes + 1u)), columns_from(4u * quad()) == vec4(row));
+    }
+    put_quad(parameters.first + row, parameters.vectors + column, v);
+}
+
+fn store_chunk(is_finished: bool) {
+#unroll i ROWS
+    store_row(top + $i * GROUPS, own[$i], is_finished);
+#end
+}
+
+#if SPLIT
+// Each workgroup's sums, and then row k, lie in rows of their own, apart for even and odd k.
+fn shares_row(k: u32) -> u32 { return parameters.shares_row + k % 2u * (parameters.workgroups_each + 1u); }
+
+fn run(workgroup: u32) {
+    let k = parameters.column;
+    let count = parameters.workgroups_each;
+    if k > 0u {
+        var share = Quad();
+        for (var first = 0u; first < count; first += GROUPS) {
+            if first + group() < count { share = plus(share, get_quad(shares_row(k - 1u) + first + group(), 4u * quad())); }
+        }
+        if lane < BLOCK_QUADS { pivot_row[lane] = get_quad(shares_row(k - 1u) + count, 4u * lane); }
+        make_reflection(k - 1u, share, workgroup == 0u);
+    }
+    if k == BLOCK { storageBarrier(); }
+    var share = Quad();
+    for (var chunk = workgroup; chunk * CHUNK < parameters.rows; chunk += count) {
+        fetch_chunk(chunk);
+        take_column(max(k, 1u) - 1u, 0u);
+        if k > 0u {
+            reflect_rows(k - 1u);
+            store_chunk(k == BLOCK);
+        }
+        take_column(k, 1u);
+        share = add_overlaps(k, share);
+    }
+    deposit(quad(), group(), share);
+    gather();
+    if lane < BLOCK_QUADS {
+        put_quad(shares_row(k) + workgroup, 4u * lane, gathered(lane));
+        if workgroup == 0u { put_quad(shares_row(k) + count, 4u * lane, pivot_row[lane]); }
+    }
+}
+#else
+fn run(workgroup: u32) {
+    fetch_chunk(0u);
+    for (var k = 0u; k < BLOCK; k++) {
+        take_column(k, 0u);
+        make_reflection(k, add_overlaps(k, Quad()), true);
+        reflect_rows(k);
+    }
+    storageBarrier();
+    store_chunk(true);
+}
+#end
