@@ -1,6 +1,22 @@
 // The transform of $radix points in registers. It is added once for each radix, after those of its factors.
 
-const ROOTS_$radix = array<Point, $radix>($roots);
+// exp(-pi i k / $radix): the roots of unity, and those halfway between.
+const HALF_ROOTS_$radix = array<Point, 2 * $radix>($roots);
+
+// w^i for each i, from w and w^4; the products lose less than an epsilon.
+fn powers_$radix(w: Point, fourth: Point) -> array<Point, $radix> {
+    var powers: array<Point, $radix>;
+#unroll i radix
+#if i
+    {
+        const LOWEST = $i & -$i;
+        const PART = select(LOWEST, $i / 2, LOWEST == $i);
+        powers[$i] = select(select(product(powers[PART], powers[$i - PART]), fourth, $i == 4), w, $i == 1);
+    }
+#end
+#end
+    return powers;
+}
 
 fn butterfly_$radix(x: array<Point, $radix>) -> array<Point, $radix> {
     var y: array<Point, $radix>;
@@ -28,8 +44,8 @@ fn butterfly_$radix(x: array<Point, $radix>) -> array<Point, $radix> {
         var even = x[0];
         var odd = Point();
 #unroll n pairs
-        even += sum_$n * ROOTS_$radix[($n + 1) * ($k + 1) % $radix].x;
-        odd += difference_$n * ROOTS_$radix[($n + 1) * ($k + 1) % $radix].y;
+        even += sum_$n * HALF_ROOTS_$radix[($n + 1) * ($k + 1) % $radix * 2].x;
+        odd += difference_$n * HALF_ROOTS_$radix[($n + 1) * ($k + 1) % $radix * 2].y;
 #end
         y[$k + 1] = even + odd;
         y[$radix - 1 - $k] = even - odd;
@@ -51,7 +67,7 @@ fn butterfly_$radix(x: array<Point, $radix>) -> array<Point, $radix> {
 #unroll n second
 #if n
 #if k
-        product(column_$n[$k], ROOTS_$radix[$n * $k]),
+        product(column_$n[$k], HALF_ROOTS_$radix[2 * $n * $k]),
 #else
         column_$n[0],
 #end

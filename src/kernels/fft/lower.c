@@ -32,16 +32,27 @@ static tdi_fft_pass whole_pass(int axis, int64_t length, bool inverse) {
     return (tdi_fft_pass){.axis = axis, .length = length, .kept = length, .inverse = inverse};
 }
 
-// The factor that is nearest to an even share of the length, over the fewest passes.
+// Of a first pass of this length: the stages that it and the rest take, and to break ties, how far it is from an
+// even share of `passes`.
+static double cost_of_split(int64_t first, int64_t length, double passes, const tdi_tuning *tuning) {
+    double bits = log2((double)first), rest = log2((double)length) - bits, stage_bits = log2(tuning->fft_radix);
+    return ceil(bits / stage_bits) + ceil(rest / stage_bits - 1e-9) + fabs(bits - (bits + rest) / passes) / stage_bits;
+}
+
+// Among the factors that lead to the fewest passes.
 static int64_t first_factor(const td_tensor *x, int64_t length) {
-    int64_t capacity = tdi_fft_strided_capacity(x), best = tdi_least_factor(length);
+    const tdi_tuning *tuning = &tdi_target_of(x)->tuning;
+    int64_t capacity = tdi_fft_strided_capacity(x), best = 0, largest = 0;
     if (!capacity) capacity = tdi_fft_general_capacity(x);
     double passes = fmax(ceil(log2((double)length) / log2((double)capacity)), 2);
-    double share = log2((double)length) / passes;
-    for (int64_t factor = best; factor <= capacity && factor < length; factor++)
-        if (length % factor == 0 && fabs(log2((double)factor) - share) < fabs(log2((double)best) - share))
+    for (int64_t factor = 2; factor <= capacity && factor < length; factor++) {
+        if (length % factor) continue;
+        largest = factor;
+        if ((double)length > (double)factor * pow((double)capacity, passes - 1)) continue;
+        if (!best || cost_of_split(factor, length, passes, tuning) <= cost_of_split(best, length, passes, tuning))
             best = factor;
-    return best;
+    }
+    return best ? best : largest;
 }
 
 static td_tensor *transform(td_tensor *x, tdi_fft_pass pass);

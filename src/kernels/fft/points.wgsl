@@ -22,26 +22,33 @@ fn conjugate(z: Point) -> Point { return vec2(z.x, -z.y); }
 fn times_minus_i(z: Point) -> Point { return vec2(z.y, -z.x); }
 
 // The kernel only transforms forwards: an inverse is the conjugate of the transform of the conjugate.
-fn mirrored(z: Point) -> Point { return select(z, conjugate(z), parameters.inverse != 0u); }
+fn mirrored(z: Point) -> Point { return select(z, conjugate(z), INVERSE != 0u); }
 
-// exp(-2 pi i n / period), for n below the period; `step` is pi / 2 / period. Whole quarter turns come off in
-// integers, and Taylor's series do the rest. That is faster than a table, whose loads would not coalesce.
-fn root(n: u32, period: u32, step: Real) -> Point {
-    let quarters = u32(f32(n) * (4.0 / f32(period)) + 0.5);
-    let angle = Real(i32(4u * n - quarters * period)) * step;
+// exp(-i angle) up to an eighth of a turn, by Taylor's series. That is faster than a table, whose loads would not
+// coalesce.
+fn near_root(angle: Real) -> Point {
     let square = angle * angle;
-    var series = Point();
+    var series = TAYLOR[TAYLOR_TERMS];
 #unroll i TAYLOR_TERMS
     series = fma(series, Point(square), TAYLOR[TAYLOR_TERMS - 1u - $i]);
 #end
-    let near = vec2(fma(series.x, square, Real(1)), -fma(series.y * square, angle, angle));
+    return vec2(fma(series.x, square, Real(1)), -fma(series.y * square, angle, angle));
+}
+
+// exp(-2 pi i n / period), for n below the period; `step` is pi / 2 / period. Whole quarter turns come off exactly.
+fn root(n: u32, period: u32, step: Real) -> Point {
+    let quarters = u32(f32(n) * (4.0 / f32(period)) + 0.5);
+    let near = near_root(Real(i32(4u * n - quarters * period)) * step);
     let turned = select(near, times_minus_i(near), (quarters & 1u) != 0u);
     return select(turned, -turned, (quarters & 2u) != 0u);
 }
 
-// The transform of a real signal of 2 LENGTH elements, at term k, from that of its pairs at k and LENGTH - k,
-// and doubled. On conjugates it also leads back.
-fn untangled(own: Point, opposite: Point, k: u32) -> Point {
-    let odd = times_minus_i(own - conjugate(opposite));
-    return own + conjugate(opposite) + product(odd, root(k, 2u * LENGTH, QUARTER_TURN / (2.0 * $LENGTH)));
+// A real signal's transform at k and at LENGTH - k, doubled, from that of its LENGTH pairs at those two places;
+// `twiddle` is exp(-pi i k / LENGTH). On conjugates it also leads back.
+fn untangled(own: Point, opposite: Point, twiddle: Point) -> array<Point, 2> {
+    let even = own + conjugate(opposite);
+    let odd = product(times_minus_i(own - conjugate(opposite)), twiddle);
+    return array<Point, 2>(even + odd, conjugate(even - odd));
 }
+
+fn half_root(k: u32) -> Point { return root(k, 2u * LENGTH, QUARTER_TURN / (2.0 * $LENGTH)); }

@@ -16,7 +16,8 @@ typedef struct {
     int32_t inverse, symmetry, period;
     int32_t loads_interleaved, stores_interleaved;
     int32_t stage_count, radices[MOST_STAGES];
-    int32_t lanes, together, by_parts, pitch, swizzle;
+    int32_t lanes, together, by_parts, pitch, swizzled;
+    int32_t banks; ///< How many exchanged values fill a row of them; the length, if that does not matter.
 } layout;
 
 // Fills `count` radices, of at most `largest` unless they are prime, whose product is `length`. Tries the most
@@ -38,8 +39,16 @@ static bool choose_radices(layout *plan, const tdi_tuning *tuning) {
     bool needs_lanes = plan->loads_interleaved + plan->stores_interleaved < 2 && plan->length > 4 &&
                        tdi_least_factor(plan->length) != plan->length;
     for (plan->stage_count = 1 + needs_lanes; plan->stage_count <= MOST_STAGES; plan->stage_count++)
-        if (factorise(plan->length, plan->stage_count, tuning->fft_radix, plan->radices)) return true;
-    return false;
+        if (factorise(plan->length, plan->stage_count, tuning->fft_radix, plan->radices)) break;
+    if (plan->stage_count > MOST_STAGES) return false;
+    // The first stage's writes lie a radix apart, so that should be odd, or at least no multiple of four.
+    for (int i = 1; i < plan->stage_count; i++) {
+        int32_t first = plan->radices[0], other = plan->radices[i];
+        if (other % 4 == 0 || first % 2) continue;
+        plan->radices[0] = other;
+        plan->radices[i] = first;
+    }
+    return true;
 }
 
 // So many that no stage needs more registers than the one of the largest radix.
@@ -51,19 +60,28 @@ static int32_t count_lanes(const layout *plan) {
     return (int32_t)lanes;
 }
 
-// Returns the bytes of workgroup memory.
-static int64_t arrange_exchange(layout *plan, int64_t point_bytes, const tdi_tuning *tuning, int64_t room) {
-    int64_t whole = (int64_t)plan->together * (plan->length + plan->lanes % 32 + 32) * point_bytes;
-    plan->by_parts = whole > room || point_bytes * plan->together * plan->length > tuning->fft_exchange_bytes;
-    int64_t bytes = point_bytes >> plan->by_parts;
+// Returns whether it fits in `room`, exchanging `bytes` of each point at a time.
+static bool arrange_exchange(layout *plan, int64_t bytes, bool swizzled, int64_t room) {
     int32_t banks = (int32_t)(BANK_ROW_BYTES / bytes);
-    plan->swizzle = plan->radices[0] % 4 == 0 && plan->length % banks == 0 ? banks : 1;
+    bool has_conflicts = plan->radices[0] % 4 == 0;
+    plan->banks = has_conflicts ? banks : plan->length;
+    plan->swizzled = swizzled && has_conflicts && plan->length % banks == 0;
+    plan->pitch = plan->length + (plan->swizzled ? 0 : (plan->length - 1) / plan->banks);
     // The transforms of neighbouring invocations start in different banks.
     int64_t skew = plan->loads_interleaved || plan->stores_interleaved ? tdi_max(banks / plan->together, 1)
                                                                        : plan->lanes % banks;
-    plan->pitch = plan->length;
-    if (plan->together > 1) plan->pitch += (int32_t)(((skew - plan->length) % banks + banks) % banks);
-    return bytes * plan->together * plan->pitch;
+    if (plan->together > 1) plan->pitch += (int32_t)(((skew - plan->pitch) % banks + banks) % banks);
+    return bytes * plan->together * plan->pitch <= room;
+}
+
+static bool fits_workgroup(layout *plan, int64_t point_bytes, const tdi_target *target) {
+    const td_limits *limits = &target->device->limits;
+    if ((int64_t)plan->together * plan->lanes > tdi_min(limits->workgroup_invocations, MOST_INVOCATIONS)) return false;
+    bool is_large = point_bytes * plan->together * plan->length > target->tuning.fft_exchange_bytes;
+    for (plan->by_parts = is_large; plan->by_parts <= 1; plan->by_parts++)
+        for (int swizzled = target->tuning.fft_swizzles; swizzled <= 1; swizzled++)
+            if (arrange_exchange(plan, point_bytes >> plan->by_parts, swizzled, limits->workgroup_bytes)) return true;
+    return false;
 }
 
 static int64_t point_bytes_of(const td_tensor *x) {
@@ -102,10 +120,7 @@ static bool lay_out(layout *plan, const td_tensor *x, tdi_fft_pass pass) {
         least = tdi_min(target->tuning.fft_least_columns, tdi_min(tdi_power_below(inner), wanted));
     }
     for (plan->together = (int32_t)wanted; plan->together >= least; plan->together /= 2)
-        if ((int64_t)plan->together * plan->lanes <= tdi_min(limits->workgroup_invocations, MOST_INVOCATIONS) &&
-            arrange_exchange(plan, point_bytes_of(x), &target->tuning, limits->workgroup_bytes) <=
-                limits->workgroup_bytes)
-            return true;
+        if (fits_workgroup(plan, point_bytes_of(x), target)) return true;
     return false;
 }
 
@@ -137,10 +152,10 @@ static int print_exactly(char *text, size_t room, double value) {
 }
 
 static void define_roots(tdi_setup *setup, int radix) {
-    char text[LARGEST_RADIX * sizeof "Point(-0x100000000000000p-56, -0x100000000000000p-56), "];
+    char text[2 * sizeof "Point(-0x100000000000000p-56, -0x100000000000000p-56), " * LARGEST_RADIX];
     char *end = text, *limit = text + sizeof text;
-    for (int k = 0; k < radix; k++) {
-        double angle = -2 * acos(-1) * (2 * k > radix ? k - radix : k) / radix;
+    for (int k = 0; k < 2 * radix; k++) {
+        double angle = -acos(-1) * (k > radix ? k - 2 * radix : k) / radix;
         end += snprintf(end, (size_t)(limit - end), "%sPoint(", k ? "), " : "");
         end += print_exactly(end, (size_t)(limit - end), cos(angle));
         end += snprintf(end, (size_t)(limit - end), ", ");
@@ -185,7 +200,7 @@ static int64_t add_stages(tdi_setup *setup, const layout *plan) {
         define_number(setup, "isLast", stage + 1 == plan->stage_count);
         define_number(setup, "span", span);
         define_number(setup, "radix", radix);
-        define_number(setup, "bits", __builtin_ctzll((uint64_t)tdi_power_above(radix)));
+        define_number(setup, "lowerHalf", radix / 2 + 1);
         define_number(setup, "rounds", rounds);
         tdi_setup_include(setup, "kernels/fft/stage.wgsl");
     }
@@ -200,13 +215,15 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     bool is_complex = plan->symmetry == TDI_FFT_COMPLEX;
     tdi_setup_dtype(setup, "T", td_promote_types(real, TD_C64));
     tdi_setup_dtype(setup, "R", real);
-    tdi_setup_constant(setup, "TAYLOR_TERMS", real == TD_F32 ? 5 : 8);
+    tdi_setup_constant(setup, "TAYLOR_TERMS", real == TD_F32 ? 4 : 7);
     tdi_setup_constant(setup, "LENGTH", plan->length);
     tdi_setup_constant(setup, "STAGES", plan->stage_count);
     tdi_setup_constant(setup, "LANES", plan->lanes);
     tdi_setup_constant(setup, "TOGETHER", plan->together);
     tdi_setup_constant(setup, "PITCH", plan->pitch);
-    tdi_setup_constant(setup, "SWIZZLE", plan->swizzle);
+    tdi_setup_constant(setup, "BANKS", plan->banks);
+    tdi_setup_constant(setup, "SWIZZLED", plan->swizzled);
+    tdi_setup_constant(setup, "INVERSE", plan->inverse);
     tdi_setup_constant(setup, "BY_PARTS", plan->by_parts);
     tdi_setup_constant(setup, "PARTS", 1 + plan->by_parts);
     tdi_setup_constant(setup, "LOADS_INTERLEAVED", plan->loads_interleaved);
@@ -221,7 +238,6 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_uniform(setup, "inner", extents[INNER]);
     tdi_setup_uniform(setup, "elements", extents[ELEMENT]);
     tdi_setup_uniform(setup, "terms", extents[TERM]);
-    tdi_setup_uniform(setup, "inverse", plan->inverse);
     if (!is_complex) tdi_port_widen(setup, plan->symmetry == TDI_FFT_TO_REAL ? PORT_SPECTRUM : PORT_SIGNAL, 1, 2);
     tdi_setup_include(setup, "kernels/fft/points.wgsl");
     tdi_setup_constant(setup, "POINTS", add_stages(setup, plan));

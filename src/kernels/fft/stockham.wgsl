@@ -28,19 +28,31 @@ fn take_seat(interleaved: u32) {
 #end
 }
 
-// The swizzle keeps the first stage's strided writes out of each other's banks.
-fn place(at: u32) -> u32 { return member * PITCH + (at ^ (at / SWIZZLE % SWIZZLE)); }
+// The first stage's strided writes would fall into few banks. So a row of banks is followed by a gap, or where there
+// is no room for that, permuted.
+#if SWIZZLED
+fn spread(at: u32) -> u32 { return at ^ (at / BANKS % BANKS); }
+#else
+fn spread(at: u32) -> u32 { return at + at / BANKS; }
+#end
+
+// Of point `first` + `offset`, where the offset is a constant. In a power of two they have no bit in common.
+fn place(first: u32, offset: u32) -> u32 {
+    const IS_LINEAR = ((LENGTH & (LENGTH - 1u)) == 0u) || (BANKS >= LENGTH);
+    let apart = select(spread(first) + spread(offset), spread(first) ^ spread(offset), SWIZZLED != 0u);
+    return member * PITCH + select(spread(first + offset), apart, IS_LINEAR);
+}
 
 #if BY_PARTS
 var<workgroup> exchange: array<Real, TOGETHER * PITCH>;
 fn part_of(z: Point, part: u32) -> Real { return select(z.x, z.y, part != 0u); }
 fn with_part(z: Point, part: u32, at: u32) -> Point {
-    return select(z, Point(exchange[place(at)]), vec2(part == 0u, part != 0u));
+    return select(z, Point(exchange[at]), vec2(part == 0u, part != 0u));
 }
 #else
 var<workgroup> exchange: array<Point, TOGETHER * PITCH>;
 fn part_of(z: Point, part: u32) -> Point { return z; }
-fn with_part(z: Point, part: u32, at: u32) -> Point { return exchange[place(at)]; }
+fn with_part(z: Point, part: u32, at: u32) -> Point { return exchange[at]; }
 #end
 
 fn opposite(at: u32) -> u32 { return select(LENGTH - at, 0u, at == 0u); }
@@ -50,44 +62,37 @@ fn signal_at(at: u32) -> Point {
     let pair = load2_signal(outer, 2u * at, inner);
     return Point(pair[0], pair[1]);
 }
-
-fn set_middle_term(first: Point) {
-    if is_in_batch & (lane == 0u) { set_term(LENGTH, Point(first.x - first.y, 0.0)); }
-}
 #else
-fn element(at: u32) -> Point {
+fn signal_at(at: u32) -> Point {
 #if PADDED
-    if at >= parameters.elements { return Point(); }
-#end
+    // Without a branch, all loads are under way at once.
+    let z = load_signal(outer, min(at, parameters.elements - 1u), inner);
+    return select(Point(), mirrored(Point(z.x, z.y)), at < parameters.elements);
+#else
     let z = load_signal(outer, at, inner);
     return mirrored(Point(z.x, z.y));
+#end
 }
+#end
 
-fn signal_at(at: u32) -> Point {
 #if TO_REAL
+// The first and the last term count as real.
+fn pair_at(at: u32, twiddle: Point) -> Point {
     let is_kept = vec2(true, at != 0u);
-    return untangled(select(Point(), element(at), is_kept), select(Point(), element(LENGTH - at), is_kept), at);
+    return untangled(select(Point(), signal_at(at), is_kept), select(Point(), signal_at(LENGTH - at), is_kept), twiddle)[0];
+}
+
+fn set_term(at: u32, term: Point) { store2_spectrum(outer, 2u * at, inner, array<Value_$R, 2>(term.x, -term.y)); }
 #else
-    return element(at);
-#end
+fn set_term(at: u32, term: Point) {
+    let z = mirrored(term);
+    if (CROPPED == 0u) | (at < parameters.terms) { store_spectrum(outer, at, inner, Value_$T(z.x, z.y)); }
 }
 #end
 
-fn set_term(at: u32, term: Point) {
-#if TO_REAL
-    store2_spectrum(outer, 2u * at, inner, array<Value_$R, 2>(term.x, -term.y));
-#else
-#if CROPPED
-    if at >= parameters.terms { return; }
-#end
 #if PERIOD
-    let z = mirrored(product(term, root(at * u32(load_phase(inner)), PERIOD, QUARTER_TURN / $PERIOD.0)));
-#else
-    let z = mirrored(term);
+fn factor_root(n: u32) -> Point { return root(n, PERIOD, QUARTER_TURN / $PERIOD.0); }
 #end
-    store_spectrum(outer, at, inner, Value_$T(z.x, z.y));
-#end
-}
 
 @compute @workgroup_size(LANES * TOGETHER)
 fn main(@builtin(workgroup_id) workgroup_id: vec3u, @builtin(local_invocation_index) local: u32) {
@@ -99,4 +104,5 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3u, @builtin(local_invocation_in
 #unroll s STAGES
     stage_$s();
 #end
+    finish();
 }

@@ -1,6 +1,7 @@
 #include "kernels/linalg/blocks.h"
 
 #include <float.h>
+#include <math.h>
 
 int64_t tdi_split_point(int64_t length) {
     enum { TILE = 32 };
@@ -11,24 +12,22 @@ int64_t tdi_split_point(int64_t length) {
 static int64_t exponent_unit(td_dtype real) { return (int64_t)1 << ((real == TD_F32 ? FLT_MANT_DIG : DBL_MANT_DIG) - 1); }
 static int64_t bits_of_one(td_dtype real) { return exponent_unit(real) * ((real == TD_F32 ? FLT_MAX_EXP : DBL_MAX_EXP) - 1); }
 
-td_tensor *tdi_magnitude(td_tensor *x, td_dims axes) {
+td_tensor *tdi_unit_scale(td_tensor *x, td_dims axes) {
     TDI_ACCEPT("eigh", x);
     td_dtype real = tdi_real_dtype(td_dtype_of(x));
-    int64_t unit = exponent_unit(real), infinity = 2 * bits_of_one(real) + unit;
+    int64_t unit = exponent_unit(real), largest_power = 2 * bits_of_one(real);
     td_tensor *parts = tdi_is_complex(x) ? td_maximum(td_abs(td_real(x)), td_abs(td_imag(x))) : td_abs(x);
     td_tensor *largest = td_max(parts, axes, true);
-    td_tensor *bits = td_bitwise_and(tdi_reinterpreted(largest, tdi_bits_dtype(real)), tdi_int_like(x, infinity));
-    bits = td_minimum(td_maximum(bits, tdi_int_like(x, unit)), tdi_int_like(x, infinity - 2 * unit));
-    td_tensor *is_ordinary = td_logical_and(largest, td_isfinite(largest));
-    return tdi_stored(td_where(is_ordinary, tdi_reinterpreted(bits, real), largest));
+    td_tensor *bits =
+        td_bitwise_and(tdi_reinterpreted(largest, tdi_bits_dtype(real)), tdi_int_like(x, largest_power + unit));
+    bits = td_minimum(td_maximum(bits, tdi_int_like(x, unit)), tdi_int_like(x, largest_power - unit));
+    td_tensor *scale = tdi_reinterpreted(td_subtract(tdi_int_like(x, largest_power), bits), real);
+    return tdi_stored(td_where(td_isfinite(largest), scale, tdi_number(x, NAN)));
 }
 
-td_tensor *tdi_normalised(td_tensor *x, td_tensor *magnitude) {
-    TDI_ACCEPT("eigh", x, magnitude);
-    td_dtype real = td_dtype_of(magnitude);
-    td_tensor *bits = tdi_reinterpreted(magnitude, tdi_bits_dtype(real));
-    td_tensor *reciprocal = tdi_reinterpreted(td_subtract(tdi_int_like(x, 2 * bits_of_one(real)), bits), real);
-    return tdi_scaled(x, td_where(td_isfinite(magnitude), reciprocal, magnitude));
+td_tensor *tdi_unscaled(td_tensor *x, td_tensor *scale) {
+    if (!tdi_is_complex(x)) return td_divide(x, scale);
+    return td_complex(td_divide(td_real(x), scale), td_divide(td_imag(x), scale));
 }
 
 td_tensor *tdi_require_matrices(const char *op, td_tensor *x, td_tensor *ok, tdi_matrix_fault fault) {

@@ -20,12 +20,12 @@ static inline td_tensor *tdi_reinterpreted(td_tensor *x, td_dtype dtype) {
     return tdi_elementwise(TDI_OP_BITCAST, dtype, TDI_TENSORS(x));
 }
 
-/// A power of two near the largest part along `axes`, which are kept. Both it and its reciprocal are normal
-/// numbers, except that it is 0 if all are zero, and not finite if one is not.
-td_tensor *tdi_magnitude(td_tensor *x, td_dims axes);
+/// The power of two that takes the largest part along `axes`, which are kept, to about 1; NaN if one is not finite.
+/// Both it and its reciprocal are normal numbers.
+td_tensor *tdi_unit_scale(td_tensor *x, td_dims axes);
 
-/// `x` over its tdi_magnitude, exactly.
-td_tensor *tdi_normalised(td_tensor *x, td_tensor *magnitude);
+/// Undoes tdi_scaled.
+td_tensor *tdi_unscaled(td_tensor *x, td_tensor *scale);
 
 typedef enum { TDI_SINGULAR, TDI_INDEFINITE, TDI_UNCONVERGED } tdi_matrix_fault;
 

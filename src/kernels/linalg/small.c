@@ -34,7 +34,10 @@ static int configure_team(tdi_setup *setup, const tdi_small_job *job, td_dtype d
     tdi_setup_constant(setup, "IN_OUTPUT", in_output);
     tdi_setup_constant(setup, "TEAM", team);
     tdi_setup_constant(setup, "LANES", is_solo ? SMALL_TEAM : team);
-    tdi_setup_constant(setup, "CAPACITY", is_solo ? solo_capacity : SHARED_BYTES / tdi_dtypes[dtype].size);
+    // The less workgroup memory a team takes, the more teams run at once.
+    int64_t shared_capacity = SHARED_BYTES / tdi_dtypes[dtype].size;
+    while (shared_capacity >= 2 * tdi_max(elements, LARGE_SOLO * 2)) shared_capacity /= 2;
+    tdi_setup_constant(setup, "CAPACITY", is_solo ? solo_capacity : in_output ? 0 : shared_capacity);
     tdi_setup_define(setup, "space", is_solo ? "private" : "workgroup");
     tdi_setup_uniform(setup, "across",
                       tdi_min(tdi_power_below(setup->extents[COLUMN]), team == LARGE_TEAM ? 16 : 8));

@@ -81,13 +81,13 @@ static void reduce_to_bands(td_tensor *x, reduction_step *step, td_tensor **reco
 
 // A matrix as real bands, and the reflections that lead back: from blocked/, or else in records.
 typedef struct {
-    td_tensor *bands, *magnitude, *records[2];
+    td_tensor *bands, *scale, *records[2];
     tdi_blocked_reflections blocked;
 } banded;
 
 static banded reduce(td_tensor *x, bool is_hermitian) {
-    banded form = {.magnitude = tdi_magnitude(x, TD_DIMS(-2, -1))};
-    x = tdi_normalised(x, form.magnitude);
+    banded form = {.scale = tdi_unit_scale(x, TD_DIMS(-2, -1))};
+    x = tdi_scaled(x, form.scale);
     if (tdi_is_poison(x)) return (banded){x, x, {x, x}, {0}};
     form.bands = tdi_blocked_bands(x, is_hermitian, &form.blocked);
     if (form.bands) return form;
@@ -99,9 +99,16 @@ static banded reduce(td_tensor *x, bool is_hermitian) {
     return form;
 }
 
-// `x`, failing where the matrix of that tdi_magnitude is not finite.
-static td_tensor *require_finite(const char *op, td_tensor *x, td_tensor *magnitude) {
-    return tdi_require_matrices(op, x, td_isfinite(magnitude), TDI_UNCONVERGED);
+// `x`, failing where the matrix of that tdi_unit_scale is not finite.
+static td_tensor *require_finite(const char *op, td_tensor *x, td_tensor *scale) {
+    return tdi_require_matrices(op, x, td_isfinite(scale), TDI_UNCONVERGED);
+}
+
+// Jacobi's method does several times the work of the other route, which a large batch feels.
+static bool takes_jacobi(td_tensor *x) {
+    const tdi_tuning *tuning = &tdi_target_of(x)->tuning;
+    return tdi_rows(x) <= TDI_LARGEST_JACOBI &&
+           (tdi_is_small(x, tdi_rows(x)) || tdi_batch_size(x) <= tuning->jacobi_batch || !tdi_runs_blocked(x));
 }
 
 static td_tensor *run_jacobi(const char *op, td_tensor *x, tdi_small_job job) {
@@ -119,7 +126,7 @@ td_tensor *tdi_lower_eigh(const tdi_call *call) {
     TDI_ACCEPT(op, x);
     td_tensor **vectors = call->result_count > 1 ? &call->results[1] : NULL;
     int64_t size = tdi_rows(x), height = size + (vectors ? size : 0) + 2;
-    if (size <= TDI_LARGEST_JACOBI) {
+    if (takes_jacobi(x)) {
         td_tensor *work = run_jacobi(op, x,
                                      (tdi_small_job){.kind = TDI_SMALL_EIGH,
                                                      .height = height,
@@ -133,9 +140,9 @@ td_tensor *tdi_lower_eigh(const tdi_call *call) {
     if (vectors) {
         td_tensor *own = td_astype(*vectors, td_dtype_of(x));
         own = form.blocked.vectors ? tdi_blocked_reflect(form.blocked, own) : reflect_back(form.records[0], 1, own);
-        *vectors = require_finite(op, own, form.magnitude);
+        *vectors = require_finite(op, own, form.scale);
     }
-    return last_row(require_finite(op, td_multiply(values, form.magnitude), form.magnitude), size);
+    return last_row(require_finite(op, td_divide(values, form.scale), form.scale), size);
 }
 
 typedef struct {
@@ -165,12 +172,12 @@ static td_tensor *large_svd(const char *op, td_tensor *x, bases *vectors) {
         for (int side = 0; side < 2; side++) {
             td_tensor *own = td_select(both, -3, side);
             if (!form.blocked.vectors) own = reflect_back(form.records[side], side, own);
-            sides[side] = require_finite(op, own, form.magnitude);
+            sides[side] = require_finite(op, own, form.scale);
         }
         *vectors = (bases){sides[0], sides[1]};
     }
-    values = td_multiply(td_maximum(td_flip(values, TD_DIMS(-1)), tdi_number(x, 0)), form.magnitude);
-    return last_row(require_finite(op, values, form.magnitude), size);
+    values = td_divide(td_maximum(td_flip(values, TD_DIMS(-1)), tdi_number(x, 0)), form.scale);
+    return last_row(require_finite(op, values, form.scale), size);
 }
 
 static td_tensor *small_svd(const char *op, td_tensor *x, bool full, bases *vectors) {
@@ -194,7 +201,7 @@ static td_tensor *svd(const char *op, td_tensor *x, bool full, bases *vectors) {
     if (vectors) *vectors = (bases){x, x};
     TDI_ACCEPT(op, x);
     int64_t rows = tdi_rows(x), columns = tdi_columns(x);
-    if (rows <= TDI_LARGEST_JACOBI) return small_svd(op, x, full, vectors);
+    if (takes_jacobi(x)) return small_svd(op, x, full, vectors);
     if (rows == columns) return large_svd(op, x, vectors);
     td_tensor *q = NULL, *r = tdi_qr(x, !vectors ? 0 : full ? rows : columns, &q);
     td_tensor *values = svd(op, tdi_row_range(r, 0, columns), false, vectors);

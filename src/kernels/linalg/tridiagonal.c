@@ -189,12 +189,12 @@ static td_tensor *merge_by_ops(td_tensor *bands, int64_t first, td_tensor **vect
 }
 
 td_tensor *tdi_tridiagonal_eigenvalues(td_tensor *bands, int64_t first, td_tensor **vectors) {
-    td_tensor *magnitude = tdi_magnitude(bands, TD_DIMS(-2, -1));
-    bands = tdi_normalised(bands, magnitude);
+    td_tensor *scale = tdi_unit_scale(bands, TD_DIMS(-2, -1));
+    bands = tdi_scaled(bands, scale);
     if (vectors) *vectors = bands;
     TDI_ACCEPT("eigh", bands);
     td_tensor *values = tdi_blocked_merges(tdi_row_range(bands, 0, 1), tdi_row_range(bands, 1, 2), vectors);
-    if (!values) return td_multiply(merge_by_ops(bands, first, vectors), magnitude);
+    if (!values) return td_divide(merge_by_ops(bands, first, vectors), scale);
     if (vectors) *vectors = tdi_column_range(*vectors, first, TD_OPEN);
-    return td_multiply(tdi_column_range(values, first, TD_OPEN), magnitude);
+    return td_divide(tdi_column_range(values, first, TD_OPEN), scale);
 }

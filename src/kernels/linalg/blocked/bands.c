@@ -66,8 +66,8 @@ td_tensor *tdi_blocked_bands(td_tensor *x, bool is_hermitian, tdi_blocked_reflec
 td_tensor *tdi_blocked_merges(td_tensor *diagonal, td_tensor *couplings, td_tensor **vectors) {
     enum { LEAST_PRODUCT = 32, COUPLINGS = 0, VALUES = 1, LISTS = 10 };
     // Cutting at a coupling takes its magnitude from the diagonal on both sides.
-    td_tensor *cuts = td_abs(couplings);
-    td_tensor *poles = td_subtract(td_subtract(diagonal, cuts), td_roll(cuts, TD_DIMS(1), TD_DIMS(-1)));
+    td_tensor *earlier = td_roll(couplings, TD_DIMS(1), TD_DIMS(-1));
+    td_tensor *poles = td_subtract(td_subtract(diagonal, td_abs(couplings)), td_abs(earlier));
     td_tensor *one = tdi_identity_like(poles, 1, 1);
     if (tdi_is_poison(one)) return NULL;
     int64_t size = tdi_columns(poles), padded = tdi_round_up(size, TDI_QUAD), lists = 3 * padded, level = 0;

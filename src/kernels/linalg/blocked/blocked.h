@@ -4,6 +4,9 @@
 
 #include "kernels/linalg/blocks.h"
 
+/// Whether the device runs them in this dtype, at sizes that it can reach.
+bool tdi_runs_blocked(const td_tensor *x);
+
 /// `*ok` gets a 1 x 1 matrix for each: whether it was positive definite, or not singular.
 td_tensor *tdi_blocked_cholesky(td_tensor *x, td_tensor **ok);
 td_tensor *tdi_blocked_solve(td_tensor *a, td_tensor *b, td_tensor **ok);

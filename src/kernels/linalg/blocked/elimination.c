@@ -93,7 +93,10 @@ typedef struct {
 
 // Returns the column of the last round's winners.
 static int64_t add_tournament(tdi_workspace *space, margins at, int64_t first) {
-    int64_t lanes = tdi_affordable_lanes(space->sources[0].tensor, tdi_workspace_tuning(space)->pivot_rows, 0);
+    enum { FEWEST_LANES = 32 };
+    int64_t wanted = tdi_max(tdi_power_above(space->diagonal), FEWEST_LANES);
+    int64_t lanes =
+        tdi_affordable_lanes(space->sources[0].tensor, tdi_min(wanted, tdi_workspace_tuning(space)->pivot_rows), 0);
     for (int64_t round = 0, candidates = space->diagonal - first;; round++) {
         int64_t groups = tdi_ceil_divide(candidates, lanes), winners = at.winners + round % 2 * TDI_QUAD;
         tdi_add_step(space, (tdi_step){"pivots",

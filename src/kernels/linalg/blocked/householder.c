@@ -18,6 +18,7 @@ static int64_t most_parts(int64_t rows) { return tdi_min(tdi_ceil_divide(rows, L
 static layout lay_out(td_tensor *x, int64_t block, int64_t rows, int64_t vectors, int64_t notes) {
     return (layout){{.sources = {{x, 0, 0}},
                      .height = rows + block * (most_parts(rows) + 2),
+                     .loaded_height = rows,
                      .width = notes + TDI_QUAD,
                      .block = block},
                     rows,
@@ -64,26 +65,31 @@ td_tensor *tdi_blocked_reflect(tdi_blocked_reflections product, td_tensor *x) {
     return tdi_block(tdi_run_steps(&at.space), 0, tdi_rows(x), 0, tdi_columns(x));
 }
 
+enum { FEWEST_LANES = 32, FEWEST_ROWS = 4 };
+
 typedef struct {
     int64_t lanes, rows; ///< Of a workgroup, and of an invocation.
 } panel_shape;
 
 static int64_t chunk_rows(panel_shape shape, int64_t block) { return shape.lanes * TDI_QUAD / block * shape.rows; }
 
-// Wider numbers take more registers, so a workgroup has fewer invocations for them.
+// Wider numbers take more registers, so an invocation has fewer rows of them.
 static panel_shape panel_shape_for(const td_tensor *x, int64_t block, int64_t lanes, int64_t rows) {
-    enum { MOST_REGISTER_BYTES = 128 * 1024 };
-    lanes = tdi_min(lanes, MOST_REGISTER_BYTES / (rows * TDI_QUAD * tdi_number_bytes(x)));
+    rows = tdi_max(rows * (int64_t)sizeof(float) / tdi_number_bytes(x), FEWEST_ROWS);
     int64_t shared_numbers = TDI_QUAD + tdi_ceil_divide(2 * rows * TDI_QUAD, block);
     return (panel_shape){tdi_affordable_lanes(x, lanes, shared_numbers), rows};
 }
 
 // The smallest of a few workgroups that holds all rows, or else the largest.
 static panel_shape whole_panel(const td_tensor *x, int64_t block) {
-    enum { FEWEST_LANES = 32 };
     const tdi_tuning *tuning = &tdi_target_of(x)->tuning;
     panel_shape shape = panel_shape_for(x, block, tuning->panel_invocations, tuning->panel_rows);
-    while (shape.lanes > FEWEST_LANES && chunk_rows(shape, block) >= 2 * tdi_round_up(tdi_rows(x), block)) shape.lanes /= 2;
+    while (chunk_rows(shape, block) >= 2 * tdi_round_up(tdi_rows(x), block) && shape.lanes > FEWEST_LANES) {
+        if (shape.rows > 2 * (int64_t)FEWEST_ROWS)
+            shape.rows /= 2;
+        else
+            shape.lanes /= 2;
+    }
     return shape;
 }
 
@@ -131,7 +137,7 @@ td_tensor *tdi_blocked_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
     int64_t padded_count = tdi_round_up(count, block), q_start = vectors + padded_count;
     layout at = lay_out(x, block, tdi_round_up(rows, block), vectors, q_start + tdi_round_up(q_columns, block));
     if (!tdi_workspace_fits(&at.space)) return NULL;
-    td_tensor *magnitudes = tdi_magnitude(x, TD_DIMS(-2)), *normalised = tdi_normalised(x, magnitudes);
+    td_tensor *scales = tdi_unit_scale(x, TD_DIMS(-2)), *normalised = tdi_scaled(x, scales);
     *q = normalised;
     TDI_ACCEPT("qr", normalised);
     at.space.sources[0].tensor = normalised;
@@ -149,5 +155,5 @@ td_tensor *tdi_blocked_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
     td_tensor *top = tdi_row_range(work, 0, q_columns ? q_columns : count);
     td_tensor *above = tdi_column_range(top, 0, columns), *numbers = tdi_diagonal_numbers(above);
     td_tensor *r = td_where(numbers, above, tdi_column_range(top, at.notes + 2, at.notes + 3));
-    return td_where(tdi_is_below(numbers, 0), tdi_number(x, 0), tdi_scaled(r, magnitudes));
+    return td_where(tdi_is_below(numbers, 0), tdi_number(x, 0), tdi_unscaled(r, scales));
 }

@@ -11,7 +11,8 @@ const CHUNK = GROUPS * ROWS;
 var<workgroup> columns: array<Number, (1u + SPLIT) * CHUNK>;
 var<workgroup> pivot_row: array<Quad, BLOCK_QUADS>;
 var<workgroup> factors: array<Quad, BLOCK_QUADS>;
-var<workgroup> head: Number;
+// Stored only at the end, since a barrier waits for stores.
+var<workgroup> notes: array<Quad, BLOCK>;
 
 var<private> own: array<Quad, ROWS>;
 var<private> below: array<Number, ROWS>; // The present column, under the diagonal.
@@ -51,24 +52,21 @@ fn add_overlaps(k: u32, start: Quad) -> Quad {
 }
 
 // From every invocation's share of those products: the multiple of v that each later column gains.
-fn make_reflection(k: u32, share: Quad, takes_notes: bool) {
+fn make_reflection(k: u32, share: Quad) {
     deposit(quad(), group(), share);
     gather();
     if lane < BLOCK_QUADS {
         let h = reflection_of(pick(pivot_row[k / 4u], k % 4u), real_part(pick(gathered(k / 4u), k % 4u)));
         let overlaps = add_multiple(conjugate(h.head), pivot_row[lane], gathered(lane));
         factors[lane] = only(multiple(-conjugate(h.t), overlaps), columns_from(4u * lane) > vec4(k));
-        if lane == 0u { head = h.head; }
-        if (lane == 0u) & takes_notes {
-            put_quad(parameters.first + k, parameters.notes, quad_of(h.t, h.head, from_real(h.image), Number()));
-        }
+        if lane == 0u { notes[k] = quad_of(h.t, h.head, from_real(h.image), Number()); }
     }
     workgroupBarrier();
 }
 
 fn reflect_rows(k: u32) {
     let own_factors = factors[quad()];
-    let own_head = head;
+    let own_head = pick(notes[k], 1u);
 #unroll i ROWS
     own[$i] = add_multiple(select(below[$i], own_head, ($i * GROUPS < BLOCK) & (top + $i * GROUPS == k)), own_factors, own[$i]);
 #end
@@ -81,7 +79,7 @@ fn store_row(row: u32, values: Quad, is_finished: bool) {
     if !is_finished { return; }
     var v = only(values, columns_from(4u * quad()) < vec4(row));
     if row / 4u == quad() {
-        v = either(v, four(get_one(parameters.first + row, parameters.notes + 1u)), columns_from(4u * quad()) == vec4(row));
+        v = either(v, four(pick(notes[row], 1u)), columns_from(4u * quad()) == vec4(row));
     }
     put_quad(parameters.first + row, parameters.vectors + column, v);
 }
@@ -105,9 +103,9 @@ fn run(workgroup: u32) {
             if first + group() < count { share = plus(share, get_quad(shares_row(k - 1u) + first + group(), 4u * quad())); }
         }
         if lane < BLOCK_QUADS { pivot_row[lane] = get_quad(shares_row(k - 1u) + count, 4u * lane); }
-        make_reflection(k - 1u, share, workgroup == 0u);
+        if lane + 1u < k { notes[lane] = get_quad(parameters.first + lane, parameters.notes); }
+        make_reflection(k - 1u, share);
     }
-    if k == BLOCK { storageBarrier(); }
     var share = Quad();
     for (var chunk = workgroup; chunk * CHUNK < parameters.rows; chunk += count) {
         fetch_chunk(chunk);
@@ -121,6 +119,7 @@ fn run(workgroup: u32) {
     }
     deposit(quad(), group(), share);
     gather();
+    if (workgroup + lane == 0u) & (k > 0u) { put_quad(parameters.first + k - 1u, parameters.notes, notes[k - 1u]); }
     if lane < BLOCK_QUADS {
         put_quad(shares_row(k) + workgroup, 4u * lane, gathered(lane));
         if workgroup == 0u { put_quad(shares_row(k) + count, 4u * lane, pivot_row[lane]); }
@@ -131,10 +130,10 @@ fn run(workgroup: u32) {
     fetch_chunk(0u);
     for (var k = 0u; k < BLOCK; k++) {
         take_column(k, 0u);
-        make_reflection(k, add_overlaps(k, Quad()), true);
+        make_reflection(k, add_overlaps(k, Quad()));
         reflect_rows(k);
     }
-    storageBarrier();
+    if lane < BLOCK { put_quad(parameters.first + lane, parameters.notes, notes[lane]); }
     store_chunk(true);
 }
 #end

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "kernels/linalg/blocked/blocked.h"
+
 // Each source has a group for its rows, and the next one for its columns.
 enum { BATCH, ROW, COLUMN, SOURCE_ROW };
 enum { PORT_WORK = TDI_MOST_SOURCES };
@@ -27,13 +29,16 @@ int64_t tdi_affordable_lanes(const td_tensor *x, int64_t wanted, int64_t numbers
     return tdi_power_below(tdi_min(wanted, tdi_min(limits->workgroup_invocations, fitting)));
 }
 
-bool tdi_workspace_fits(const tdi_workspace *space) {
-    const td_tensor *x = space->sources[0].tensor;
+bool tdi_runs_blocked(const td_tensor *x) {
     const tdi_target *target = tdi_target_of(x);
     // Emulated f64 would take many seconds to compile.
     bool is_native = tdi_real_dtype(td_dtype_of(x)) == TD_F32 || target->f64 != TDI_F64_EMULATED;
-    return !target->on_host && target->has_fast_kernels && is_native &&
-           space->height <= tdi_span_limit(x->context, td_dtype_of(x)) / space->width;
+    return !target->on_host && target->has_fast_kernels && is_native;
+}
+
+bool tdi_workspace_fits(const tdi_workspace *space) {
+    const td_tensor *x = space->sources[0].tensor;
+    return tdi_runs_blocked(x) && space->height <= tdi_span_limit(x->context, td_dtype_of(x)) / space->width;
 }
 
 static void add_argument(tdi_step *step, const char *name, int64_t value) {
@@ -58,9 +63,10 @@ static void push_load(tdi_workspace *space) {
     static const char *const names[TDI_MOST_SOURCES][3] = {
         {"HAS_A", "a_row", "a_column"}, {"HAS_B", "b_row", "b_column"}, {"HAS_C", "c_row", "c_column"}};
     int64_t across = tdi_ceil_divide(space->width, LOAD_TILE);
+    int64_t height = space->loaded_height ? space->loaded_height : space->height;
     tdi_step load = {"load", {0},
                      LOAD_LANES,
-                     across * tdi_ceil_divide(space->height, LOAD_TILE),
+                     across * tdi_ceil_divide(height, LOAD_TILE),
                      {{"TILE", LOAD_TILE}, {"across", across}, {"diagonal", space->diagonal}}};
     for (int i = 0; i < TDI_MOST_SOURCES; i++) {
         add_argument(&load, names[i][0], space->sources[i].tensor != NULL);

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     tdi_source sources[TDI_MOST_SOURCES]; ///< The first gives the batch and the dtype.
     int64_t height, width;
+    int64_t loaded_height; ///< If not 0, the rows below it start with any contents.
     int64_t block;    ///< The kernels' BLOCK.
     int64_t diagonal; ///< Ones continue the diagonal of the first source, up to this length.
     double work;      ///< Operations for each matrix.
