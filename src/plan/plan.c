@@ -89,7 +89,8 @@ static td_status add_later_launches(tdi_planner *planner, const tdi_draft *draft
             return tdi_fail_memory(error, "eval");
     }
     kernel->operands[0].replaced = false;
-    while (kernel->launch++ < kernel->signature->later_launches) TDI_TRY(tdi_add_launches(planner, kernel, error));
+    while (kernel->launch++ < kernel->signature->later_launches)
+        TDI_TRY(tdi_add_launches(planner, kernel, error));
     return TD_OK;
 }
 

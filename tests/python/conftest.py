@@ -19,7 +19,7 @@ CONFIGURATIONS: dict[str, dict[str, str | None]] = {
     "cpu": {"TREADLE_BACKEND": "cpu", "TREADLE_LIMITS": None},
 }
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("matrix_checks", "support")
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,

@@ -91,6 +91,7 @@ def indexing():
 def fft():
     for length in [60, 97, 1024, 1 << 16]:
         yield td.fft.fft(stored("complex64", 4, length))
+    yield td.fft.irfft(td.fft.rfft(stored("float32", 1000, 70)))
 
 
 def linalg():
@@ -98,6 +99,7 @@ def linalg():
         x = stored("float32", batch, side, side)
         yield from [td.linalg.solve(x, x), td.linalg.det(x), td.linalg.cholesky(x), td.linalg.qr(x)[0]]
         yield from [td.linalg.eigh(x)[1], td.linalg.svd(x)[0]]
+    yield td.linalg.qr(stored("complex64", 3000, 20))[0]
 
 
 FAMILIES = [

@@ -4,9 +4,11 @@ import hypothesis
 import hypothesis.strategies as st
 import numpy as np
 import pytest
+import scipy.fft
 
 import treadle as td
 from support import assert_same, check, counting, sample
+from tuned import tuned
 
 # Of the norm of the error over that of the result, in epsilons. Bluestein's three transforms reach about 3.
 TOLERANCE = 4
@@ -48,11 +50,56 @@ def test_a_large_job_has_a_kernel_for_its_length(shape, dtype):
     check_transform("ifft", sample(shape, dtype), axis=1)
 
 
-def test_a_batch_takes_one_dispatch_beside_its_table_of_roots():
-    x = td.asarray(sample((100, 128), "complex64"))
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("fft", "complex64"), ("rfft", "float32"), ("irfft", "complex64")]
+)
+def test_a_large_batch_takes_one_dispatch(name, dtype):
+    x = sample((1201, 31), dtype)
     with counting() as growth:
-        td.eval(td.fft.fft(x))
-    assert growth["dispatches"] == 2
+        check_transform(name, x, n=60 if name == "irfft" else 30)
+    assert growth["dispatches"] == 1
+
+
+# Each prime, radices that do not divide the lanes, and every option of src/kernels/fft/stockham.wgsl.
+SPECIALISED = [
+    ("fft", (5, 2), -1),
+    ("ifft", (5, 31), -1),
+    ("fft", (7, 1001), -1),
+    ("fft", (3, 1080), -1),
+    ("ifft", (3, 4096), -1),
+    ("fft", (3, 67), -1),
+    ("fft", (2, 4096, 5), 1),
+    ("ifft", (30_030,), 0),
+    ("rfft", (5, 4), -1),
+    ("rfft", (3, 90), -1),
+    ("rfft", (3, 45), -1),
+    ("rfft", (3, 4096), -1),
+    ("ihfft", (40, 9), 0),
+    ("irfft", (3, 181), -1),
+    ("hfft", (33, 9), 0),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("gpu", "baseline")
+def test_a_gpus_kernels_transform_ragged_batches():
+    with tuned("nvidia,small_elements=0"):
+        for name, shape, axis in SPECIALISED:
+            check_transform(
+                name, sample(shape, "float32" if name in ("rfft", "ihfft") else "complex64"), axis=axis
+            )
+        check_transform("irfft", sample((23, 5), "complex64").T, n=45)
+        check_transform("rfftn", sample((96, 20), "float64"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("length", [1000, 1009, 4096, 65536])
+def test_errors_are_within_twice_pocketffts_in_single_precision(length):
+    x = sample((1 + 40_000 // length, length), "complex64")
+    exact = np.fft.fft(x.astype("complex128"))
+    error = np.linalg.norm(np.asarray(td.fft.fft(td.asarray(x))) - exact)
+    assert error <= 2 * np.linalg.norm(scipy.fft.fft(x) - exact)
 
 
 def test_real_transforms_match_numpy():

@@ -27,8 +27,8 @@ typedef struct {
     int64_t kept;   ///< The result is cut to this length.
     bool inverse;
     tdi_fft_symmetry symmetry; ///< A real signal has an even length.
-    /// If not 0, term k is also multiplied by exp(-2 pi i k n / period), or its conjugate for an inverse, where
-    /// n counts along the axis after `axis`.
+    /// If not 0, term k is also multiplied by exp(-2 pi i k n / period), or its conjugate for an inverse,
+    /// where n counts along the axis after `axis`.
     int64_t period;
 } tdi_fft_pass;
 

@@ -68,7 +68,7 @@ static td_status run(tdi_cpu_call *call, td_error *error) {
     void *raw = tdi_cpu_buffer(call->arena, dtype, length);
     tdi_c128 *roots = tdi_cpu_buffer(call->arena, TD_C128, length);
     tdi_c128 *buffers[] = {tdi_cpu_buffer(call->arena, TD_C128, length),
-                         tdi_cpu_buffer(call->arena, TD_C128, length)};
+                           tdi_cpu_buffer(call->arena, TD_C128, length)};
     if (call->arena->failed) return tdi_fail_memory(error, "fft");
     tdi_cpu_load(call, PORT_ROOT, (int64_t[]){0}, 0, length, raw);
     tdi_cpu_convert(dtype, TD_C128, roots, raw, length);

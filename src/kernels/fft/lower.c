@@ -32,11 +32,13 @@ static tdi_fft_pass whole_pass(int axis, int64_t length, bool inverse) {
     return (tdi_fft_pass){.axis = axis, .length = length, .kept = length, .inverse = inverse};
 }
 
-// Of a first pass of this length: the stages that it and the rest take, and to break ties, how far it is from an
-// even share of `passes`.
+// Of a first pass of this length: the stages that it and the rest take, and to break ties, how far it is from
+// an even share of `passes`.
 static double cost_of_split(int64_t first, int64_t length, double passes, const tdi_tuning *tuning) {
-    double bits = log2((double)first), rest = log2((double)length) - bits, stage_bits = log2(tuning->fft_radix);
-    return ceil(bits / stage_bits) + ceil(rest / stage_bits - 1e-9) + fabs(bits - (bits + rest) / passes) / stage_bits;
+    double bits = log2((double)first), rest = log2((double)length) - bits,
+           stage_bits = log2(tuning->fft_radix);
+    return ceil(bits / stage_bits) + ceil(rest / stage_bits - 1e-9) +
+           fabs(bits - (bits + rest) / passes) / stage_bits;
 }
 
 // Among the factors that lead to the fewest passes.
@@ -49,7 +51,8 @@ static int64_t first_factor(const td_tensor *x, int64_t length) {
         if (length % factor) continue;
         largest = factor;
         if ((double)length > (double)factor * pow((double)capacity, passes - 1)) continue;
-        if (!best || cost_of_split(factor, length, passes, tuning) <= cost_of_split(best, length, passes, tuning))
+        if (!best ||
+            cost_of_split(factor, length, passes, tuning) <= cost_of_split(best, length, passes, tuning))
             best = factor;
     }
     return best ? best : largest;
@@ -74,8 +77,10 @@ static td_tensor *by_factors(td_tensor *x, int axis, bool inverse) {
         pass.period = length;
         x = tdi_fft_specialised(x, pass);
     } else {
-        td_tensor *products = td_multiply(counting(x, axis, first, TD_I32), counting(x, axis + 1, second, TD_I32));
-        x = td_multiply(transform(x, pass), tdi_stored(roots_of_unity(products, length, td_dtype_of(x), inverse)));
+        td_tensor *products =
+            td_multiply(counting(x, axis, first, TD_I32), counting(x, axis + 1, second, TD_I32));
+        x = td_multiply(transform(x, pass),
+                        tdi_stored(roots_of_unity(products, length, td_dtype_of(x), inverse)));
     }
     return td_reshape(transform(td_swapaxes(x, axis, axis + 1), whole_pass(axis, second, inverse)), shape);
 }
@@ -88,9 +93,9 @@ static td_tensor *by_convolution(td_tensor *x, tdi_fft_pass pass) {
     td_tensor *distances = td_minimum(places, td_subtract(tdi_int_like(places, period), places));
     td_tensor *squares =
         td_astype(td_remainder(td_multiply(distances, distances), tdi_int_like(places, 2 * length)), TD_I32);
-    td_tensor *chirp =
-        tdi_stored(td_where(tdi_is_below(distances, length),
-                            roots_of_unity(squares, 2 * length, td_dtype_of(x), pass.inverse), tdi_number(x, 0)));
+    td_tensor *chirp = tdi_stored(td_where(tdi_is_below(distances, length),
+                                           roots_of_unity(squares, 2 * length, td_dtype_of(x), pass.inverse),
+                                           tdi_number(x, 0)));
     tdi_fft_pass forth = whole_pass(axis, period, false), back = whole_pass(axis, period, true);
     back.kept = pass.kept;
     td_tensor *response = transform(tdi_scaled(td_conj(chirp), tdi_number(x, 1 / (double)period)), forth);
@@ -120,7 +125,8 @@ static td_tensor *transform_any(td_tensor *x, tdi_fft_pass pass) {
     if (symmetry != TDI_FFT_COMPLEX && pass.length % 2 == 0 && tdi_fft_is_specialised(x, pass))
         return tdi_fft_specialised(x, pass);
     pass.symmetry = TDI_FFT_COMPLEX;
-    if (symmetry != TDI_FFT_TO_REAL) return transform(td_astype(x, td_promote_types(td_dtype_of(x), TD_C64)), pass);
+    if (symmetry != TDI_FFT_TO_REAL)
+        return transform(td_astype(x, td_promote_types(td_dtype_of(x), TD_C64)), pass);
     // A term and its conjugate add up to twice its real part.
     return td_real(
         transform(td_where(tdi_has_conjugate(x, pass.axis, pass.length), td_add(x, x), td_real(x)), pass));

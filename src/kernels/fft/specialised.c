@@ -16,13 +16,11 @@ typedef struct {
     int32_t inverse, symmetry, period;
     int32_t loads_interleaved, stores_interleaved;
     int32_t stage_count, radices[MOST_STAGES];
-    int32_t lanes, together, by_parts, pitch, swizzled;
-    int32_t banks; ///< How many exchanged values fill a row of them; the length, if that does not matter.
+    int32_t lanes, together, by_parts, pitch, swizzle;
 } layout;
 
-// Fills `count` radices, of at most `largest` unless they are prime, whose product is `length`. Tries the most
-// even choice first.
-// NOLINTNEXTLINE(misc-no-recursion): each level has a radix fewer to fill.
+// Fills `count` radices, of at most `largest` unless they are prime, whose product is `length`. Tries the
+// most even choice first. NOLINTNEXTLINE(misc-no-recursion): each level has a radix fewer to fill.
 static bool factorise(int32_t length, int count, int32_t largest, int32_t *radices) {
     if (count == 0) return length == 1;
     for (int32_t radix = (int32_t)tdi_max(2, (int64_t)ceil(pow(length, 1.0 / count) - 1e-9));
@@ -61,12 +59,10 @@ static int32_t count_lanes(const layout *plan) {
 }
 
 // Returns whether it fits in `room`, exchanging `bytes` of each point at a time.
-static bool arrange_exchange(layout *plan, int64_t bytes, bool swizzled, int64_t room) {
+static bool arrange_exchange(layout *plan, int64_t bytes, int64_t room) {
     int32_t banks = (int32_t)(BANK_ROW_BYTES / bytes);
-    bool has_conflicts = plan->radices[0] % 4 == 0;
-    plan->banks = has_conflicts ? banks : plan->length;
-    plan->swizzled = swizzled && has_conflicts && plan->length % banks == 0;
-    plan->pitch = plan->length + (plan->swizzled ? 0 : (plan->length - 1) / plan->banks);
+    plan->swizzle = plan->radices[0] % 4 == 0 && plan->length % banks == 0 ? banks : 1;
+    plan->pitch = plan->length;
     // The transforms of neighbouring invocations start in different banks.
     int64_t skew = plan->loads_interleaved || plan->stores_interleaved ? tdi_max(banks / plan->together, 1)
                                                                        : plan->lanes % banks;
@@ -76,11 +72,11 @@ static bool arrange_exchange(layout *plan, int64_t bytes, bool swizzled, int64_t
 
 static bool fits_workgroup(layout *plan, int64_t point_bytes, const tdi_target *target) {
     const td_limits *limits = &target->device->limits;
-    if ((int64_t)plan->together * plan->lanes > tdi_min(limits->workgroup_invocations, MOST_INVOCATIONS)) return false;
+    if ((int64_t)plan->together * plan->lanes > tdi_min(limits->workgroup_invocations, MOST_INVOCATIONS))
+        return false;
     bool is_large = point_bytes * plan->together * plan->length > target->tuning.fft_exchange_bytes;
     for (plan->by_parts = is_large; plan->by_parts <= 1; plan->by_parts++)
-        for (int swizzled = target->tuning.fft_swizzles; swizzled <= 1; swizzled++)
-            if (arrange_exchange(plan, point_bytes >> plan->by_parts, swizzled, limits->workgroup_bytes)) return true;
+        if (arrange_exchange(plan, point_bytes >> plan->by_parts, limits->workgroup_bytes)) return true;
     return false;
 }
 
@@ -91,7 +87,7 @@ static int64_t point_bytes_of(const td_tensor *x) {
 static bool is_available(const td_tensor *x) {
     const tdi_target *target = tdi_target_of(x);
     return !target->on_host && target->has_fast_kernels &&
-           (tdi_real_dtype(td_dtype_of(x)) == TD_F32 || target->f64 != TDI_F64_EMULATED);
+           (tdi_real_dtype(td_dtype_of(x)) == TD_F32 || target->has_native_f64);
 }
 
 static int64_t inner_size(const td_tensor *x, int axis) {
@@ -111,7 +107,8 @@ static bool lay_out(layout *plan, const td_tensor *x, tdi_fft_pass pass) {
                      .period = (int32_t)pass.period,
                      .loads_interleaved = count > 1 && tdi_abs(x->edge.view.strides[pass.axis]) > 2,
                      .stores_interleaved = inner > 1};
-    if (plan->length < 2 || plan->length > (int64_t)limits->workgroup_bytes || !choose_radices(plan, &target->tuning))
+    if (plan->length < 2 || plan->length > (int64_t)limits->workgroup_bytes ||
+        !choose_radices(plan, &target->tuning))
         return false;
     plan->lanes = count_lanes(plan);
     int64_t wanted = tdi_power_below(target->tuning.fft_invocations / plan->lanes), least = 1;
@@ -221,8 +218,7 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_constant(setup, "LANES", plan->lanes);
     tdi_setup_constant(setup, "TOGETHER", plan->together);
     tdi_setup_constant(setup, "PITCH", plan->pitch);
-    tdi_setup_constant(setup, "BANKS", plan->banks);
-    tdi_setup_constant(setup, "SWIZZLED", plan->swizzled);
+    tdi_setup_constant(setup, "SWIZZLE", plan->swizzle);
     tdi_setup_constant(setup, "INVERSE", plan->inverse);
     tdi_setup_constant(setup, "BY_PARTS", plan->by_parts);
     tdi_setup_constant(setup, "PARTS", 1 + plan->by_parts);
@@ -238,7 +234,8 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_uniform(setup, "inner", extents[INNER]);
     tdi_setup_uniform(setup, "elements", extents[ELEMENT]);
     tdi_setup_uniform(setup, "terms", extents[TERM]);
-    if (!is_complex) tdi_port_widen(setup, plan->symmetry == TDI_FFT_TO_REAL ? PORT_SPECTRUM : PORT_SIGNAL, 1, 2);
+    if (!is_complex)
+        tdi_port_widen(setup, plan->symmetry == TDI_FFT_TO_REAL ? PORT_SPECTRUM : PORT_SIGNAL, 1, 2);
     tdi_setup_include(setup, "kernels/fft/points.wgsl");
     tdi_setup_constant(setup, "POINTS", add_stages(setup, plan));
     tdi_setup_include(setup, "kernels/fft/stockham.wgsl");
@@ -274,7 +271,6 @@ td_tensor *tdi_fft_specialised(td_tensor *x, tdi_fft_pass pass) {
                          {3, {OUTER, TERM, INNER}, {outer, 1, inner}, false, 0}};
     if (pass.symmetry == TDI_FFT_TO_REAL) output.dtype = tdi_real_dtype(output.dtype);
     output.shape.values[pass.axis] = pass.kept;
-    double points = (double)td_size(x) / (double)td_dim(x, pass.axis) * plan.length;
     return tdi_apply(x->context,
                      &(tdi_template_call){.template = &fft_template,
                                           .inputs = inputs,
@@ -282,7 +278,6 @@ td_tensor *tdi_fft_specialised(td_tensor *x, tdi_fft_pass pass) {
                                           .outputs = &output,
                                           .output_count = 1,
                                           .settings = &plan,
-                                          .settings_size = sizeof plan,
-                                          .work = 5 * points * log2(plan.length)},
+                                          .settings_size = sizeof plan},
                      NULL);
 }

@@ -28,19 +28,13 @@ fn take_seat(interleaved: u32) {
 #end
 }
 
-// The first stage's strided writes would fall into few banks. So a row of banks is followed by a gap, or where there
-// is no room for that, permuted.
-#if SWIZZLED
-fn spread(at: u32) -> u32 { return at ^ (at / BANKS % BANKS); }
-#else
-fn spread(at: u32) -> u32 { return at + at / BANKS; }
-#end
+// The first stage's strided writes would fall into few banks, so each row of SWIZZLE banks is permuted.
+fn swizzled(at: u32) -> u32 { return at ^ (at / SWIZZLE % SWIZZLE); }
 
 // Of point `first` + `offset`, where the offset is a constant. In a power of two they have no bit in common.
 fn place(first: u32, offset: u32) -> u32 {
-    const IS_LINEAR = ((LENGTH & (LENGTH - 1u)) == 0u) || (BANKS >= LENGTH);
-    let apart = select(spread(first) + spread(offset), spread(first) ^ spread(offset), SWIZZLED != 0u);
-    return member * PITCH + select(spread(first + offset), apart, IS_LINEAR);
+    const ARE_APART = (LENGTH & (LENGTH - 1u)) == 0u && SWIZZLE > 1u;
+    return member * PITCH + select(swizzled(first + offset), swizzled(first) ^ swizzled(offset), ARE_APART);
 }
 
 #if BY_PARTS

@@ -9,8 +9,12 @@ int64_t tdi_split_point(int64_t length) {
 }
 
 // The bits of the least normal number; those of the others that are powers of two are its multiples.
-static int64_t exponent_unit(td_dtype real) { return (int64_t)1 << ((real == TD_F32 ? FLT_MANT_DIG : DBL_MANT_DIG) - 1); }
-static int64_t bits_of_one(td_dtype real) { return exponent_unit(real) * ((real == TD_F32 ? FLT_MAX_EXP : DBL_MAX_EXP) - 1); }
+static int64_t exponent_unit(td_dtype real) {
+    return (int64_t)1 << ((real == TD_F32 ? FLT_MANT_DIG : DBL_MANT_DIG) - 1);
+}
+static int64_t bits_of_one(td_dtype real) {
+    return exponent_unit(real) * ((real == TD_F32 ? FLT_MAX_EXP : DBL_MAX_EXP) - 1);
+}
 
 td_tensor *tdi_unit_scale(td_tensor *x, td_dims axes) {
     TDI_ACCEPT("eigh", x);
@@ -18,8 +22,8 @@ td_tensor *tdi_unit_scale(td_tensor *x, td_dims axes) {
     int64_t unit = exponent_unit(real), largest_power = 2 * bits_of_one(real);
     td_tensor *parts = tdi_is_complex(x) ? td_maximum(td_abs(td_real(x)), td_abs(td_imag(x))) : td_abs(x);
     td_tensor *largest = td_max(parts, axes, true);
-    td_tensor *bits =
-        td_bitwise_and(tdi_reinterpreted(largest, tdi_bits_dtype(real)), tdi_int_like(x, largest_power + unit));
+    td_tensor *bits = td_bitwise_and(tdi_reinterpreted(largest, tdi_bits_dtype(real)),
+                                     tdi_int_like(x, largest_power + unit));
     bits = td_minimum(td_maximum(bits, tdi_int_like(x, unit)), tdi_int_like(x, largest_power - unit));
     td_tensor *scale = tdi_reinterpreted(td_subtract(tdi_int_like(x, largest_power), bits), real);
     return tdi_stored(td_where(td_isfinite(largest), scale, tdi_number(x, NAN)));

@@ -9,9 +9,12 @@ int64_t tdi_split_point(int64_t length);
 
 static inline int64_t tdi_batch_size(const td_tensor *x) { return td_size(x) / tdi_rows(x) / tdi_columns(x); }
 
-/// Whether one kernel takes matrices of this size faster than a blocked factorisation.
+/// Whether one kernel takes matrices of this size faster than a blocked factorisation, whose several
+/// dispatches matter less to a large batch.
 static inline bool tdi_is_small(const td_tensor *x, int64_t size) {
-    return size <= tdi_target_of(x)->tuning.linalg_small;
+    enum { LARGE_BATCH = 4096 };
+    int64_t largest = tdi_target_of(x)->tuning.linalg_small;
+    return size <= (tdi_batch_size(x) < LARGE_BATCH ? largest : largest * 3 / 4);
 }
 
 static inline td_dtype tdi_bits_dtype(td_dtype real) { return real == TD_F32 ? TD_U32 : TD_U64; }
@@ -20,8 +23,8 @@ static inline td_tensor *tdi_reinterpreted(td_tensor *x, td_dtype dtype) {
     return tdi_elementwise(TDI_OP_BITCAST, dtype, TDI_TENSORS(x));
 }
 
-/// The power of two that takes the largest part along `axes`, which are kept, to about 1; NaN if one is not finite.
-/// Both it and its reciprocal are normal numbers.
+/// The power of two that takes the largest part along `axes`, which are kept, to about 1; NaN if one is not
+/// finite. Both it and its reciprocal are normal numbers.
 td_tensor *tdi_unit_scale(td_tensor *x, td_dims axes);
 
 /// Undoes tdi_scaled.

@@ -1,5 +1,5 @@
-// QR. Where the kernels of blocked/ do not run, the columns of a large matrix are halved until a kernel takes them, and reflections are applied many at
-// a time, by matmul.
+// QR. Where the kernels of blocked/ do not run, the columns of a large matrix are halved until a kernel takes
+// them, and reflections are applied many at a time, by matmul.
 #include "kernels/linalg/qr.h"
 
 #include "kernels/linalg/blocked/blocked.h"

@@ -1,5 +1,6 @@
-// LU and Cholesky, and what follows from them. A small matrix takes one kernel, and a large one those of blocked/.
-// Where they do not run, it is halved until one kernel takes the part, so that nearly all the work is matmul.
+// LU and Cholesky, and what follows from them. A small matrix takes one kernel, and a large one those of
+// blocked/. Where they do not run, it is halved until one kernel takes the part, so that nearly all the work
+// is matmul.
 #include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/small.h"
 
@@ -89,7 +90,8 @@ static td_tensor *solve_blocked(td_tensor *a, td_tensor *b, td_tensor **ok) {
         a = td_broadcast_to(a, tdi_batch_shape(b, size, size));
         return tdi_is_poison(a) ? NULL : tdi_blocked_solve(a, b, ok);
     }
-    td_tensor *beside = td_moveaxis(b, TD_DIMS(-2), TD_DIMS(0)), *wide = td_reshape(beside, TD_DIMS(size, -1));
+    td_tensor *beside = td_moveaxis(b, TD_DIMS(-2), TD_DIMS(0)),
+              *wide = td_reshape(beside, TD_DIMS(size, -1));
     a = td_reshape(a, TD_DIMS(size, size));
     td_tensor *x = tdi_is_poison(a) || tdi_is_poison(wide) ? NULL : tdi_blocked_solve(a, wide, ok);
     return x ? td_moveaxis(td_reshape(x, td_shape(beside)), TD_DIMS(0), TD_DIMS(-2)) : NULL;
@@ -130,7 +132,9 @@ static void signed_logarithm(td_tensor *x, td_tensor *pivots, td_tensor *results
     results[1] = td_sum(td_log(td_abs(pivots)), TD_DIMS(-1), false);
 }
 
-static td_tensor *blocked_pivots(td_tensor *x) { return tdi_is_small(x, tdi_rows(x)) ? NULL : tdi_blocked_pivots(x); }
+static td_tensor *blocked_pivots(td_tensor *x) {
+    return tdi_is_small(x, tdi_rows(x)) ? NULL : tdi_blocked_pivots(x);
+}
 
 td_tensor *tdi_lower_slogdet(const tdi_call *call) {
     signed_logarithm(call->inputs[0], blocked_pivots(call->inputs[0]), call->results);

@@ -91,7 +91,8 @@ static banded reduce(td_tensor *x, bool is_hermitian) {
     if (tdi_is_poison(x)) return (banded){x, x, {x, x}, {0}};
     form.bands = tdi_blocked_bands(x, is_hermitian, &form.blocked);
     if (form.bands) return form;
-    reduce_to_bands(tdi_stored(x), is_hermitian ? tridiagonal_step : bidiagonal_step, form.records, 2 - is_hermitian);
+    reduce_to_bands(tdi_stored(x), is_hermitian ? tridiagonal_step : bidiagonal_step, form.records,
+                    2 - is_hermitian);
     form.bands = tdi_above(band(form.records[0], 0), band(form.records[!is_hermitian], -1));
     if (is_hermitian) return form;
     td_tensor *beside = td_reshape(td_transpose(form.bands), tdi_batch_shape(x, 1, 2 * tdi_rows(x)));
@@ -104,11 +105,8 @@ static td_tensor *require_finite(const char *op, td_tensor *x, td_tensor *scale)
     return tdi_require_matrices(op, x, td_isfinite(scale), TDI_UNCONVERGED);
 }
 
-// Jacobi's method does several times the work of the other route, which a large batch feels.
 static bool takes_jacobi(td_tensor *x) {
-    const tdi_tuning *tuning = &tdi_target_of(x)->tuning;
-    return tdi_rows(x) <= TDI_LARGEST_JACOBI &&
-           (tdi_is_small(x, tdi_rows(x)) || tdi_batch_size(x) <= tuning->jacobi_batch || !tdi_runs_blocked(x));
+    return tdi_rows(x) <= TDI_LARGEST_JACOBI && (tdi_is_small(x, tdi_columns(x)) || !tdi_runs_blocked(x));
 }
 
 static td_tensor *run_jacobi(const char *op, td_tensor *x, tdi_small_job job) {
@@ -139,7 +137,8 @@ td_tensor *tdi_lower_eigh(const tdi_call *call) {
     td_tensor *values = tdi_tridiagonal_eigenvalues(form.bands, 0, vectors);
     if (vectors) {
         td_tensor *own = td_astype(*vectors, td_dtype_of(x));
-        own = form.blocked.vectors ? tdi_blocked_reflect(form.blocked, own) : reflect_back(form.records[0], 1, own);
+        own = form.blocked.vectors ? tdi_blocked_reflect(form.blocked, own)
+                                   : reflect_back(form.records[0], 1, own);
         *vectors = require_finite(op, own, form.scale);
     }
     return last_row(require_finite(op, td_divide(values, form.scale), form.scale), size);

@@ -1,4 +1,5 @@
-// Triangular systems. Where the kernels of blocked/ do not run, a large one is halved until a kernel substitutes through them, with matmul between the halves.
+// Triangular systems. Where the kernels of blocked/ do not run, a large one is halved until a kernel
+// substitutes through them, with matmul between the halves.
 #include "cpu/cpu.h"
 #include "kernels/linalg/blocked/blocked.h"
 

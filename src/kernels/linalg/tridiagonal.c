@@ -69,8 +69,8 @@ static td_tensor *find_offsets(const merge *problem, td_tensor *distances, td_te
     td_tensor *offsets = td_retain(tdi_stored(td_copysign(tdi_number(limits, 0), limits)));
     for (int bit = 8 * tdi_dtypes[real].size - 2; bit >= 0; bit--) {
         td_scope scope = td_scope_begin(limits->context);
-        td_tensor *bits =
-            td_bitwise_or(tdi_reinterpreted(offsets, tdi_bits_dtype(real)), tdi_int_like(limits, (int64_t)1 << bit));
+        td_tensor *bits = td_bitwise_or(tdi_reinterpreted(offsets, tdi_bits_dtype(real)),
+                                        tdi_int_like(limits, (int64_t)1 << bit));
         td_tensor *trial = tdi_reinterpreted(bits, real);
         td_tensor *falls_short = td_not_equal(is_root_above(problem, distances, trial), td_signbit(limits));
         td_tensor *is_taken = td_logical_and(falls_short, td_less_equal(td_abs(trial), td_abs(limits)));

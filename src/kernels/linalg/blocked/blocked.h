@@ -1,5 +1,5 @@
-// Factorisations in place, by kernels of their own. All take batches of matrices of a working dtype, and return NULL
-// if the device cannot run them at that size and dtype. The caller then composes them from ops.
+// Factorisations in place, by kernels of their own. All take batches of matrices of a working dtype, and
+// return NULL if the device cannot run them at that size and dtype. The caller then composes them from ops.
 #pragma once
 
 #include "kernels/linalg/blocks.h"
@@ -30,11 +30,11 @@ typedef struct {
 td_tensor *tdi_blocked_reflect(tdi_blocked_reflections product, td_tensor *x);
 
 /// Reduces a square `x`, whose largest element is about 1, to real bands, and returns them as
-/// tdi_tridiagonal_eigenvalues takes them. A Hermitian matrix becomes tridiagonal. Any other becomes bidiagonal,
-/// and its two bands lie in turn beside a diagonal of zeros; `*product` then has one more axis at the end of its
-/// batch, for the left and the right reflections.
+/// tdi_tridiagonal_eigenvalues takes them. A Hermitian matrix becomes tridiagonal. Any other becomes
+/// bidiagonal, and its two bands lie in turn beside a diagonal of zeros; `*product` then has one more axis at
+/// the end of its batch, for the left and the right reflections.
 td_tensor *tdi_blocked_bands(td_tensor *x, bool is_hermitian, tdi_blocked_reflections *product);
 
-/// Of a tridiagonal matrix with these rows as bands, scaled to about 1: a row of all its eigenvalues, and unless
-/// `vectors` is NULL their eigenvectors as columns.
+/// Of a tridiagonal matrix with these rows as bands, scaled to about 1: a row of all its eigenvalues, and
+/// unless `vectors` is NULL their eigenvectors as columns.
 td_tensor *tdi_blocked_merges(td_tensor *diagonal, td_tensor *couplings, td_tensor **vectors);

@@ -1,5 +1,5 @@
-// Cholesky, LU and triangular systems, a block of columns at a time: a panel, then a product that updates the rest.
-// Ones on the diagonal pad each matrix to whole blocks.
+// Cholesky, LU and triangular systems, a block of columns at a time: a panel, then a product that updates the
+// rest. Ones on the diagonal pad each matrix to whole blocks.
 #include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/blocked/workspace.h"
 
@@ -31,8 +31,12 @@ td_tensor *tdi_blocked_cholesky(td_tensor *x, td_tensor **ok) {
                                         tile_lanes(&space),
                                         (size - first) / block,
                                         {{"first", first}, {"failure_row", space.height - 1}}});
-        tdi_add_product(&space, (tdi_block_product){TDI_SUBTRACT_UPPER, {end + block, end}, {first, end},
-                                                    {first, end}, .rows = size - end, .columns = size - end,
+        tdi_add_product(&space, (tdi_block_product){TDI_SUBTRACT_UPPER,
+                                                    {end + block, end},
+                                                    {first, end},
+                                                    {first, end},
+                                                    .rows = size - end,
+                                                    .columns = size - end,
                                                     .depth = block});
     }
     td_tensor *work = tdi_run_steps(&space);
@@ -40,8 +44,8 @@ td_tensor *tdi_blocked_cholesky(td_tensor *x, td_tensor **ok) {
     return td_tril(td_transpose(tdi_block(work, 0, tdi_rows(x), 0, tdi_rows(x))), 0);
 }
 
-// The triangle starts the workspace, and `columns` right sides follow it. Its diagonal blocks lie one below the
-// other from column `corners`, or in their places if that is 0.
+// The triangle starts the workspace, and `columns` right sides follow it. Its diagonal blocks lie one below
+// the other from column `corners`, or in their places if that is 0.
 static void add_substitution(tdi_workspace *space, int64_t columns, unsigned form, int64_t corners) {
     int64_t block = space->block, size = space->diagonal;
     bool is_upper = form & TDI_UPPER;
@@ -56,8 +60,13 @@ static void add_substitution(tdi_workspace *space, int64_t columns, unsigned for
                                         {"right", size},
                                         {"is_upper", is_upper},
                                         {"is_unit", (form & TDI_UNIT_DIAGONAL) != 0}}});
-        tdi_add_product(space, (tdi_block_product){TDI_SUBTRACT, {rest, size}, {rest, first}, {first, size},
-                                                   .rows = size - block - done, .columns = columns, .depth = block});
+        tdi_add_product(space, (tdi_block_product){TDI_SUBTRACT,
+                                                   {rest, size},
+                                                   {rest, first},
+                                                   {first, size},
+                                                   .rows = size - block - done,
+                                                   .columns = columns,
+                                                   .depth = block});
     }
 }
 
@@ -75,7 +84,8 @@ static tdi_workspace system_of(td_tensor *a, td_tensor *b) {
 
 static td_tensor *solution_in(td_tensor *work, const tdi_workspace *space) {
     const tdi_source *right = &space->sources[1];
-    return tdi_block(work, 0, tdi_rows(right->tensor), right->column, right->column + tdi_columns(right->tensor));
+    return tdi_block(work, 0, tdi_rows(right->tensor), right->column,
+                     right->column + tdi_columns(right->tensor));
 }
 
 td_tensor *tdi_blocked_substitute(td_tensor *triangle, td_tensor *right, unsigned form) {
@@ -85,8 +95,8 @@ td_tensor *tdi_blocked_substitute(td_tensor *triangle, td_tensor *right, unsigne
     return solution_in(tdi_run_steps(&space), &space);
 }
 
-// What LU keeps beside the system, by first column. Each row has a quad in each of the two lists of winners, and
-// one of notes: where the row that lay here went, and the pivot with the sign of its exchange.
+// What LU keeps beside the system, by first column. Each row has a quad in each of the two lists of winners,
+// and one of notes: where the row that lay here went, and the pivot with the sign of its exchange.
 typedef struct {
     int64_t corners, winners, notes;
 } margins;
@@ -95,8 +105,8 @@ typedef struct {
 static int64_t add_tournament(tdi_workspace *space, margins at, int64_t first) {
     enum { FEWEST_LANES = 32 };
     int64_t wanted = tdi_max(tdi_power_above(space->diagonal), FEWEST_LANES);
-    int64_t lanes =
-        tdi_affordable_lanes(space->sources[0].tensor, tdi_min(wanted, tdi_workspace_tuning(space)->pivot_rows), 0);
+    int64_t lanes = tdi_affordable_lanes(space->sources[0].tensor,
+                                         tdi_min(wanted, tdi_workspace_tuning(space)->pivot_rows), 0);
     for (int64_t round = 0, candidates = space->diagonal - first;; round++) {
         int64_t groups = tdi_ceil_divide(candidates, lanes), winners = at.winners + round % 2 * TDI_QUAD;
         tdi_add_step(space, (tdi_step){"pivots",
@@ -117,7 +127,8 @@ static int64_t add_tournament(tdi_workspace *space, margins at, int64_t first) {
     }
 }
 
-// The right sides are eliminated along with the matrix, so L is never needed again, and only one panel of it is kept.
+// The right sides are eliminated along with the matrix, so L is never needed again, and only one panel of it
+// is kept.
 static bool add_lu(tdi_workspace *space, margins *at) {
     int64_t block = space->block, size = space->diagonal, width = space->width;
     *at = (margins){width, width + block, width + block + 2 * (int64_t)TDI_QUAD};
@@ -137,8 +148,13 @@ static bool add_lu(tdi_workspace *space, margins *at) {
                                         {"corners", at->corners},
                                         {"notes", at->notes},
                                         {"multipliers", size}}});
-        tdi_add_product(space, (tdi_block_product){TDI_SUBTRACT_ADJOINT, {end, end}, {size, end}, {first, end},
-                                                   .rows = size - end, .columns = width - end, .depth = block});
+        tdi_add_product(space, (tdi_block_product){TDI_SUBTRACT_ADJOINT,
+                                                   {end, end},
+                                                   {size, end},
+                                                   {first, end},
+                                                   .rows = size - end,
+                                                   .columns = width - end,
+                                                   .depth = block});
     }
     return true;
 }

@@ -1,19 +1,21 @@
-// QR, and products of reflections. A block of reflections is applied in three steps: its vectors' products with
-// themselves and with the target, a triangular system, and an update.
+// QR, and products of reflections. A block of reflections is applied in three steps: its vectors' products
+// with themselves and with the target, a triangular system, and an update.
 #include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/blocked/workspace.h"
 
 // A product along the rows is split into parts, each of a workgroup, which a later step adds up one by one.
 enum { LEAST_PART_ROWS = 128, MOST_PARTS = 256, ENOUGH_WORKGROUPS = 512, TILE_COLUMNS = 64 };
 
-// The matrices lie side by side, and then a quad of notes for each reflection, which starts with its t. The rows
-// below hold a block of solutions, and then the parts.
+// The matrices lie side by side, and then a quad of notes for each reflection, which starts with its t. The
+// rows below hold a block of solutions, and then the parts.
 typedef struct {
     tdi_workspace space;
     int64_t rows, vectors, notes;
 } layout;
 
-static int64_t most_parts(int64_t rows) { return tdi_min(tdi_ceil_divide(rows, LEAST_PART_ROWS), MOST_PARTS); }
+static int64_t most_parts(int64_t rows) {
+    return tdi_min(tdi_ceil_divide(rows, LEAST_PART_ROWS), MOST_PARTS);
+}
 
 static layout lay_out(td_tensor *x, int64_t block, int64_t rows, int64_t vectors, int64_t notes) {
     return (layout){{.sources = {{x, 0, 0}},
@@ -36,9 +38,16 @@ static void add_reflections(layout *at, int64_t first, int64_t start, int64_t en
     // A long sum would also lose accuracy.
     wanted = tdi_min(tdi_max(wanted, rows / (8 * (int64_t)LEAST_PART_ROWS)), most_parts(rows));
     int64_t part_rows = tdi_round_up(tdi_ceil_divide(rows, wanted), block);
-    const tdi_corner vectors = {first, at->vectors + first}, target = {first, start}, solutions = {at->rows, 0};
-    tdi_add_product(space, (tdi_block_product){TDI_PROJECT, {at->rows + block, 0}, vectors, target, .rows = block,
-                                               .columns = block + columns, .depth = rows, .part_depth = part_rows});
+    const tdi_corner vectors = {first, at->vectors + first}, target = {first, start},
+                     solutions = {at->rows, 0};
+    tdi_add_product(space, (tdi_block_product){TDI_PROJECT,
+                                               {at->rows + block, 0},
+                                               vectors,
+                                               target,
+                                               .rows = block,
+                                               .columns = block + columns,
+                                               .depth = rows,
+                                               .part_depth = part_rows});
     tdi_add_step(space, (tdi_step){"reflect_panel",
                                    {"substitution"},
                                    block * block / TDI_QUAD,
@@ -56,12 +65,14 @@ static void add_reflections(layout *at, int64_t first, int64_t start, int64_t en
 
 td_tensor *tdi_blocked_reflect(tdi_blocked_reflections product, td_tensor *x) {
     TDI_ACCEPT("qr", product.vectors, product.factors, x);
-    int64_t block = tdi_block_size(x, tdi_columns(product.vectors)), columns = tdi_round_up(tdi_columns(x), block);
+    int64_t block = tdi_block_size(x, tdi_columns(product.vectors)),
+            columns = tdi_round_up(tdi_columns(x), block);
     int64_t count = tdi_round_up(tdi_columns(product.vectors), block);
     layout at = lay_out(x, block, tdi_round_up(tdi_rows(x), block), columns, columns + count);
     at.space.sources[1] = (tdi_source){product.vectors, 0, at.vectors};
     at.space.sources[2] = (tdi_source){product.factors, 0, at.notes};
-    for (int64_t first = count - block; first >= 0; first -= block) add_reflections(&at, first, 0, columns, false);
+    for (int64_t first = count - block; first >= 0; first -= block)
+        add_reflections(&at, first, 0, columns, false);
     return tdi_block(tdi_run_steps(&at.space), 0, tdi_rows(x), 0, tdi_columns(x));
 }
 
@@ -71,7 +82,9 @@ typedef struct {
     int64_t lanes, rows; ///< Of a workgroup, and of an invocation.
 } panel_shape;
 
-static int64_t chunk_rows(panel_shape shape, int64_t block) { return shape.lanes * TDI_QUAD / block * shape.rows; }
+static int64_t chunk_rows(panel_shape shape, int64_t block) {
+    return shape.lanes * TDI_QUAD / block * shape.rows;
+}
 
 // Wider numbers take more registers, so an invocation has fewer rows of them.
 static panel_shape panel_shape_for(const td_tensor *x, int64_t block, int64_t lanes, int64_t rows) {
@@ -100,7 +113,8 @@ static void add_panel(layout *at, int64_t first) {
     int64_t block = space->block, rows = at->rows - first;
     panel_shape shape = whole_panel(x, block);
     bool is_split = chunk_rows(shape, block) < rows;
-    if (is_split) shape = panel_shape_for(x, block, tuning->split_panel_invocations, tuning->split_panel_rows);
+    if (is_split)
+        shape = panel_shape_for(x, block, tuning->split_panel_invocations, tuning->split_panel_rows);
     // Two rows for each workgroup and two more must fit where the parts go.
     int64_t workgroups = tdi_min(tdi_ceil_divide(rows, chunk_rows(shape, block)), most_parts(at->rows));
     for (int64_t column = 0; column <= (is_split ? block : 0); column++) {
@@ -125,7 +139,8 @@ static void add_panel(layout *at, int64_t first) {
 // A panel of half the width is worth its extra updates if a workgroup can then hold all of it.
 static int64_t qr_block_size(const td_tensor *x, int64_t count) {
     int64_t block = tdi_block_size(x, count), half = block / 2;
-    bool is_halved = half >= 4 * (int64_t)TDI_QUAD && chunk_rows(whole_panel(x, block), block) < tdi_rows(x) &&
+    bool is_halved = half >= 4 * (int64_t)TDI_QUAD &&
+                     chunk_rows(whole_panel(x, block), block) < tdi_rows(x) &&
                      chunk_rows(whole_panel(x, half), half) >= tdi_rows(x);
     return is_halved ? half : block;
 }
@@ -135,7 +150,8 @@ td_tensor *tdi_blocked_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
     int64_t rows = tdi_rows(x), columns = tdi_columns(x), count = tdi_min(rows, columns);
     int64_t block = qr_block_size(x, count), vectors = tdi_round_up(columns, block);
     int64_t padded_count = tdi_round_up(count, block), q_start = vectors + padded_count;
-    layout at = lay_out(x, block, tdi_round_up(rows, block), vectors, q_start + tdi_round_up(q_columns, block));
+    layout at =
+        lay_out(x, block, tdi_round_up(rows, block), vectors, q_start + tdi_round_up(q_columns, block));
     if (!tdi_workspace_fits(&at.space)) return NULL;
     td_tensor *scales = tdi_unit_scale(x, TD_DIMS(-2)), *normalised = tdi_scaled(x, scales);
     *q = normalised;

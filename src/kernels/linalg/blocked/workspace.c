@@ -32,7 +32,7 @@ int64_t tdi_affordable_lanes(const td_tensor *x, int64_t wanted, int64_t numbers
 bool tdi_runs_blocked(const td_tensor *x) {
     const tdi_target *target = tdi_target_of(x);
     // Emulated f64 would take many seconds to compile.
-    bool is_native = tdi_real_dtype(td_dtype_of(x)) == TD_F32 || target->f64 != TDI_F64_EMULATED;
+    bool is_native = tdi_real_dtype(td_dtype_of(x)) == TD_F32 || target->has_native_f64;
     return !target->on_host && target->has_fast_kernels && is_native;
 }
 
@@ -64,7 +64,8 @@ static void push_load(tdi_workspace *space) {
         {"HAS_A", "a_row", "a_column"}, {"HAS_B", "b_row", "b_column"}, {"HAS_C", "c_row", "c_column"}};
     int64_t across = tdi_ceil_divide(space->width, LOAD_TILE);
     int64_t height = space->loaded_height ? space->loaded_height : space->height;
-    tdi_step load = {"load", {0},
+    tdi_step load = {"load",
+                     {0},
                      LOAD_LANES,
                      across * tdi_ceil_divide(height, LOAD_TILE),
                      {{"TILE", LOAD_TILE}, {"across", across}, {"diagonal", space->diagonal}}};
@@ -91,7 +92,8 @@ void tdi_add_product(tdi_workspace *space, tdi_block_product product) {
     int64_t tile_depth = tdi_min(PRODUCT_DEPTH_BYTES / tdi_number_bytes(space->sources[0].tensor), tile_rows);
     bool is_adjoint = kind != TDI_SUBTRACT && kind != TDI_BLOCK_DIAGONAL;
     tdi_add_step(space,
-                 (tdi_step){"product", {0},
+                 (tdi_step){"product",
+                            {0},
                             lanes,
                             across * down * tdi_ceil_divide(product.depth, part_depth),
                             {{"ADJOINT", is_adjoint},
@@ -99,8 +101,8 @@ void tdi_add_product(tdi_workspace *space, tdi_block_product product) {
                              {"BLOCK_DIAGONAL", kind == TDI_BLOCK_DIAGONAL},
                              {"TILE_ROWS", tile_rows},
                              {"TILE_DEPTH", tile_depth},
-{"LEFT_FETCHES", tdi_ceil_divide(tile_rows * tile_depth / TDI_QUAD, lanes)},
-{"RIGHT_FETCHES", tdi_ceil_divide(PRODUCT_TILE * tile_depth / TDI_QUAD, lanes)},
+                             {"LEFT_FETCHES", tdi_ceil_divide(tile_rows * tile_depth / TDI_QUAD, lanes)},
+                             {"RIGHT_FETCHES", tdi_ceil_divide(PRODUCT_TILE * tile_depth / TDI_QUAD, lanes)},
                              {"is_upper", kind == TDI_SUBTRACT_UPPER},
                              {"target_row", product.target.row},
                              {"target_column", product.target.column},
@@ -146,7 +148,8 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_workgroups(setup, step->workgroups * setup->extents[BATCH]);
     tdi_port_widen(setup, PORT_WORK, 2, TDI_QUAD);
     include(setup, "common");
-    for (size_t i = 0; i < TDI_COUNT(step->helpers) && step->helpers[i]; i++) include(setup, step->helpers[i]);
+    for (size_t i = 0; i < TDI_COUNT(step->helpers) && step->helpers[i]; i++)
+        include(setup, step->helpers[i]);
     include(setup, step->kernel);
     return TD_OK;
 }
@@ -172,14 +175,15 @@ static td_tensor *apply_steps(const tdi_workspace *space) {
                                tdi_batch_shape(x, space->height, space->width),
                                {3, {BATCH, ROW, COLUMN}, {batch, 1, 1}, .scratch = true}};
     return tdi_apply_repeatedly(x->context,
-                     &(tdi_template_call){.template = &workspace_template,
-                                          .inputs = inputs,
-                                          .input_count = TDI_MOST_SOURCES,
-                                          .outputs = &output,
-                                          .output_count = 1,
-                                          .settings = space->steps.items,
-                                          .settings_size = space->steps.count * sizeof(tdi_step),
-                                          .work = space->work * (double)tdi_batch_size(x)}, (int64_t)space->steps.count);
+                                &(tdi_template_call){.template = &workspace_template,
+                                                     .inputs = inputs,
+                                                     .input_count = TDI_MOST_SOURCES,
+                                                     .outputs = &output,
+                                                     .output_count = 1,
+                                                     .settings = space->steps.items,
+                                                     .settings_size = space->steps.count * sizeof(tdi_step),
+                                                     .work = space->work * (double)tdi_batch_size(x)},
+                                (int64_t)space->steps.count);
 }
 
 td_tensor *tdi_run_steps(tdi_workspace *space) {

@@ -1,6 +1,7 @@
 // A blocked factorisation is one node of the graph, which works in place. Each matrix of the batch has a
-// workspace, itself a matrix. The first dispatch copies the inputs into it and clears the rest; each later one,
-// a step, runs a kernel of this folder. A step's places and sizes are uniforms, so a few kernels serve all steps.
+// workspace, itself a matrix. The first dispatch copies the inputs into it and clears the rest; each later
+// one, a step, runs a kernel of this folder. A step's places and sizes are uniforms, so a few kernels serve
+// all steps.
 #pragma once
 
 #include "kernels/linalg/blocks.h"
@@ -17,10 +18,10 @@ typedef struct {
 } tdi_argument;
 
 typedef struct {
-    const char *kernel; ///< The name of its file, without the extension.
+    const char *kernel;     ///< The name of its file, without the extension.
     const char *helpers[2]; ///< Of other files that it needs.
-    int64_t lanes;      ///< The invocations of a workgroup.
-    int64_t workgroups; ///< For each matrix. A step with none is left out.
+    int64_t lanes;          ///< The invocations of a workgroup.
+    int64_t workgroups;     ///< For each matrix. A step with none is left out.
     tdi_argument arguments[TDI_MOST_ARGUMENTS];
 } tdi_step;
 
@@ -34,9 +35,9 @@ typedef struct {
     tdi_source sources[TDI_MOST_SOURCES]; ///< The first gives the batch and the dtype.
     int64_t height, width;
     int64_t loaded_height; ///< If not 0, the rows below it start with any contents.
-    int64_t block;    ///< The kernels' BLOCK.
-    int64_t diagonal; ///< Ones continue the diagonal of the first source, up to this length.
-    double work;      ///< Operations for each matrix.
+    int64_t block;         ///< The kernels' BLOCK.
+    int64_t diagonal;      ///< Ones continue the diagonal of the first source, up to this length.
+    double work;           ///< Operations for each matrix.
     TDI_LIST(tdi_step) steps;
     bool failed;
 } tdi_workspace;
@@ -76,8 +77,8 @@ typedef enum {
     /// target = left^H [left right], in parts of `part_depth` along the depth that lie one below the other.
     /// `columns` counts both.
     TDI_PROJECT,
-    /// target = left right, where all three are square and block diagonal: `right` in blocks of `part_depth`, and
-    /// the others of `span`.
+    /// target = left right, where all three are square and block diagonal: `right` in blocks of `part_depth`,
+    /// and the others of `span`.
     TDI_BLOCK_DIAGONAL,
 } tdi_product_kind;
 
