@@ -43,9 +43,15 @@ bool tdi_is_utf8(const char *text, size_t size) {
     return true;
 }
 
+bool tdi_starts_with(const char *text, const char *start) {
+    for (; *start; text++, start++)
+        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *start) return false;
+    return true;
+}
+
 bool tdi_ends_with(const char *text, const char *ending) {
     size_t length = strlen(text), tail = strlen(ending);
-    return length >= tail && memcmp(text + length - tail, ending, tail) == 0;
+    return length >= tail && tdi_starts_with(text + length - tail, ending);
 }
 
 char *td_escape(char *into, size_t capacity, const char *text, size_t size) {

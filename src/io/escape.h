@@ -5,6 +5,9 @@
 #include "treadle_io.h"
 
 bool tdi_is_utf8(const char *text, size_t size);
+
+/// The second argument is in lower case, and `text` may be in any.
+bool tdi_starts_with(const char *text, const char *start);
 bool tdi_ends_with(const char *text, const char *ending);
 
 /// A name for a message, escaped and cut short: pass `tdi_escaped(name).text`.

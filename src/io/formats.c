@@ -17,16 +17,10 @@ const tdi_format *tdi_format_of(td_format format) {
 
 const char *td_format_name(td_format format) { return tdi_format_of(format) ? formats[format].name : NULL; }
 
-static bool starts_in_any_case(const char *text, const char *lower) {
-    for (; *lower; text++, lower++)
-        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *lower) return false;
-    return true;
-}
-
 td_format td_format_from_name(const char *name) {
     if (name && strrchr(name, '.')) name = strrchr(name, '.') + 1;
     for (size_t format = TD_FORMAT_NPY; name && format < TDI_COUNT(formats); format++)
-        if (strlen(name) == strlen(formats[format].name) && starts_in_any_case(name, formats[format].name))
+        if (strlen(name) == strlen(formats[format].name) && tdi_starts_with(name, formats[format].name))
             return (td_format)format;
     return TD_FORMAT_DEFAULT;
 }
@@ -44,7 +38,7 @@ static const struct {
     td_format format;
     const char *refusal;
 } signatures[] = {
-    {"\x93NUMPY", TD_FORMAT_NPY, NULL},
+    {TDI_NPY_MAGIC, TD_FORMAT_NPY, NULL},
     {"PK\3\4", TD_FORMAT_NPZ, NULL},
     {"PK\5\6", TD_FORMAT_NPZ, NULL},
     {"GGUF", TD_FORMAT_GGUF, NULL},
@@ -75,7 +69,7 @@ enum { HEAD_BYTES = 256, SAFETENSORS_BRACE = 8 };
 static td_status recognize_text(const char *text, bool *is_index, td_error *error) {
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
     text += strspn(text, " \t\r\n");
-    if (starts_in_any_case(text, "version https://git-lfs"))
+    if (tdi_starts_with(text, "version https://git-lfs"))
         return tdi_fail(error, TD_ERROR_FORMAT,
                         "this is a Git LFS pointer, not the weights; run \"git lfs pull\"");
     if (text[0] == '<' && text[1] > ' ' && text[1] <= 'z')

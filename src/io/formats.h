@@ -3,6 +3,8 @@
 
 #include "io/saving.h"
 
+#define TDI_NPY_MAGIC "\x93NUMPY"
+
 typedef struct {
     const char *name;
     td_status (*read)(td_file *file, td_error *error);

@@ -27,10 +27,14 @@ void td_file_close(td_file *file) {
     tdi_free(&allocator, file);
 }
 
+td_status tdi_fail_listing(td_error *error) {
+    return tdi_fail(error, TD_ERROR_LIMIT, "names and metadata exceed the limit of %d MiB",
+                    TDI_MAX_LISTING_BYTES >> 20);
+}
+
 void *tdi_keep(td_file *file, uint64_t count, size_t size, td_error *error) {
     if (count > (TDI_MAX_LISTING_BYTES - file->kept_bytes) / size) {
-        tdi_fail(error, TD_ERROR_LIMIT, "names and metadata exceed the limit of %d MiB",
-                 TDI_MAX_LISTING_BYTES >> 20);
+        tdi_fail_listing(error);
         return NULL;
     }
     file->kept_bytes += (size_t)count * size;
@@ -39,8 +43,12 @@ void *tdi_keep(td_file *file, uint64_t count, size_t size, td_error *error) {
     return memory;
 }
 
+enum { BLOCK = 16 * 1024, LONGEST_SHARED = BLOCK / 16 };
+
+// The end of a block is unused if the next text does not fit.
+uint64_t tdi_kept_text_bytes(uint64_t size) { return size + 1 + (size < LONGEST_SHARED ? size / 15 + 1 : 0); }
+
 char *tdi_keep_text(td_file *file, const char *text, uint64_t size, td_error *error) {
-    enum { BLOCK = 16 * 1024, LONGEST_SHARED = BLOCK / 16 };
     char *copy;
     if (size >= LONGEST_SHARED) {
         copy = tdi_keep(file, size == UINT64_MAX ? size : size + 1, 1, error);

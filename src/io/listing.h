@@ -14,10 +14,15 @@ enum {
     TDI_MAX_LISTING_BYTES = 40 << 20,
     TDI_MAX_JSON_BYTES = 16 << 20,
     TDI_MAX_METADATA_DEPTH = 8,
+    TDI_MAX_ZIP_DIRECTORY_BYTES = 8 << 20,
+    // An npz is a zip bomb if it inflates to more than both this many bytes and this many times its size.
+    TDI_BOMB_BYTES = 256 << 20,
+    TDI_BOMB_RATIO = 100,
 };
 
 typedef struct {
     const char *name, *dtype_name;
+    const char *refusal; ///< Why an archive's member has no dtype, if its name does not say.
     const int64_t *shape;
     uint64_t bytes;
     uint64_t offset;                ///< Of the data, in its part or in its member of an archive.
@@ -63,6 +68,10 @@ void *tdi_keep(td_file *file, uint64_t count, size_t size, td_error *error);
 
 /// As tdi_keep, for `size` bytes and a zero after them. They are copied from `text` unless it is NULL.
 char *tdi_keep_text(td_file *file, const char *text, uint64_t size, td_error *error);
+
+/// At most what such a text adds to a long listing.
+uint64_t tdi_kept_text_bytes(uint64_t size);
+td_status tdi_fail_listing(td_error *error);
 
 /// Sets the shape of a tensor that has its name. With `block_bytes` for every `block` elements of the
 /// last axis, sets `bytes` too.

@@ -92,8 +92,12 @@ static td_tensor *upload(loading *load, td_context *context) {
 static td_status check_supported(const td_file *file, const tdi_stored *tensor, td_error *error) {
     if (tensor->dtype != TD_DTYPE_DEFAULT) return TD_OK;
     td_error cause;
-    tdi_fail(&cause, TD_ERROR_UNSUPPORTED, "tensor \"%s\" has the type %s, which is not supported",
-             tdi_escaped(tensor->name).text, tdi_escaped(tensor->dtype_name).text);
+    if (tensor->refusal)
+        tdi_fail(&cause, TD_ERROR_UNSUPPORTED, "%s.npy: %s; the other arrays load by name",
+                 tdi_escaped(tensor->name).text, tensor->refusal);
+    else
+        tdi_fail(&cause, TD_ERROR_UNSUPPORTED, "tensor \"%s\" has the type %s, which is not supported",
+                 tdi_escaped(tensor->name).text, tdi_escaped(tensor->dtype_name).text);
     return tdi_blame(error, file->parts.items[tensor->part].name, &cause);
 }
 

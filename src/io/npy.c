@@ -6,8 +6,6 @@
 #include "base/arith.h"
 #include "io/formats.h"
 
-#define MAGIC "\x93NUMPY"
-
 enum { MAGIC_BYTES = 6, LONGEST_HEADER = 1 << 20, DATA_ALIGNMENT = 64 };
 
 static const char *const type_codes[] = {
@@ -49,19 +47,34 @@ static td_status fail_syntax(header_parser *parser, const char *expected) {
                     td_escape(found, sizeof found, parser->at, strlen(parser->at)));
 }
 
+// The rest of a structured dtype, whose first bracket has been taken.
+static td_status skip_fields(header_parser *parser) {
+    for (size_t depth = 1; depth > 0;) {
+        if (take_string(parser)) continue;
+        if (!*parser->at) return fail_syntax(parser, "the end of the dtype");
+        depth += strchr("[({", *parser->at) != NULL;
+        depth -= strchr("])}", *parser->at++) != NULL;
+    }
+    return TD_OK;
+}
+
 static td_status parse_descr(header_parser *parser) {
     tdi_stored *tensor = parser->tensor;
-    if (take(parser, "[") || take(parser, "(") || take(parser, "{"))
-        return tdi_fail(parser->error, TD_ERROR_UNSUPPORTED,
-                        "structured dtypes are not supported; save each field as an array of its own");
+    if (take(parser, "[") || take(parser, "(") || take(parser, "{")) {
+        tensor->dtype_name = "structured";
+        tensor->refusal = "structured dtypes are not supported; save each field as an array of its own";
+        return skip_fields(parser);
+    }
     const char *descr = take_string(parser);
     if (!descr) return fail_syntax(parser, "a dtype");
     const char *code = descr + (descr[0] && strchr("<>|=", descr[0]));
-    if (code[0] == 'O')
-        return tdi_fail(
-            parser->error, TD_ERROR_UNSUPPORTED,
+    if (code[0] == 'O') {
+        tensor->dtype_name = "object";
+        tensor->refusal =
             "object dtypes are stored as a pickle, which Treadle never executes; save an array of "
-            "numbers, with allow_pickle=False");
+            "numbers, with allow_pickle=False";
+        return TD_OK;
+    }
     tensor->big_endian = descr[0] == '>';
     for (size_t dtype = TD_BOOL; dtype < TDI_COUNT(type_codes); dtype++)
         if (type_codes[dtype] && strcmp(code, type_codes[dtype]) == 0) tensor->dtype = (td_dtype)dtype;
@@ -127,7 +140,8 @@ static td_status parse_header(header_parser *parser) {
 td_status tdi_read_npy_header(td_file *file, const tdi_source *source, tdi_stored *tensor, td_error *error) {
     unsigned char start[MAGIC_BYTES + 2];
     TDI_TRY(tdi_source_read(source, 0, start, sizeof start, error));
-    if (memcmp(start, MAGIC, MAGIC_BYTES) != 0) return tdi_fail(error, TD_ERROR_FORMAT, "not an npy file");
+    if (memcmp(start, TDI_NPY_MAGIC, MAGIC_BYTES) != 0)
+        return tdi_fail(error, TD_ERROR_FORMAT, "not an npy file");
     int major = start[MAGIC_BYTES], minor = start[MAGIC_BYTES + 1];
     if (major < 1 || major > 3 || minor != 0)
         return tdi_fail(error, TD_ERROR_UNSUPPORTED, "npy version %d.%d is not supported, only 1.0 to 3.0",
@@ -155,12 +169,13 @@ td_status tdi_read_npy_header(td_file *file, const tdi_source *source, tdi_store
 td_status tdi_read_npy(td_file *file, td_error *error) {
     tdi_stored tensor = {.name = ""};
     TDI_TRY(tdi_read_npy_header(file, tdi_last_part(file), &tensor, error));
+    if (tensor.refusal) return tdi_fail(error, TD_ERROR_UNSUPPORTED, "%s", tensor.refusal);
     return tdi_add_tensor(file, tensor, error);
 }
 
 // Version 1.0, which any shape of TD_MAX_RANK fits.
 void tdi_append_npy_header(tdi_text *header, const tdi_planned *planned) {
-    static const char start[] = MAGIC "\1\0\0";
+    static const char start[] = TDI_NPY_MAGIC "\1\0\0";
     td_dims shape = tdi_planned_shape(planned);
     tdi_append(header, start, sizeof start);
     tdi_print(header, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",

@@ -8,12 +8,7 @@
 #define ENDING ".npy"
 #define UNSET UINT64_MAX
 
-enum {
-    LONGEST_DIRECTORY = 8 << 20,
-    BEST_DEFLATE_RATIO = 1032,
-    BOMB_RATIO = 100,
-    BOMB_FLOOR = 256 << 20,
-};
+enum { BEST_DEFLATE_RATIO = 1032 };
 
 typedef struct {
     tdi_source source;
@@ -33,7 +28,7 @@ static zip_int64_t read_for_libzip(archive *in, void *data, uint64_t size) {
     if (in->first_read == UNSET) in->first_read = in->position;
     if (size > in->allowance)
         tdi_fail(&in->cause, TD_ERROR_LIMIT, "the zip directory exceeds the limit of %d MiB",
-                 LONGEST_DIRECTORY >> 20);
+                 TDI_MAX_ZIP_DIRECTORY_BYTES >> 20);
     if (size > in->allowance ||
         tdi_window_read(&in->window, &in->source, in->position, data, (size_t)size, &in->cause)) {
         zip_error_set(&in->zip_error, ZIP_ER_READ, 0);
@@ -131,7 +126,7 @@ static void close_archive(void *state) {
 static td_status open_archive(archive *in, td_error *error) {
     zip_error_t problem;
     zip_error_init(&problem);
-    in->allowance = LONGEST_DIRECTORY;
+    in->allowance = TDI_MAX_ZIP_DIRECTORY_BYTES;
     zip_source_t *source = zip_source_function_create(serve_libzip, in, &problem);
     if (source && !(in->zip = zip_open_from_source(source, ZIP_RDONLY, &problem))) zip_source_free(source);
     in->allowance = UINT64_MAX;
@@ -140,20 +135,47 @@ static td_status open_archive(archive *in, td_error *error) {
     return status;
 }
 
-// The Finder adds a folder of file attributes to an archive that it packs.
-static bool is_array(const char *name) {
-    return tdi_ends_with(name, ENDING) && strncmp(name, "__MACOSX/", 9) != 0;
+// As to NumPy, a member that starts as an npy file is one, whatever its name. One that is named as such must
+// be one, except in the folder of file attributes that the Finder adds to an archive.
+static bool is_array(archive *in, uint64_t member, const char *name) {
+    if (tdi_ends_with(name, ENDING) && strncmp(name, "__MACOSX/", 9) != 0) return true;
+    char start[sizeof TDI_NPY_MAGIC] = "";
+    zip_file_t *content = zip_fopen_index(in->zip, member, 0);
+    if (!content) return false;
+    zip_fread(content, start, sizeof start - 1);
+    zip_fclose(content);
+    return strcmp(start, TDI_NPY_MAGIC) == 0;
+}
+
+// A name has no checksum, but it stands twice: in the directory, and in the header before the data.
+static td_status check_name(archive *in, uint32_t member, uint64_t data_at, td_error *error) {
+    enum { HEADER = 30, LENGTHS_AT = 26, USUAL_EXTRAS = 256 };
+    unsigned char before[HEADER + TDI_MAX_NAME_BYTES + sizeof ENDING + USUAL_EXTRAS];
+    const char *name = zip_get_name(in->zip, member, ZIP_FL_ENC_RAW);
+    if (!name) return fail_zip(in, zip_get_error(in->zip), error);
+    size_t length = strlen(name), size = HEADER + length + USUAL_EXTRAS;
+    if (size > sizeof before) return TD_OK;
+    if (size > data_at) size = (size_t)data_at;
+    TDI_TRY(tdi_window_read(&in->window, &in->source, data_at - size, before, size, error));
+    for (size_t at = 0; at + HEADER <= size; at++) {
+        uint16_t lengths[2]; // Of the name, and of the extra fields after it.
+        memcpy(lengths, before + at + LENGTHS_AT, sizeof lengths);
+        if (memcmp(before + at, "PK\3\4", 4) == 0 && at + HEADER + lengths[0] + lengths[1] == size &&
+            (lengths[0] != length || memcmp(before + at + HEADER, name, length) != 0))
+            return tdi_fail(error, TD_ERROR_FORMAT, "damaged name: the member's own header has another");
+    }
+    return TD_OK;
 }
 
 // Judges the archive by its directory, before anything is inflated.
 static td_status check_directory(const td_file *file, archive *in, uint64_t members, td_error *error) {
     uint64_t size = in->source.size, limit = file->desc.max_inflated_bytes, inflated = 0, arrays = 0;
-    if (limit == 0) limit = size > BOMB_FLOOR / BOMB_RATIO ? size * BOMB_RATIO : BOMB_FLOOR;
+    if (limit == 0) limit = size > TDI_BOMB_BYTES / TDI_BOMB_RATIO ? size * TDI_BOMB_RATIO : TDI_BOMB_BYTES;
     for (uint64_t i = 0; i < members; i++) {
         zip_stat_t facts;
         if (zip_stat_index(in->zip, i, 0, &facts) < 0) return fail_zip(in, zip_get_error(in->zip), error);
         if (tdi_ends_with(facts.name, ".pkl")) return tdi_fail_checkpoint(error);
-        if (!is_array(facts.name)) continue;
+        if (!is_array(in, i, facts.name)) continue;
         arrays++;
         if (facts.encryption_method != ZIP_EM_NONE ||
             (facts.comp_method != ZIP_CM_STORE && facts.comp_method != ZIP_CM_DEFLATE))
@@ -183,8 +205,8 @@ static td_status list_member(td_file *file, archive *in, uint32_t member, const 
                              td_error *error) {
     tdi_stored tensor = {.member = member};
     tdi_source source = {0};
-    if (!(tensor.name = tdi_keep_text(file, facts->name, strlen(facts->name) - strlen(ENDING), error)))
-        return error->status;
+    size_t length = strlen(facts->name) - (tdi_ends_with(facts->name, ENDING) ? strlen(ENDING) : 0);
+    if (!(tensor.name = tdi_keep_text(file, facts->name, length, error))) return error->status;
     TDI_TRY(open_member(in, member, &source, error));
     TDI_TRY(tdi_read_npy_header(file, &source, &tensor, error));
     if (tensor.dtype && tensor.offset + tensor.bytes != source.size)
@@ -213,8 +235,14 @@ td_status tdi_read_npz(td_file *file, td_error *error) {
     for (uint32_t i = 0; i < members; i++) {
         zip_stat_t facts;
         if (zip_stat_index(in->zip, i, 0, &facts) < 0) return fail_zip(in, zip_get_error(in->zip), error);
-        if (is_array(facts.name) && list_member(file, in, i, &facts, error) != TD_OK)
+        if (is_array(in, i, facts.name) && list_member(file, in, i, &facts, error) != TD_OK)
             return tdi_blame(error, facts.name, error);
     }
-    return tdi_order_by_data(file, 0, error);
+    TDI_TRY(tdi_order_by_data(file, 0, error));
+    for (size_t i = 0; i < file->tensors.count; i++) {
+        const tdi_stored *one = &file->tensors.items[i];
+        if (check_name(in, one->member, one->extent_at, error) != TD_OK)
+            return tdi_blame(error, one->name, error);
+    }
+    return TD_OK;
 }

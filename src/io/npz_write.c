@@ -13,7 +13,8 @@ enum {
 typedef struct {
     tdi_saving *saving;
     tdi_sink *sink;
-    uint64_t size;
+    uint64_t size, inflated;
+    size_t unwritten; ///< Members.
     td_error *error;
     td_status status; ///< Of the first callback that failed.
     zip_error_t zip_error;
@@ -66,7 +67,10 @@ static zip_int64_t serve_member(void *user, void *data, zip_uint64_t size, zip_s
     case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_READABLE;
     case ZIP_SOURCE_ERROR: return zip_error_to_data(&out->zip_error, data, size);
     case ZIP_SOURCE_READ: return read_member(out, data, (size_t)size);
-    case ZIP_SOURCE_CLOSE: tdi_drain_end(&out->drain); return 0;
+    case ZIP_SOURCE_CLOSE:
+        tdi_drain_end(&out->drain);
+        out->unwritten--;
+        return 0;
     case ZIP_SOURCE_OPEN:
         if (answer(out, make_header(out, self->planned), 0) < 0) return -1;
         return answer(out, tdi_drain_begin(&out->drain, out->saving, self->planned, out->error), 0);
@@ -79,6 +83,17 @@ static zip_int64_t serve_member(void *user, void *data, zip_uint64_t size, zip_s
     }
     default: return 0;
     }
+}
+
+// Arrays of one value deflate so well that a reader would take them for a zip bomb. Zeros before the
+// directory, which no member owns, keep the ratio within its limit.
+static td_status pad_after_members(archive *out) {
+    uint64_t least = out->inflated / TDI_BOMB_RATIO + 1;
+    if (out->unwritten || out->sink->position != out->size || out->inflated <= TDI_BOMB_BYTES ||
+        out->size >= least)
+        return TD_OK;
+    out->size = least;
+    return tdi_sink_align(out->sink, least, out->error);
 }
 
 // To libzip the sink is an empty file that it then replaces.
@@ -98,7 +113,7 @@ static zip_int64_t serve_archive(void *user, void *data, zip_uint64_t size, zip_
         zip_int64_t to =
             zip_source_seek_compute_offset(out->sink->position, out->size, data, size, &out->zip_error);
         if (to >= 0) out->sink->position = (uint64_t)to;
-        return to < 0 ? -1 : 0;
+        return to < 0 ? -1 : answer(out, pad_after_members(out), 0);
     }
     default: return 0;
     }
@@ -108,6 +123,8 @@ static bool add_member(zip_t *zip, member *self) {
     archive *out = self->out;
     if (answer(out, make_header(out, self->planned), 0) < 0) return false;
     self->size = out->header.length + self->planned->bytes;
+    out->inflated += self->size;
+    out->unwritten++;
     char name[TDI_MAX_NAME_BYTES + sizeof ".npy"];
     snprintf(name, sizeof name, "%s.npy", self->planned->name);
     zip_source_t *source = zip_source_function(zip, serve_member, self);

@@ -61,8 +61,8 @@ static td_status read_split_part(opening *open, const char *path, size_t stem, i
                                  int64_t count) {
     td_file *file = open->file;
     size_t first_key = file->metadata.count;
-    TDI_TRY(read_shard(
-        open, join(open, path, stem, tdi_shard_suffix((uint32_t)number, (uint32_t)count).text, ".gguf")));
+    TDI_TRY(read_shard(open, join(open, path, stem, tdi_shard_suffix((uint32_t)number, (uint32_t)count).text,
+                                  tdi_extension(path))));
     if (split_value(file, first_key, TDI_GGUF_SPLIT_NUMBER) != number ||
         split_value(file, first_key, TDI_GGUF_SPLIT_COUNT) != count)
         return tdi_fail(open->error, TD_ERROR_FORMAT,
@@ -83,15 +83,16 @@ static td_status follow_split(opening *open) {
                         TDI_MAX_SHARDS);
     if (number < 0 || number >= count)
         return tdi_fail(open->error, TD_ERROR_FORMAT, TDI_GGUF_SPLIT_NUMBER " is missing or out of range");
-    char ending[sizeof(tdi_suffix) + sizeof ".gguf"];
-    snprintf(ending, sizeof ending, "%s.gguf", tdi_shard_suffix((uint32_t)number, (uint32_t)count).text);
-    if (!tdi_ends_with(path, ending))
+    tdi_suffix suffix = tdi_shard_suffix((uint32_t)number, (uint32_t)count);
+    size_t ending = strlen(suffix.text) + strlen(tdi_extension(path));
+    if (strlen(path) < ending || !tdi_starts_with(path + strlen(path) - ending, suffix.text))
         return tdi_fail(open->error, TD_ERROR_FORMAT,
-                        "this is part %" PRId64 " of %" PRId64 "; to find the others its path must end in %s",
-                        number + 1, count, ending);
+                        "this is part %" PRId64 " of %" PRId64
+                        "; to find the others its path must end in %s.gguf",
+                        number + 1, count, suffix.text);
     if (number > 0) file->tensors.count = file->metadata.count = 0;
     for (int64_t part = number > 0 ? 0 : 1; part < count; part++)
-        TDI_TRY(read_split_part(open, path, strlen(path) - strlen(ending), part, count));
+        TDI_TRY(read_split_part(open, path, strlen(path) - ending, part, count));
     open->blamed = path;
     int64_t expected = split_value(file, 0, TDI_GGUF_SPLIT_TENSORS);
     if (expected < 0 || (uint64_t)expected == file->tensors.count) return TD_OK;

@@ -20,7 +20,8 @@ static td_status check_name(const char *name, const char *what, size_t index, td
 static td_status check_metadata(const td_save_desc *desc, const tdi_format *format, td_error *error) {
     if (desc->metadata_count > 0 && !format->has_metadata)
         return tdi_fail(error, TD_ERROR_ARGUMENT, "%s has no metadata", format->name);
-    if (desc->metadata_count > TDI_MAX_KEYS)
+    enum { SPLIT_KEYS = 6 }; // Those of a split GGUF's first part, and of the one being read.
+    if (desc->metadata_count + (desc->shard_bytes ? SPLIT_KEYS : 0) > TDI_MAX_KEYS)
         return tdi_fail(error, TD_ERROR_LIMIT, "the count of metadata keys exceeds the limit of %d",
                         TDI_MAX_KEYS);
     for (size_t i = 0; i < desc->metadata_count; i++) {
@@ -79,6 +80,36 @@ static td_status plan_tensor(tdi_saving *saving, const tdi_format *format, size_
     return TD_OK;
 }
 
+// What a reader keeps of the values.
+static uint64_t listed_bytes(const td_metadata *item) {
+    if (item->kind == TD_METADATA_NUMBER) return item->count * td_dtype_size(item->dtype);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < item->count; i++)
+        bytes += item->kind == TD_METADATA_STRING
+                     ? sizeof(td_string) + tdi_kept_text_bytes(((const td_string *)item->values)[i].size)
+                     : sizeof(td_metadata) + listed_bytes((const td_metadata *)item->values + i);
+    return bytes;
+}
+
+// Refuses a listing that a reader would refuse for its size.
+static td_status check_listing(const tdi_saving *saving, td_error *error) {
+    enum { PATHS = 1 << 20, ZIP_ENTRY = 46 + 28 + sizeof ".npy", ZIP_TAIL = 1 << 17 };
+    const td_save_desc *desc = &saving->desc;
+    uint64_t bytes = PATHS, directory = ZIP_TAIL, mentions = desc->shard_bytes ? 2 : 1;
+    for (size_t i = 0; i < desc->count; i++) {
+        size_t length = strlen(saving->tensors[i].name);
+        bytes += mentions * tdi_kept_text_bytes(length) + sizeof(void *) +
+                 (size_t)tdi_planned_shape(&saving->tensors[i]).count * sizeof(int64_t);
+        directory += ZIP_ENTRY + length;
+    }
+    for (size_t i = 0; i < desc->metadata_count; i++)
+        bytes += tdi_kept_text_bytes(strlen(desc->metadata[i].key)) + listed_bytes(&desc->metadata[i]);
+    if (desc->format == TD_FORMAT_NPZ && directory > TDI_MAX_ZIP_DIRECTORY_BYTES)
+        return tdi_fail(error, TD_ERROR_LIMIT, "the zip directory exceeds the limit of %d MiB",
+                        TDI_MAX_ZIP_DIRECTORY_BYTES >> 20);
+    return bytes <= TDI_MAX_LISTING_BYTES ? TD_OK : tdi_fail_listing(error);
+}
+
 static td_status plan(tdi_saving *saving, td_error *error) {
     td_save_desc *desc = &saving->desc;
     if (desc->format == TD_FORMAT_DEFAULT && desc->path && strchr(desc->path, '.'))
@@ -103,6 +134,7 @@ static td_status plan(tdi_saving *saving, td_error *error) {
     td_status status = tdi_check_unique(&desc->allocator, saving->tensors, desc->count, sizeof(tdi_planned),
                                         "tensors", error);
     if (status == TD_OK) status = check_metadata(desc, format, error);
+    if (status == TD_OK) status = check_listing(saving, error);
     // A duplicate is the caller's mistake here, not a file's.
     return status == TD_ERROR_FORMAT ? (error->status = TD_ERROR_ARGUMENT) : status;
 }

@@ -12,8 +12,12 @@ tdi_suffix tdi_shard_suffix(uint32_t number, uint32_t total) {
     return suffix;
 }
 
+const char *tdi_extension(const char *path) {
+    return td_format_from_name(path) && strrchr(path, '.') ? strrchr(path, '.') : "";
+}
+
 void tdi_append_shard_path(tdi_text *text, const char *path, const tdi_shard *shard) {
-    const char *extension = td_format_from_name(path) && strrchr(path, '.') ? strrchr(path, '.') : "";
+    const char *extension = tdi_extension(path);
     tdi_print(text, "%.*s%s%s", (int)(strlen(path) - strlen(extension)), path,
               tdi_shard_suffix(shard->number, shard->total).text, extension);
 }
@@ -91,6 +95,8 @@ td_status tdi_read_index(td_file *file, tdi_index *index, td_error *error) {
 
 td_status tdi_write_index(const tdi_saving *saving, const char *name, const tdi_shard *shards, tdi_sink *sink,
                           td_error *error) {
+    if (!stays_in_folder(name))
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "an index cannot name shards with a colon or a backslash");
     tdi_text json = {.allocator = &saving->desc.allocator}, shard_name = json;
     tdi_print(&json, "{\n  \"metadata\": {\"total_size\": %" PRIu64 "},\n  \"weight_map\": {", saving->total);
     for (const tdi_shard *shard = shards; shard < shards + shards->total; shard++) {
@@ -106,5 +112,7 @@ td_status tdi_write_index(const tdi_saving *saving, const char *name, const tdi_
     tdi_print(&json, "\n  }\n}\n");
     json.failed |= shard_name.failed;
     tdi_text_free(&shard_name);
-    return tdi_write_text(&json, sink, error);
+    if (json.length <= TDI_MAX_JSON_BYTES) return tdi_write_text(&json, sink, error);
+    tdi_text_free(&json);
+    return tdi_fail(error, TD_ERROR_LIMIT, "the index exceeds the limit of %d MiB", TDI_MAX_JSON_BYTES >> 20);
 }

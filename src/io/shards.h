@@ -11,6 +11,9 @@ typedef struct {
 } tdi_suffix;
 tdi_suffix tdi_shard_suffix(uint32_t number, uint32_t total);
 
+/// The end of `path` that names a format, with its dot; else empty.
+const char *tdi_extension(const char *path);
+
 /// Appends the path of a shard of the file at `path`.
 void tdi_append_shard_path(tdi_text *text, const char *path, const tdi_shard *shard);
 

@@ -5,15 +5,19 @@ import contextlib
 import contextvars
 import ctypes
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
-from . import _wgpu, errors
+from . import _waiting, _wgpu, errors
 from ._c import c, choice, choices, exception, headers
 
 __all__ = ["Device", "default_device", "set_default_device", "stats", "synchronize", "using"]
+
+_USE_SPAWN = 'start processes with the "spawn" method'
+_has_opened_driver = _inherits_driver = False
 
 
 class Context:
@@ -23,12 +27,22 @@ class Context:
     """
 
     def __init__(self, descriptor: Any) -> None:
+        global _has_opened_driver
+        wants_cpu = descriptor.backend == c.TD_BACKEND_CPU or (
+            not descriptor.backend and os.environ.get("TREADLE_BACKEND") == "cpu"
+        )
+        if _inherits_driver and not wants_cpu:
+            raise errors.StateError(f"a forked process cannot open a GPU after its parent has; {_USE_SPAWN}")
         error = c.td_error()
         self.handle: int = c.td_context_create(descriptor, error)
         if not self.handle:
             raise exception(error)
         self.garbage: collections.deque[tuple[Any, int]] = collections.deque()
+        c.td_context_info(self.handle, info := c.td_device_info())
+        self.is_host: bool = info.backend == c.TD_BACKEND_CPU
+        _has_opened_driver |= not self.is_host
         self.recording: object = None
+        self.writes = 0  # Rises whenever an array may have changed.
         self._descriptor = descriptor  # Its callbacks must outlive the context.
         self._lock = threading.RLock()
         self._end: str | None = None
@@ -67,12 +81,17 @@ class Context:
                 self.parts.clear()
                 c.td_context_destroy(self.handle)
 
+    def finalize(self) -> None:
+        """Closing waits for all queued work, which a program that Ctrl-C has ended must not do."""
+        if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) or hasattr(sys, "ps1"):
+            self.close()
+
     def abandon(self) -> None:
         """In a forked child, which has none of the driver's threads and would wait for them forever."""
         self._lock = threading.RLock()
         self.garbage = collections.deque(maxlen=0)
         self.parts.clear()
-        self._end = 'a device does not survive fork(); start processes with the "spawn" method'
+        self._end = f"a device does not survive fork(); {_USE_SPAWN}"
 
 
 def _as_dict(struct: Any) -> dict[str, Any]:
@@ -163,7 +182,7 @@ class Device:
             _wgpu.adopt(descriptor, wgpu_device)
         self.wgpu_device = wgpu_device
         self._context = Context(descriptor)
-        weakref.finalize(self, self._context.close)
+        weakref.finalize(self, self._context.finalize)
 
     def info(self) -> dict[str, Any]:
         """The fields of `td_device_info`, with words for its enums and a set of them for its features."""
@@ -196,7 +215,7 @@ class Device:
 
     def synchronize(self) -> None:
         """Flushes, and waits until the device is idle."""
-        self._run(c.td_synchronize)
+        _waiting.interruptibly(self._context, self._run, c.td_synchronize)
 
     def trim(self, keep_bytes: int = 0) -> None:
         """Frees pooled memory until at most `keep_bytes` of it remain."""
@@ -242,6 +261,8 @@ _default_lock = threading.Lock()
 
 
 def _after_fork() -> None:
+    global _inherits_driver
+    _inherits_driver = _has_opened_driver
     for context in _contexts:
         context.abandon()
 

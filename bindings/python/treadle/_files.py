@@ -2,10 +2,13 @@
 
 import contextlib
 import ctypes
+import io
 import os
+import re
 import signal
 import threading
 import weakref
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, Self, TypeAlias
@@ -215,7 +218,8 @@ class File(Mapping[str, Array]):
 
     `source` is a path, a binary file that can seek, or the content as bytes. The format is told from the
     content. The path of an index, of a part of a split GGUF or of a model's folder opens all its shards.
-    An npz that inflates past `max_inflated_bytes` is refused as a zip bomb.
+    An npz that inflates past `max_inflated_bytes` is refused as a zip bomb. Its arrays of strings, dates or
+    records have no form on a device, and are given as NumPy arrays.
     """
 
     format: str
@@ -229,7 +233,7 @@ class File(Mapping[str, Array]):
         progress: Progress | None = None,
         max_inflated_bytes: int = 0,
     ) -> None:
-        self._device = device
+        self._device, self._source = device, source
         self._lock = threading.RLock()
         self._callbacks = _Callbacks(progress)
         self._descriptor = c.td_file_desc(
@@ -299,8 +303,31 @@ class File(Mapping[str, Array]):
             finally:
                 c.td_scope_end(scope, None)
 
+    def _stays_on_host(self, name: str) -> bool:
+        """Whether it is an npz's array of strings, dates or records, which NumPy reads without a pickle."""
+        dtype = self.entries[name].dtype
+        return (
+            self.format == "npz" and dtype != "object" and not c.td_dtype_from_name(_encode(dtype, "a dtype"))
+        )
+
+    def _load_on_host(self, name: str) -> Any:
+        source: Any = self._source
+        if self._descriptor.data:
+            source = io.BytesIO(self._content)
+        elif not self._descriptor.read and os.path.isdir(source):
+            source = next(Path(source).glob("[!.]*.[nN][pP][zZ]"))
+        with self._opened():
+            try:
+                with zipfile.ZipFile(source) as archive:
+                    member = next(one for one in archive.namelist() if re.sub(r"(?i)\.npy$", "", one) == name)
+                    return np.lib.format.read_array(archive.open(member))
+            except Exception as cause:
+                raise errors.FormatError(f"{self!r}: cannot read {name!r}: {cause}") from cause
+
     def load_all(self) -> dict[str, Array]:
         """Every array, by name, in the order of the file's data."""
+        if any(map(self._stays_on_host, self)):
+            return dict(self)
         return dict(zip(self.entries, self._load(None), strict=True))
 
     def close(self) -> None:
@@ -311,7 +338,8 @@ class File(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         if name not in self:
             raise errors.MissingNameError(f"{self!r} has no tensor named {name!r}")
-        return self._load(name)[0]
+        array: Array = self._load_on_host(name) if self._stays_on_host(name) else self._load(name)[0]
+        return array
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self.entries
@@ -399,6 +427,9 @@ def save(
         progress=callbacks.progress,
     )
     _describe_target(descriptor, target, callbacks)
+    is_npz = (descriptor.format or c.td_format_from_name(descriptor.path)) == c.TD_FORMAT_NPZ
+    if is_npz and "a" in str(getattr(target, "mode", "")):
+        raise errors.ArgumentError(f"save: an npz's headers are filled in later, but {target!r} only appends")
     with device._context, callbacks.raising():
         descriptor.items = (c.td_save_item * len(named))(*((name, x._tensor()) for name, x in named.items()))
         if c.td_save_all(descriptor, error):

@@ -90,7 +90,8 @@ class Mirror:
             strides, offset = _views.placement(x)
             steps = [stride * x.itemsize for stride in strides]
             host = np.lib.stride_tricks.as_strided(self._storages[key][1][offset:], x.shape, steps)
-        host.flags.writeable = x._writable and not x.quantization
+        if not x._writable or x.quantization:
+            host.flags.writeable = False
         self._arrays.append((x, host, host.tobytes()))
         return host
 

@@ -11,6 +11,7 @@ from ._c import c, choice
 from ._call import call, saturated
 from ._creation import asarray
 from ._searching import nonzero
+from ._waiting import counted
 
 __all__ = ["scatter", "scatter_add", "scatter_along_axis", "take", "take_along_axis"]
 
@@ -144,7 +145,7 @@ def _coordinates(selection: _Selection) -> tuple[Array, list[Array], list[int]]:
 
 def _gather(selection: _Selection) -> Array:
     if (mask := _only_mask(selection)) is not None:
-        return call("td_compress", selection.view, mask)
+        return counted(call, "td_compress", selection.view, mask)
     try:
         return call("td_index", *_coordinates(selection))
     except errors.ShapeError as cause:

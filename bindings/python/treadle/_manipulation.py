@@ -11,6 +11,7 @@ from ._c import choice
 from ._call import as_integers, call
 from ._creation import asarray
 from ._views import read_only, view
+from ._waiting import counted
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip", "matmul",
@@ -103,7 +104,9 @@ def repeat(x: Array, repeats: int | Array | Sequence[int], /, *, axis: int | Non
     """With an array of counts, the length depends on the data, so this waits for it."""
     if axis is None:
         x, axis = call("td_reshape", x, -1), 0
-    return call("td_repeat" if isinstance(repeats, int | np.integer) else "td_repeat_by", x, repeats, axis)
+    if isinstance(repeats, int | np.integer):
+        return call("td_repeat", x, repeats, axis)
+    return counted(call, "td_repeat_by", x, repeats, axis)
 
 
 def roll(x: Array, /, shift: int | Sequence[int], *, axis: Axes = None) -> Array:

@@ -13,6 +13,7 @@ from ._call import run
 from ._creation import asarray
 from ._device import Device, as_device
 from ._dtypes import DTypeLike
+from ._waiting import interruptibly
 
 __all__ = ["Program", "eval", "record", "variable", "write"]
 
@@ -27,8 +28,11 @@ def eval(*arrays: Array) -> None:
         if not isinstance(x, Array):
             raise errors.DTypeError(f"eval: takes arrays, not {type(x).__name__}")
         by_device.setdefault(x.device, []).append(x)
-    for group in by_device.values():
-        run("td_eval", group)
+    for device, group in by_device.items():
+        if device._context.is_host:  # There, starting is all of the work.
+            interruptibly(device._context, run, "td_eval", group)
+        else:
+            run("td_eval", group)
 
 
 def variable(initial: Any, /, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
@@ -45,6 +49,7 @@ def write(target: Array, values: Any, /) -> None:
         return
     with errors.translated("write"):
         host = np.asarray(np.broadcast_to(np.asarray(values, target.dtype), target.shape), order="C")
+    target._device._context.writes += 1
     run("td_write", target, host.ctypes.data, host.nbytes)
 
 
@@ -58,6 +63,7 @@ class Program:
 
     def run(self) -> None:
         """Starts one run on the variables' present values. Compiles nothing and does not wait."""
+        self.device._context.writes += 1
         run("td_program_run", self._handle, device=self.device)
 
     __call__ = run

@@ -6,6 +6,7 @@ from . import errors
 from ._array import Array, Operand
 from ._call import call, call_many
 from ._manipulation import unstack
+from ._waiting import counted
 
 __all__ = [
     "argsort", "nonzero", "searchsorted", "sort", "top_k", "unique_all", "unique_counts", "unique_inverse",
@@ -60,14 +61,14 @@ def searchsorted(
 
 
 def nonzero(x: Array, /) -> tuple[Array, ...]:
-    coordinates = call("td_nonzero", x)
+    coordinates = counted(call, "td_nonzero", x)
     if not len(coordinates):
         raise errors.ShapeError("nonzero: an array of rank 0 has no coordinates")
     return unstack(coordinates)
 
 
 def unique_all(x: Array, /) -> UniqueAll:
-    return UniqueAll(*call_many("td_unique", x))
+    return UniqueAll(*counted(call_many, "td_unique", x))
 
 
 def unique_counts(x: Array, /) -> UniqueCounts:
@@ -81,4 +82,4 @@ def unique_inverse(x: Array, /) -> UniqueInverse:
 
 
 def unique_values(x: Array, /) -> Array:
-    return call("td_unique", x)
+    return counted(call, "td_unique", x)

@@ -11,6 +11,7 @@ from ._array import Array
 from ._c import c
 from ._call import call, run
 from ._device import Device
+from ._waiting import interruptibly
 
 
 def is_special(value: object) -> bool:
@@ -45,10 +46,14 @@ def upload(values: npt.NDArray[Any], device: Device | None = None) -> Array:
     return call("td_from_host", dtype, values.shape, values.ctypes.data, values.nbytes, device=device)
 
 
+def _read(x: Array, values: npt.NDArray[Any]) -> None:
+    run("td_read", x, values.ctypes.data, values.nbytes)
+
+
 def download(x: Array) -> npt.NDArray[Any]:
     with errors.translated("read"):
         values = np.empty(x.shape, x.dtype)
-    run("td_read", x, values.ctypes.data, values.nbytes)
+    interruptibly(x._device._context, _read, x, values)
     return values
 
 

@@ -205,6 +205,7 @@ def assign(target: Array, value: Any) -> None:
     with target._device._context:
         target._tensor()
         _check_writable(target)
+        target._device._context.writes += 1
         if target._storage is None and not target._is_variable:
             target._replace(call("td_full", target.dtype, target.shape, value, device=target._device))
             return

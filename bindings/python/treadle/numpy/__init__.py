@@ -30,6 +30,7 @@ from . import fft as fft
 from . import lib as lib
 from . import linalg as linalg
 from . import random as random
+from . import testing as testing
 from ._attributes import flatiter as flatiter
 from ._functional import vectorize as vectorize
 from ._index_tricks import c_ as c_
@@ -37,9 +38,9 @@ from ._index_tricks import mgrid as mgrid
 from ._index_tricks import ogrid as ogrid
 from ._index_tricks import r_ as r_
 from ._inquiry import broadcast as broadcast
-from ._inquiry import errstate as errstate
-from ._inquiry import seterr as seterr
 from ._ndarray import ndarray as ndarray
+from ._traps import errstate as errstate
+from ._traps import seterr as seterr
 from ._ufunc import ufunc as ufunc
 
 __version__ = _numpy.__version__

@@ -12,6 +12,7 @@ from .. import _layout, _views, errors
 from .._array import Array, Shape
 from .._call import as_integers, call
 from .._checks import require
+from .._waiting import counted
 from ._creation import tri
 from ._joining import resize
 from ._ndarray import in_order_of
@@ -115,7 +116,7 @@ def flatnonzero(a: ArrayLike) -> Array:
 @array_function
 def argwhere(a: ArrayLike) -> Array:
     x = as_array(a)
-    return call("td_nonzero", x).T if x.ndim else td.zeros((int(bool(x)), 0), dtype=np.int64)
+    return counted(call, "td_nonzero", x).T if x.ndim else td.zeros((int(bool(x)), 0), dtype=np.int64)
 
 
 @array_function

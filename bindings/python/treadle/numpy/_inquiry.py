@@ -1,4 +1,4 @@
-"""Questions about arrays that need none of their elements, and NumPy's floating-point settings."""
+"""Questions about arrays that need none of their elements."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 
 import treadle as td
 
-from .. import _layout, errors
+from .. import _layout
 from .._array import Array, Axes
 from ._registry import function
 from ._support import ArrayLike, as_array, checked_axes, holds_arrays
@@ -84,10 +84,9 @@ def einsum_path(*operands: Any, optimize: Any = "greedy", einsum_call: bool = Fa
     return np.einsum_path(*map(stand_in, operands), optimize=optimize, einsum_call=einsum_call)  # type: ignore[call-overload]
 
 
-@function
-def shares_memory(a: ArrayLike, b: ArrayLike, /, max_work: Any = -1) -> bool:
+def _overlap(test: Any, a: ArrayLike, b: ArrayLike, max_work: Any) -> bool:
     if not isinstance(a, Array) or not isinstance(b, Array):
-        return not isinstance(a, Array) and not isinstance(b, Array) and np.shares_memory(a, b, max_work)
+        return not isinstance(a, Array) and not isinstance(b, Array) and test(a, b, max_work)
     if (
         a is b
         or a._storage is None
@@ -107,12 +106,17 @@ def shares_memory(a: ArrayLike, b: ArrayLike, /, max_work: Any = -1) -> bool:
     first, second = (
         np.ndarray(x.shape, x.dtype, memory.data, offset, strides) for x, strides, offset in places
     )
-    return np.shares_memory(first, second, max_work)
+    return bool(test(first, second, max_work))
+
+
+@function
+def shares_memory(a: ArrayLike, b: ArrayLike, /, max_work: Any = -1) -> bool:
+    return _overlap(np.shares_memory, a, b, max_work)
 
 
 @function
 def may_share_memory(a: ArrayLike, b: ArrayLike, /, max_work: Any = 0) -> bool:
-    return shares_memory(a, b, max_work)
+    return _overlap(np.may_share_memory, a, b, max_work)
 
 
 class broadcast:
@@ -138,25 +142,3 @@ class broadcast:
 
     def __next__(self) -> tuple[Any, ...]:
         return tuple([next(iterator) for iterator in self.iters])
-
-
-def _refuse_traps(actions: Any) -> None:
-    for action in actions:
-        if action in ("raise", "call", "print", "log"):
-            raise errors.UnsupportedError(
-                f"a device has no floating-point flags, so it cannot {action!r} on one"
-            )
-
-
-def seterr(
-    all: Any = None, divide: Any = None, over: Any = None, under: Any = None, invalid: Any = None
-) -> Any:
-    """As NumPy's, for work on the host. The device never warns, and an action beyond "warn" is refused."""
-    _refuse_traps((all, divide, over, under, invalid))
-    return np.seterr(all, divide, over, under, invalid)
-
-
-def errstate(**actions: Any) -> np.errstate:
-    """As NumPy's, for work on the host. The device never warns, and an action beyond "warn" is refused."""
-    _refuse_traps(actions.values())
-    return np.errstate(**actions)

@@ -101,11 +101,13 @@ def pinv(a: ArrayLike, rcond: ArrayLike = None, hermitian: bool = False, *, rtol
 @function
 def matrix_rank(
     A: ArrayLike, tol: ArrayLike = None, hermitian: bool = False, *, rtol: ArrayLike = None
-) -> Array:
+) -> Any:
     x = _matrix(A, hermitian)
     if tol is not None and rtol is not None:
         raise errors.ArgumentError("matrix_rank: takes tol or rtol, but not both")
-    if tol is None or x.ndim < 2:
+    if x.ndim < 2:
+        return int(td.any(x))
+    if tol is None:
         return td.linalg.matrix_rank(x, rtol=None if rtol is None else as_operand(rtol))
     return td.count_nonzero(td.linalg.svdvals(x) > as_array(tol)[..., None], axis=-1)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import pickle
 import types
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -17,8 +17,11 @@ import treadle as td
 from .. import _dispatch, _host, _indexing, _layout, _transfer, _views, errors
 from .._array import API_VERSIONS, Array
 from .._call import as_integers, call
+from . import _traps
 from ._attributes import flagsobj, flatiter
 from ._support import as_array, flat, shaped
+
+_LONGEST_LAZY_ITERATION = 32  # Enough for unpacking parameters. A longer loop does its work in Python.
 
 # A scalar's own `__class__` gives NumPy's.
 set_class: Callable[[Array, type], None] = vars(object)["__class__"].__set__
@@ -57,17 +60,23 @@ def _with_foreign(name: str, x: Array, other: Any) -> Any:
     return NotImplemented
 
 
+def _operator_on_host(name: str, x: Array, other: Any, why: str) -> Any:
+    def apply(left: Any, right: Any) -> Any:
+        return getattr(np.asarray(left), name)(right)
+
+    return td.numpy._registry.run_on_host(f"numpy.ndarray.{name}", apply, (x, other), {}, why)
+
+
 def _binary(name: str) -> Any:
     plain, is_elementwise = getattr(Array, name), "matmul" not in name
 
     def method(x: Array, other: Any, /) -> Any:
         try:
+            if _traps.may_be_set:
+                _traps.check()
             result = plain(x, other)
         except errors.UnsupportedError as cause:
-            on_host = getattr(np.ndarray, name)
-            return td.numpy._registry.run_on_host(
-                f"numpy.ndarray.{name}", on_host, (as_array(x), other), {}, str(cause)
-            )
+            return _operator_on_host(name, x, other, str(cause))
         if result is NotImplemented:
             return _with_foreign(name, x, other)
         storage, others = x._storage, getattr(other, "_storage", None)
@@ -75,6 +84,19 @@ def _binary(name: str) -> Any:
             result = in_order_of((x, other), result)
         set_class(result, ndarray if result.shape else scalar)
         return result
+
+    return method
+
+
+def _in_place(name: str) -> Any:
+    plain = getattr(Array, name)
+
+    def method(x: Array, other: Any, /) -> Any:
+        try:
+            _traps.check()
+            return plain(x, as_array(other) if isinstance(other, range) else other)
+        except errors.UnsupportedError as cause:
+            return _operator_on_host(name, x, other, str(cause))
 
     return method
 
@@ -200,7 +222,9 @@ class _Value(Array):
         owner = storage.owner() if storage else self
         if owner is self:
             return None
-        return owner if isinstance(owner, ndarray) else _array(_views.view("td_storage", self))
+        if storage and not isinstance(owner, ndarray):
+            storage.own(owner := _array(_views.view("td_storage", self)))
+        return owner
 
     def item(self, *index: Any) -> Any:
         """One element, as a Python number."""
@@ -393,6 +417,19 @@ class ndarray(_Value):
         set_class(result, ndarray if result._storage or result.shape else scalar)
         return result
 
+    def __iter__(self) -> Iterator[Any]:
+        is_read = (
+            self.ndim == 1 and self.size > _LONGEST_LAZY_ITERATION and not self._device._context.recording
+        )
+        return self._elements() if is_read else Array.__iter__(self)
+
+    def _elements(self) -> Iterator[Any]:
+        """From one read, for as long as nothing is assigned."""
+        context = self._device._context
+        values, writes = _transfer.download(self), context.writes
+        for index, value in enumerate(values):
+            yield value if context.writes == writes else self[index]
+
     def _set_shape(self, shape: Any) -> None:
         reshaped = _layout.reshape(self, shape)
         if reshaped._storage is not self._storage:
@@ -492,4 +529,5 @@ class scalar(_Value):
 
 
 for _name in _ARITHMETIC:
+    setattr(ndarray, f"__i{_name}__", _in_place(f"__i{_name}__"))
     setattr(scalar, f"__i{_name}__", getattr(scalar, f"__{_name}__"))

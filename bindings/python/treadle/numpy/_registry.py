@@ -8,6 +8,7 @@ results their classes, and falls back to NumPy on the host.
 import functools
 import importlib
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, TypeVar
@@ -46,7 +47,8 @@ WITHOUT_DATA = frozenset(
     isdtype isscalar issubdtype iterable mintypecode printoptions promote_types set_printoptions setbufsize
     seterrcall show_config show_runtime test typename""".split()  # noqa: SIM905
 )
-_HOST_MODULES = ("ma", "polynomial")
+# Whether each computes.
+_SUBPACKAGES = {"dtypes": False, "exceptions": False, "ma": True, "polynomial": True, "typing": False}
 
 
 def without_unset(options: dict[str, Any]) -> dict[str, Any]:
@@ -171,11 +173,13 @@ def host_form(original: Any) -> Callable[..., Any]:
     return _like(original, public, "Runs on the host.")
 
 
-class _HostModule(ModuleType):
-    """One of NumPy's subpackages, which works on host copies and says so when it is used."""
+class _Subpackage(ModuleType):
+    """One of NumPy's, loaded on first use. Those that compute do so on host copies, and say so."""
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_"):
+        if name.startswith("__") and name != "__all__":
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        if _SUBPACKAGES[self.__name__.removeprefix("numpy.")]:
             _host.report(self.__name__, "it has no device form")
         return getattr(importlib.import_module(self.__name__), name)
 
@@ -187,8 +191,8 @@ def publish(namespace: dict[str, Any], module: ModuleType) -> Callable[[str], An
     namespace["__dir__"] = lambda: sorted({*namespace, *namespace["__all__"]})
     for name in set(names) - set(namespace):
         original = vars(module).get(name)
-        if name in _HOST_MODULES:
-            namespace[name] = _HostModule(f"numpy.{name}")
+        if module is np and name in _SUBPACKAGES:
+            namespace[name] = sys.modules[f"treadle.numpy.{name}"] = _Subpackage(f"numpy.{name}")
         elif (
             inspect.isroutine(original)
             or isinstance(original, np.ufunc)

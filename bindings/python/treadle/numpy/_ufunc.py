@@ -12,7 +12,7 @@ import treadle as td
 from .. import _indexing, _layout, _views, errors
 from .._array import Array, Axes
 from .._call import call
-from . import _registry
+from . import _registry, _traps
 from ._ndarray import in_order_of
 from ._support import (
     PYTHON_NUMBERS,
@@ -111,6 +111,7 @@ class ufunc:
     def _results(
         self, operands: list[Any], dtype: Any, signature: Any, casting: str, **core: Any
     ) -> list[Array]:
+        _traps.check()
         if self._promotes and dtype is None and signature is None and casting == "same_kind":
             return [self._compute(*operands, **core)]
         if dtype is not None:
@@ -181,6 +182,7 @@ class ufunc:
             raise errors.ArgumentError(
                 f"{self.__name__}.{method}: needs a function of two numbers that gives one"
             )
+        _traps.check()
         x, out = as_array(x), out[0] if type(out) is tuple else out
         chosen = {} if dtype is None else {"signature": (np.dtype(dtype), None, None)}
         given = (None if out is None else out.dtype, x.dtype, None)
@@ -221,7 +223,7 @@ class ufunc:
         neutral = start
         if self._original.identity is not None and (where is not True or not is_native):
             neutral = as_array(np.asarray(self._original.identity).astype(dtype)[()])
-        if neutral is None and (where is not True or not count):
+        if neutral is None and (where is not True or not (count or is_native)):
             raise errors.ArgumentError(
                 f"{name}.reduce: has no identity, so where or no elements need an initial"
             )
