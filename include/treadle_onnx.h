@@ -90,6 +90,9 @@ TD_API bool td_onnx_describe_op(const td_onnx *model, size_t index, td_onnx_op *
 /// The model's metadata: "producer", if it names one, and then its own keys. False past the end.
 TD_API bool td_onnx_metadata(const td_onnx *model, size_t index, const char **key, const char **value);
 
+/// The files of external data, each once, as the model names them. NULL past the end.
+TD_API const char *td_onnx_external_file(const td_onnx *model, size_t index);
+
 /// The value of an input, or of an initializer for this run alone: `tensor`, or if that is NULL row-major
 /// host data, which is free again when the call returns.
 typedef struct td_onnx_feed {

@@ -21,7 +21,7 @@ typedef struct scope {
 typedef struct {
     td_onnx *model;
     tdi_arena *arena;
-    tdi_map functions, uses;
+    tdi_map functions, uses, files;
     td_error *error;
 } linker;
 
@@ -280,6 +280,18 @@ static td_status check_types(linker *l) {
     return TD_OK;
 }
 
+static td_status list_files(linker *l) {
+    td_onnx *model = l->model;
+    for (size_t i = 0; i < model->proto.tensors.count; i++) {
+        const char *file = model->proto.tensors.items[i]->location;
+        if (!file || tdi_map_find(&l->files, file, strlen(file))) continue;
+        if (!tdi_map_add(&l->files, file, strlen(file), NULL) ||
+            !TDO_PUSH(l->arena, model->external_files, file))
+            return no_memory(l);
+    }
+    return TD_OK;
+}
+
 static td_status link_model(linker *l) {
     td_onnx *model = l->model;
     tdo_proto *proto = &model->proto;
@@ -296,14 +308,18 @@ static td_status link_model(linker *l) {
     TDI_TRY(link_graph(l, (scope){.opsets = &proto->opsets}, &proto->graph, &model->body));
     tdo_analyse(model, model->body);
     TDI_TRY(list_parameters(l));
+    TDI_TRY(list_files(l));
     return check_types(l);
 }
 
 td_status tdo_link(td_onnx *model, td_error *error) {
     const td_allocator *allocator = model->arena.allocator;
-    linker l = {model, &model->arena, {.allocator = allocator}, {.allocator = allocator}, error};
+    linker l = {
+        model, &model->arena, {.allocator = allocator}, {.allocator = allocator}, {.allocator = allocator},
+        error};
     td_status status = link_model(&l);
     tdi_map_free(&l.functions);
     tdi_map_free(&l.uses);
+    tdi_map_free(&l.files);
     return status;
 }

@@ -15,8 +15,12 @@ static void *spend(void *user, void *memory, size_t size) {
     return tdi_resize(budget->beneath, memory, size);
 }
 
-static td_status fail_in(const td_onnx_desc *desc, const td_error *cause, td_error *error) {
-    return tdi_fail(error, cause->status, "%s: %s", desc->path ? desc->path : "onnx", cause->message);
+td_status tdo_report(const char *path, const td_error *cause, td_error *error) {
+    enum { DELETE = 0x7f };
+    tdi_fail(error, cause->status, "%s: %s", path ? path : "onnx", cause->message);
+    for (char *next = error ? error->message : ""; *next; next++)
+        if ((unsigned char)*next < ' ' || *next == DELETE) *next = '?';
+    return cause->status;
 }
 
 static td_status read_graph(td_onnx *model, td_error *error) {
@@ -48,7 +52,7 @@ td_onnx *td_onnx_open(const td_onnx_desc *given, td_error *error) {
     model->source.desc = desc;
     td_error cause;
     if (read_graph(model, &cause) == TD_OK) return model;
-    fail_in(&desc, &cause, error);
+    tdo_report(desc.path, &cause, error);
     td_onnx_close(model);
     return NULL;
 }
@@ -113,7 +117,7 @@ td_status td_onnx_upload(td_onnx *model, td_context *context, td_error *error) {
     td_scope scope = td_scope_begin(context);
     td_status status = upload(model, context, &cause);
     td_scope_end(scope, NULL);
-    if (status != TD_OK) return unload(model), fail_in(&model->source.desc, &cause, error);
+    if (status != TD_OK) return unload(model), tdo_report(model->source.desc.path, &cause, error);
     tdo_source_close(&model->source);
     return TD_OK;
 }
@@ -202,4 +206,8 @@ bool td_onnx_metadata(const td_onnx *model, size_t index, const char **key, cons
     if (key) *key = model->proto.metadata.items[index].key;
     if (value) *value = model->proto.metadata.items[index].value;
     return true;
+}
+
+const char *td_onnx_external_file(const td_onnx *model, size_t index) {
+    return model && index < model->external_files.count ? model->external_files.items[index] : NULL;
 }

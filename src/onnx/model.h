@@ -79,6 +79,7 @@ struct td_onnx {
     TDI_LIST(tdo_slot) slots;
     TDI_LIST(tdo_step *) steps; ///< Of all bodies.
     TDI_LIST(tdo_op_use) uses;
+    tdo_names external_files;
     TDI_LIST(tdo_parameter) parameters; ///< By name.
     TDI_LIST(tdo_parameter) inputs, weights;
 
@@ -88,6 +89,10 @@ struct td_onnx {
     td_tensor *draws;  ///< A variable that counts random draws, if the model has any.
     struct tdo_replay *replays;
 };
+
+/// Gives the caller `cause`, after the model's path if that is not NULL. Names in it come from the file, so
+/// control characters are replaced.
+td_status tdo_report(const char *path, const td_error *cause, td_error *error);
 
 /// Builds `body` and the lists after it from `proto`. `error` is not optional, here and below.
 td_status tdo_link(td_onnx *model, td_error *error);

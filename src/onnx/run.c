@@ -12,10 +12,6 @@ static td_status check_call(const td_onnx *model, const td_onnx_feed *feeds, siz
     return tdo_check_feeds(model, feeds, count, error);
 }
 
-static td_status fail(td_error *error, const td_error *cause) {
-    return tdi_fail(error, cause->status, "onnx: %s", cause->message);
-}
-
 // The first attempt at a run. It leaves `*fed` for further ones.
 static td_status start(tdo_run *run, const td_onnx_feed *feeds, size_t count, tdo_value ***fed,
                        td_tensor **outputs) {
@@ -39,7 +35,7 @@ td_status td_onnx_run(td_onnx *model, const td_onnx_feed *feeds, size_t count, t
     }
     if (status == TD_OK) return TD_OK;
     if (outputs) memset(outputs, 0, td_onnx_count(model, TD_ONNX_OUTPUT) * sizeof *outputs);
-    return fail(error, &run.error);
+    return tdo_report(NULL, &run.error, error);
 }
 
 typedef struct {
@@ -56,7 +52,7 @@ typedef struct {
 static void finish(job *self, const td_error *cause) {
     td_onnx *model = self->model;
     td_error error;
-    if (cause) fail(&error, cause);
+    if (cause) tdo_report(NULL, cause, &error);
     self->callback(self->user, cause ? NULL : self->outputs, cause ? 0 : model->body->outputs.count,
                    cause ? &error : NULL);
     tdo_unbind_feeds(model, self->fed);
@@ -117,7 +113,8 @@ static void resume(void *user, const td_error *error) {
 td_status td_onnx_run_async(td_onnx *model, const td_onnx_feed *feeds, size_t count,
                             td_results_callback callback, void *user, td_error *error) {
     tdo_run run = {.model = model};
-    if (check_call(model, feeds, count, callback, &run.error) != TD_OK) return fail(error, &run.error);
+    if (check_call(model, feeds, count, callback, &run.error) != TD_OK)
+        return tdo_report(NULL, &run.error, error);
     job *self = tdi_alloc(&model->allocator, sizeof *self + model->body->outputs.count * sizeof(td_tensor *));
     if (!self) return tdi_fail_memory(error, "onnx");
     *self = (job){.model = model, .callback = callback, .user = user};

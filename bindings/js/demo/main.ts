@@ -1,6 +1,7 @@
 import { type Context, createContext } from "treadle";
 import { element, showError } from "./page.js";
 import { createParticles } from "./particles.js";
+import { startPictures } from "./pictures.js";
 import { startWriting } from "./writing.js";
 
 async function animate(context: Context, device: GPUDevice): Promise<void> {
@@ -31,6 +32,7 @@ try {
   const device = context.device as GPUDevice;
   element("adapter", HTMLElement).textContent = `Running on ${context.info.name}.`;
   startWriting();
+  startPictures(device);
   await animate(context, device).catch((error: unknown) => {
     showError("particles-error", `The particles have stopped; reload the page. ${String(error)}`);
   });

@@ -16,6 +16,7 @@ import { gzipSync } from "node:zlib";
 import * as esbuild from "esbuild";
 import { writeManual, writeNotices } from "./documents.js";
 import { embedWgsl } from "./embed.js";
+import { EXTENSIONS, bundleExtension, describeExtension, manifestEntries } from "./extensions.js";
 import { generate } from "./generate.js";
 import { readHeader } from "./header.js";
 import { binding, build, demoFolder, packageFolder, root } from "./paths.js";
@@ -38,7 +39,13 @@ function writeGenerated(): void {
   const { source, exported, problems } = generate(header);
   for (const problem of problems) console.warn(problem);
   update(join(binding, "generated/api.ts"), source);
-  update(join(binding, "generated/exports.txt"), exported.map((name) => `-Wl,--export=${name}\n`).join(""));
+  const asFlags = (names: string[]) => names.map((name) => `-Wl,--export=${name}\n`).join("");
+  update(join(binding, "generated/exports.txt"), asFlags(exported));
+  for (const name of EXTENSIONS) {
+    const extension = describeExtension(name);
+    update(join(binding, `generated/${name}.ts`), extension.source);
+    update(join(binding, `generated/${name}-exports.txt`), asFlags(extension.exported));
+  }
   update(join(binding, "generated/wgsl_files.c"), embedWgsl(join(root, "src")));
 }
 
@@ -84,6 +91,7 @@ function manifest(): object {
     exports: {
       ".": { types: "./types/src/index.d.ts", node: "./node.js", default: "./treadle.js" },
       "./treadle.wasm": "./treadle.wasm",
+      ...Object.fromEntries(EXTENSIONS.flatMap(manifestEntries)),
       "./package.json": "./package.json",
     },
     engines: { node: ">=18" },
@@ -115,6 +123,10 @@ async function buildPackage(): Promise<void> {
   });
   const node = await esbuild.transform(readFileSync(join(binding, "src/node.ts"), "utf8"), { loader: "ts" });
   update(join(packageFolder, "node.js"), node.code.replaceAll("./index.js", "./treadle.js"));
+  for (const name of EXTENSIONS) {
+    optimise(compile(name), join(packageFolder, `${name}.wasm`));
+    await bundleExtension(name, bundling);
+  }
   if (process.env.TREADLE_WASM_OPT !== "none")
     run(tool("tsc"), "-p", "tsconfig.types.json", "--outDir", join(packageFolder, "types"));
   const sizes = ["treadle.wasm", "treadle.js", "node.js"].map(
@@ -125,7 +137,8 @@ async function buildPackage(): Promise<void> {
 
 async function buildDemo(): Promise<void> {
   writeNotices(demoFolder);
-  copyFileSync(join(packageFolder, "treadle.wasm"), join(demoFolder, "treadle.wasm"));
+  for (const name of ["treadle", ...EXTENSIONS])
+    copyFileSync(join(packageFolder, `${name}.wasm`), join(demoFolder, `${name}.wasm`));
   copyFileSync(compile("demo"), join(demoFolder, "demo.wasm"));
   for (const name of ["index.html", "style.css"])
     copyFileSync(join(binding, "demo", name), join(demoFolder, name));

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { root } from "./paths.js";
 
 /** The Debian packages whose code is linked into the modules. */
-const BUNDLED = ["wasi-libc"];
+const BUNDLED = ["wasi-libc", "libnanopb-dev"];
 
 /** javascript.md becomes the README. A link that leaves the manual keeps only its text. */
 export function writeManual(folder: string): void {

@@ -47,3 +47,5 @@ export type {
   Status,
   StorageInfo,
 } from "../generated/api.js";
+/** @internal */
+export * as internals from "./internals.js";

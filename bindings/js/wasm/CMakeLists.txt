@@ -28,6 +28,20 @@ function(treadle_add_module name)
                       LINKER:--strip-debug,--stack-first,-z,stack-size=1048576 @${generated}/exports.txt)
 endfunction()
 
+# The module of the entry treadle/NAME, which exports what src/NAME calls too.
+function(treadle_add_extension name)
+  treadle_add_module(${name} ${ARGN})
+  target_link_options(${name} PRIVATE @${generated}/${name}-exports.txt)
+  set_property(TARGET ${name} APPEND PROPERTY LINK_DEPENDS ${generated}/${name}-exports.txt)
+endfunction()
+
 treadle_add_module(treadle)
+
+include(${root}/src/onnx/Nanopb.cmake)
+treadle_fetch_nanopb(${root}/.deps)
+file(GLOB_RECURSE onnx_sources CONFIGURE_DEPENDS ${root}/src/onnx/*.c)
+treadle_add_extension(onnx onnx.c ${onnx_sources} ${nanopb_sources})
+target_include_directories(onnx PRIVATE ${nanopb_folder})
+
 treadle_add_module(demo ../demo/model.c ${model_sources})
 target_include_directories(demo PRIVATE ${root}/tools/llm)

@@ -35,6 +35,8 @@ export function join(pieces: Uint8Array[]): Uint8Array {
 export class ByteStream {
   /** The bytes that have been taken or skipped. */
   position = 0;
+  /** The size that the source announces, or 0. */
+  expected = 0;
   onAdvance: (() => void) | undefined;
   name: string;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
@@ -77,6 +79,7 @@ export class ByteStream {
     const isAddress = typeof source === "string" || source instanceof URL || source instanceof Request;
     const response = await (isAddress ? fetch(source, this.signal ? { signal: this.signal } : {}) : source);
     this.name = nameOf(response.url ? (isAddress ? source : response) : source);
+    this.expected = Number(response.headers.get("Content-Length")) || 0;
     if (response.ok) return response.body ?? new Blob().stream();
     await response.body?.cancel();
     throw new Error(`the server answered ${response.status} ${response.statusText}`.trim());
@@ -84,6 +87,8 @@ export class ByteStream {
 
   async open(): Promise<void> {
     const { source } = this;
+    const sized = Object(source) as Partial<Blob & ArrayBuffer>;
+    this.expected = sized.size ?? sized.byteLength ?? 0;
     if (source instanceof ArrayBuffer) this.#rest = new Uint8Array(source);
     else if (ArrayBuffer.isView(source))
       this.#rest = new Uint8Array(source.buffer, source.byteOffset, source.byteLength);

@@ -5,6 +5,7 @@ import { sharing } from "./device.js";
 import { loading } from "./loading.js";
 
 export { runCases } from "./cases.js";
+export { compareModel, onnxNames, runOnnxCheck } from "./onnx.js";
 
 /** `url` is where the test's files are served. */
 export type Checks = Record<string, (context: Context, device: GPUDevice, url: string) => Promise<void>>;

@@ -17,6 +17,10 @@ async function bundle(name: string, entry: string): Promise<string> {
     name: "the built package",
     setup(plugin) {
       plugin.onResolve({ filter: /^treadle$/ }, () => ({ path: `../web/${entry}`, external: true }));
+      plugin.onResolve({ filter: /^treadle\// }, ({ path }) => ({
+        path: `../web/${path.slice("treadle/".length)}${entry.replace(/^(treadle)?\.?/, ".")}`,
+        external: true,
+      }));
     },
   };
   await esbuild.build({
