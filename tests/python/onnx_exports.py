@@ -58,6 +58,29 @@ def feed(name, size=0):
     }
 
 
+def published_minilm(name="model"):
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx")
+
+
+def sentences(batch, length):
+    """Inputs for all-MiniLM-L6-v2, of which the last is padded."""
+    tokens, mask = (
+        np.random.default_rng(length).integers(0, 30000, (batch, length)),
+        np.ones((batch, length), np.int64),
+    )
+    mask[-1, 1 + length // 2 :] = 0
+    return {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * mask}
+
+
+def picture():
+    """A wall of bricks, as (256, 256, 3) bytes."""
+    rows, columns = np.mgrid[:256, :256]
+    is_mortar = (rows % 24 < 4) | ((columns + rows // 24 * 28) % 56 < 4)
+    return np.where(is_mortar[..., None], (210, 205, 195), (160, 60, 40)).astype(np.uint8)
+
+
 def _export(name, exporter, path):
     import torch
     import transformers

@@ -6,6 +6,7 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
+enum { MOST_OPERANDS = 1024 };
 
 typedef enum {
     OPTION_JSON,
@@ -27,7 +28,8 @@ typedef enum {
 } option;
 
 typedef struct {
-    const char *operands[2];
+    const char *operands[MOST_OPERANDS];
+    size_t operand_count;
     const char *options[OPTION_COUNT]; ///< NULL if not given.
 } arguments;
 
@@ -37,6 +39,8 @@ int run_check(const arguments *given);
 int run_inspect(const arguments *given);
 int run_convert(const arguments *given);
 int run_plot(const arguments *given);
+int run_model(const arguments *given);
+int inspect_model(const arguments *given);
 
 /// The rest of `treadle convert --as-model`.
 int convert_model(const char *name, const td_save_desc *save, td_dtype dtype);

@@ -1,4 +1,5 @@
 // treadle inspect
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -167,7 +168,17 @@ static int inspect(listing *list, const arguments *given) {
     return 0;
 }
 
+// ONNX files begin with no signature, so their name decides.
+static bool names_model(const char *path) {
+    static const char extension[] = ".onnx";
+    size_t length = strlen(path), tail = strlen(extension);
+    for (size_t i = 0; i < tail; i++)
+        if (length < tail || tolower((unsigned char)path[length - tail + i]) != extension[i]) return false;
+    return true;
+}
+
 int run_inspect(const arguments *given) {
+    if (names_model(given->operands[0])) return inspect_model(given);
     listing list = {0};
     int status = open_input(&list.in, given, NULL);
     if (status == 0) status = inspect(&list, given);

@@ -8,12 +8,12 @@
 
 #include "command.h"
 
-enum { INFO = 1, INSPECT = 2, CONVERT = 4, PLOT = 8, CHECK = 64 };
+enum { INFO = 1, INSPECT = 2, CONVERT = 4, PLOT = 8, RUN = 16, CHECK = 64 };
 
 typedef struct {
     unsigned bit;
     const char *name, *synopsis;
-    size_t operands;
+    size_t operands; ///< For `run`, the fewest.
     int (*run)(const arguments *given);
     const char *summary;
 } command;
@@ -21,7 +21,10 @@ typedef struct {
 static const command commands[] = {
     {INFO, "info", "", 0, run_info, "Show the device that Treadle would use, with its features and limits."},
     {CHECK, "check", "", 0, run_check, "Test the device's results and speed, and print a report."},
-    {INSPECT, "inspect", " FILE[:NAME]", 1, run_inspect, "List a file's tensors and metadata."},
+    {INSPECT, "inspect", " FILE[:NAME]", 1, run_inspect,
+     "List a file's tensors and metadata, or an ONNX model's inputs, outputs and ops."},
+    {RUN, "run", " MODEL.onnx NAME=FILE... -o OUT.npz", 1, run_model,
+     "Run an ONNX model, and save its outputs."},
     {CONVERT, "convert", " IN[:NAME] OUT", 2, run_convert, "Write tensors in another format, dtype or both."},
     {PLOT, "plot", " FILE[:NAME] -o OUT.png", 1, run_plot,
      "Draw a tensor as a heat map, a line or a histogram."},
@@ -43,14 +46,14 @@ static const struct {
     [OPTION_COMPRESS] = {CONVERT, "--compress", NULL, "deflate an npz"},
     [OPTION_SHARD_SIZE] = {CONVERT, "--shard-size", "SIZE",
                            "split safetensors or GGUF into files of about SIZE (2G)"},
-    [OPTION_OUTPUT] = {PLOT, "--output", "OUT.png", "the picture to write; also -o"},
+    [OPTION_OUTPUT] = {PLOT | RUN, "--output", "OUT", "the file to write; also -o"},
     [OPTION_KIND] = {PLOT, "--kind", "K", "heatmap, line or histogram; by default a line for one axis"},
     [OPTION_SIZE] = {PLOT, "--size", "WxH", "in pixels; by default 900x600"},
     [OPTION_RANGE] = {PLOT, "--range", "LOW,HIGH",
                       "the values that the scale spans; by default all finite ones"},
     [OPTION_BINS] = {PLOT, "--bins", "N", "of a histogram; by default 64"},
     [OPTION_TITLE] = {PLOT, "--title", "TEXT", "by default the tensor's name"},
-    [OPTION_MAX_INFLATED] = {INSPECT | CONVERT | PLOT, "--max-inflated", "SIZE",
+    [OPTION_MAX_INFLATED] = {INSPECT | CONVERT | PLOT | RUN, "--max-inflated", "SIZE",
                              "let a trusted npz inflate to SIZE (8G)"},
 };
 
@@ -131,14 +134,19 @@ static int run(const command *chosen, char **words) {
             return EXIT_USAGE;
         }
     }
-    if (operands != chosen->operands || (chosen->bit == PLOT && !given.options[OPTION_OUTPUT]))
+    if (operands > MOST_OPERANDS)
+        return complain(EXIT_USAGE, "there are more than %d operands", MOST_OPERANDS);
+    given.operand_count = operands;
+    if (operands < chosen->operands || (operands > chosen->operands && chosen->bit != RUN) ||
+        (chosen->bit & options[OPTION_OUTPUT].commands && !given.options[OPTION_OUTPUT]))
         return complain(EXIT_USAGE, "usage: treadle %s%s [OPTIONS]", chosen->name, chosen->synopsis);
     return chosen->run(&given);
 }
 
 static int dispatch(char **words) {
     if (!*words)
-        return complain(EXIT_USAGE, "usage: treadle info|inspect|convert|plot ...; see \"treadle --help\"");
+        return complain(EXIT_USAGE,
+                        "usage: treadle info|inspect|run|convert|plot ...; see \"treadle --help\"");
     if (asks_for_help(*words) || strcmp(*words, "help") == 0) return print_overview();
     if (strcmp(*words, "--version") == 0) {
         printf("treadle %s\n", td_version());

@@ -136,7 +136,10 @@ class Model:
         if refused := [op for op in self.ops if op.refusal]:
             names = ", ".join(f"{op.domain}{'.' * bool(op.domain)}{op.name} ({op.refusal})" for op in refused)
             where = os.fsdecode(source) if isinstance(source, str | os.PathLike) else "onnx"
-            raise errors.UnsupportedError(f"{where}: not supported: {names}")
+            message = "".join(
+                mark if mark.isprintable() else "?" for mark in f"{where}: not supported: {names}"
+            )
+            raise errors.UnsupportedError(message)
         with self.device._context as context, callbacks.raising():
             if c.td_onnx_upload(self._handle, context, error := c.td_error()):
                 raise exception(error)
