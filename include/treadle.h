@@ -28,6 +28,7 @@
 #include "treadle/sorting.h"
 #include "treadle/statistics.h"
 #include "treadle/tensor.h"
+#include "treadle/transform.h"
 #include "treadle/variable.h"
 #include "treadle/view.h"
 #include "treadle/vision.h"

@@ -30,11 +30,17 @@ tdi_node *tdi_node_create_meant(tdi_graph *graph, tdi_node_kind kind, td_dtype d
 tdi_node *tdi_node_clone(tdi_graph *graph, const tdi_node *node) {
     size_t settings_size = node->kind == TDI_NODE_STORED ? 0 : node->settings_size;
     tdi_node *clone =
-        tdi_node_create(graph, node->kind, node->dtype, node->size, node->input_count, settings_size);
+        node->meaning && node->kind != TDI_NODE_STORED
+            ? tdi_node_create_meant(graph, node->kind, node->dtype, node->size, node->input_count,
+                                    settings_size, node->meaning)
+            : tdi_node_create(graph, node->kind, node->dtype, node->size, node->input_count, settings_size);
     if (!clone) return NULL;
     clone->op = node->op;
     clone->span = node->span;
     clone->value = node->value;
+    clone->slope = node->slope;
+    clone->derivative = node->derivative;
+    if (node->derivative) node->derivative->references++;
     clone->storage = node->storage ? tdi_storage_retain(node->storage) : NULL;
     memcpy(clone->settings, node->settings, settings_size);
     return clone;
@@ -49,7 +55,9 @@ tdi_operation_cost tdi_node_passes(const tdi_node *node) {
 
 // A result is about to let go of its op.
 static void leave_results(tdi_node *node) {
-    if (node->kind == TDI_NODE_RESULT) node->inputs[0].node->meaning->results[node->span] = NULL;
+    if (node->kind != TDI_NODE_RESULT || !node->input_count) return;
+    tdi_node **place = &node->inputs[0].node->meaning->results[node->span];
+    if (*place == node) *place = NULL;
 }
 
 static bool reads(const tdi_node *node, uint32_t input) { return input || node->kind != TDI_NODE_WRITE; }
@@ -64,6 +72,7 @@ void tdi_node_connect(tdi_node *node, const tdi_edge *input) {
     input->node->readers += reads(node, node->input_count);
     node->inputs[node->input_count++] = *input;
     tdi_node_retain(input->node);
+    if (node->traced < input->node->traced) node->traced = input->node->traced;
     if (node->depth <= input->node->depth) node->depth = input->node->depth + 1;
 }
 
@@ -92,6 +101,7 @@ void tdi_node_release(tdi_graph *graph, tdi_node *node) {
         }
         tdi_storage_release(graph, node->storage);
         tdi_failure_release(graph->allocator, node->failure);
+        tdi_attachment_release(node->derivative);
         tdi_free(graph->allocator, node->label);
         tdi_free(graph->allocator, node);
     }
@@ -109,4 +119,23 @@ void tdi_node_store(tdi_graph *graph, tdi_node *node, tdi_storage *storage) {
     }
     node->kind = TDI_NODE_STORED;
     node->depth = 0;
+}
+
+void tdi_node_become_part(tdi_node *result, const tdi_edge *part, int64_t whole_size) {
+    leave_results(result);
+    tdi_node *whole = result->inputs[0].node;
+    whole->dtype = part->dtype;
+    whole->size = whole_size;
+    result->inputs[0] = (tdi_edge){whole, part->dtype, part->view};
+    result->kind = TDI_NODE_MAP;
+    result->op = TDI_OP_CAST;
+    result->meaning = NULL;
+    result->span = 0;
+    result->depth = 1;
+}
+
+void tdi_nodes_release(tdi_graph *graph, tdi_nodes *nodes) {
+    while (nodes->count) tdi_node_release(graph, nodes->items[--nodes->count]);
+    tdi_free(graph->allocator, nodes->items);
+    *nodes = (tdi_nodes){0};
 }

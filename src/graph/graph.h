@@ -39,8 +39,23 @@ typedef enum {
     TDI_NODE_TEMPLATE, ///< A hand-written kernel; `settings` starts with a tdi_signature.
     /// `operation` of the inputs. One with several results has no elements; each result is a node of its own.
     TDI_NODE_OPERATION,
-    TDI_NODE_RESULT, ///< Result number `span` of its input, an op.
+    TDI_NODE_RESULT,    ///< Result number `span` of its input, an op.
+    TDI_NODE_PARAMETER, ///< Stands for a value in a trace, and cannot be computed.
 } tdi_node_kind;
+
+/// How the derivative of a map differs from the usual one of its op.
+typedef enum {
+    TDI_SLOPE_USUAL,
+    TDI_SLOPE_NONE,
+    TDI_SLOPE_FLAT_AT_TIE,  ///< Of a maximum or minimum with a constant; a tie is else split evenly.
+    TDI_SLOPE_FLAT_AT_ZERO, ///< Zero where the result is zero, as for a norm.
+} tdi_slope;
+
+/// An object of a higher layer that nodes keep alive.
+typedef struct tdi_attachment {
+    uint32_t references;
+    void (*destroy)(struct tdi_attachment *attachment);
+} tdi_attachment;
 
 /// What a failed TDI_OP_REQUIRE means. `format` takes the op's name, then detail and bound as int64_t.
 typedef struct {
@@ -86,6 +101,11 @@ struct tdi_node {
 
     tdi_meaning *meaning; ///< Of an op or a result; else NULL.
 
+    uint64_t traced; ///< The id of the newest parameter of a trace that it depends on, or 0.
+    tdi_slope slope;
+    tdi_attachment *derivative; ///< Of TDI_OPERATION_DERIVED: a td_function.
+    tdi_node *recipe;           ///< While a trace needs it: a pending twin, which keeps the inputs.
+
     /// While it is in a tdi_pending: its place there, from 1. Else 0.
     uint32_t position;
     tdi_node *next_dead;
@@ -111,6 +131,18 @@ void tdi_node_release(tdi_graph *graph, tdi_node *node);
 /// Makes it a TDI_NODE_STORED, with a new reference to `storage`.
 void tdi_node_store(tdi_graph *graph, tdi_node *node, tdi_storage *storage);
 
+/// Makes a result a pending copy of part of its op, which has been stored with `whole_size` elements.
+void tdi_node_become_part(tdi_node *result, const tdi_edge *part, int64_t whole_size);
+
+static inline void tdi_attachment_release(tdi_attachment *attachment) {
+    if (attachment && !--attachment->references) attachment->destroy(attachment);
+}
+
+/// Whether it depends on a parameter of an open trace.
+static inline bool tdi_node_is_traced(const tdi_graph *graph, const tdi_node *node) {
+    return graph->traced_from && node->traced >= graph->traced_from;
+}
+
 /// The node whose storage this one will lie in: itself, or the base of its chain of writes.
 static inline tdi_node *tdi_node_origin(tdi_node *node) {
     while (node->kind == TDI_NODE_WRITE) node = node->inputs[0].node;
@@ -126,6 +158,11 @@ tdi_operation_cost tdi_node_passes(const tdi_node *node);
 
 static inline int64_t tdi_node_bytes(const tdi_node *node) { return tdi_byte_count(node->dtype, node->size); }
 
+typedef TDI_LIST(tdi_node *) tdi_nodes;
+
+/// Gives up a reference to each, and leaves the list empty.
+void tdi_nodes_release(tdi_graph *graph, tdi_nodes *nodes);
+
 typedef struct {
     tdi_node *node;
     uint32_t uses; ///< Edges to it from the other members.
@@ -136,6 +173,8 @@ typedef struct {
 /// The nodes that some targets need, stored ones included, inputs first. An op of many passes brings all its
 /// living results along. Start one as all zeros.
 typedef TDI_LIST(tdi_member) tdi_pending;
+
+td_status tdi_fail_unknown_value(td_error *error);
 
 /// The failure of a member that can never be computed, if there is one.
 td_status tdi_pending_check(const tdi_pending *pending, td_error *error);

@@ -43,10 +43,19 @@ td_status tdi_pending_collect(tdi_graph *graph, tdi_pending *pending, tdi_node *
     return TD_OK;
 }
 
+td_status tdi_fail_unknown_value(td_error *error) {
+    return tdi_fail(
+        error, TD_ERROR_STATE,
+        "eval: the value is not known while tracing: it depends on a variable or an argument of a "
+        "function under jit or vmap; return it from the function, and read it there");
+}
+
 td_status tdi_pending_check(const tdi_pending *pending, td_error *error) {
-    for (size_t i = pending->count; i > 0; i--)
-        if (pending->items[i - 1].node->failure)
-            return tdi_pass(error, &pending->items[i - 1].node->failure->error);
+    for (size_t i = pending->count; i > 0; i--) {
+        const tdi_node *node = pending->items[i - 1].node;
+        if (node->failure) return tdi_pass(error, &node->failure->error);
+        if (node->kind == TDI_NODE_PARAMETER) return tdi_fail_unknown_value(error);
+    }
     return TD_OK;
 }
 
@@ -62,8 +71,8 @@ void tdi_pending_key(const tdi_pending *pending, tdi_text *key) {
         int64_t flags =
             entry->target | entry->held << 1 | (stored && tdi_storage_is_padded(node->storage)) << 2;
         if (!stored)
-            flags |= node->was_fused << 3 | (node->usage || node->label) << 4 | node->never_fused << 5 |
-                     (int64_t)node->op << 8;
+            flags |= (node->was_fused && node->input_count) << 3 | (node->usage || node->label) << 4 |
+                     node->never_fused << 5 | (int64_t)node->op << 8;
         int64_t words[3 + 2 * TD_MAX_RANK] = {flags | node->kind << 16 | node->dtype << 24 |
                                                   (int64_t)node->input_count << 32,
                                               node->size, node->span, (int64_t)node->settings_size};

@@ -21,6 +21,7 @@ typedef struct {
     tdi_gpu *gpu;
     td_limits limits;
     uint64_t next_id;
+    uint64_t traced_from;   ///< The first id of the outermost open trace (transform/function.h), or 0.
     tdi_storage *unchecked; ///< Those with unread checks.
     int64_t pinned_bytes;   ///< Of the stored nodes that only pending work refers to.
 } tdi_graph;

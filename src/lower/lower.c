@@ -26,13 +26,7 @@ td_tensor *tdi_lowered_edge(const tdi_lowerer *lowerer, const tdi_edge *edge) {
 
 tdi_call tdi_lowered_call(const tdi_lowerer *lowerer, const tdi_node *node, td_tensor **inputs) {
     for (uint32_t i = 0; i < node->input_count; i++) inputs[i] = tdi_lowered_edge(lowerer, &node->inputs[i]);
-    return (tdi_call){.operation = node->meaning->operation,
-                      .name = node->meaning->name,
-                      .inputs = inputs,
-                      .input_count = node->input_count,
-                      .settings = node->settings,
-                      .settings_size = node->settings_size,
-                      .result_count = tdi_max(node->meaning->result_count, 1)};
+    return tdi_call_of(node, inputs);
 }
 
 // Takes over one reference to `step`, which is NULL if memory ran out.
@@ -74,13 +68,38 @@ static td_status adopt(tdi_lowerer *lowerer, const tdi_node *node, td_tensor *va
     return TD_OK;
 }
 
+// Several results may be parts of one kernel's output. Keeping that saves a copy of each.
+static void note_part(tdi_lowerer *lowerer, const tdi_node *result, const tdi_edge *value,
+                      uint64_t first_id) {
+    const tdi_member *member = tdi_member_for(lowerer, result);
+    tdi_node **whole = &lowerer->lowered->stand_ins[result->inputs[0].node->position - 1];
+    bool is_plain = !result->never_fused && !result->usage && !result->label &&
+                    !lowerer->is_written[result->position - 1];
+    if (!is_plain || !(member->target || member->held) || value->node->id < first_id ||
+        value->dtype != value->node->dtype)
+        return;
+    if ((*whole)->id < first_id) {
+        tdi_node_release(&lowerer->context->graph, *whole);
+        *whole = tdi_node_retain(value->node);
+    }
+    if (*whole == value->node) lowerer->lowered->parts[result->position - 1] = *value;
+}
+
+static bool is_some_result(const tdi_node *step, td_tensor *const *results, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (results[i]->edge.node == step && tdi_is_whole(&results[i]->edge)) return true;
+    return false;
+}
+
 static td_status adopt_results(tdi_lowerer *lowerer, const tdi_node *node, td_tensor **results,
                                uint64_t first_id, td_error *error) {
     if (!node->meaning->result_count) return adopt(lowerer, node, results[0], first_id, error);
     for (uint32_t i = 0; i < node->meaning->result_count; i++) {
         const tdi_node *result = node->meaning->results[i];
-        if (result && result->position && result->kind == TDI_NODE_RESULT)
-            TDI_TRY(adopt(lowerer, result, results[i], first_id, error));
+        if (!result || !result->position || result->kind != TDI_NODE_RESULT) continue;
+        TDI_TRY(adopt(lowerer, result, results[i], first_id, error));
+        if (!is_some_result(results[i]->edge.node, results, node->meaning->result_count))
+            note_part(lowerer, result, &results[i]->edge, first_id);
     }
     return TD_OK;
 }
@@ -144,8 +163,10 @@ static td_status list_steps(td_context *context, tdi_lowered *lowered, td_error 
     for (size_t i = 0; i < lowered->ops->count; i++) {
         size_t step = lowered->stand_ins[i]->position - 1;
         lowered->origins[step] = (int32_t)i;
-        steps->items[step].target = lowered->ops->items[i].target;
-        steps->items[step].held = lowered->ops->items[i].held;
+        const tdi_node *whole = lowered->parts[i].node;
+        if (whole) steps->items[whole->position - 1].target = true;
+        steps->items[step].target = lowered->ops->items[i].target && !whole;
+        steps->items[step].held = lowered->ops->items[i].held && !whole;
     }
     return TD_OK;
 }
@@ -153,9 +174,10 @@ static td_status list_steps(td_context *context, tdi_lowered *lowered, td_error 
 td_status tdi_lower(td_context *context, tdi_lowered *lowered, td_error *error) {
     size_t count = lowered->ops->count;
     lowered->stand_ins = tdi_alloc(&context->allocator, count * sizeof(tdi_node *));
+    lowered->parts = tdi_alloc(&context->allocator, count * sizeof(tdi_edge));
     tdi_lowerer lowerer = {context, lowered, tdi_alloc(&context->allocator, count * sizeof(tdi_node *)),
                            tdi_alloc(&context->allocator, count * sizeof(bool))};
-    td_status status = lowered->stand_ins && lowerer.values && lowerer.is_written
+    td_status status = lowered->stand_ins && lowered->parts && lowerer.values && lowerer.is_written
                            ? lower_nodes(&lowerer, error)
                            : tdi_fail_memory(error, "eval");
     tdi_free(&context->allocator, lowerer.values);
@@ -170,4 +192,5 @@ void tdi_lowered_release(td_context *context, tdi_lowered *lowered) {
     tdi_free(&context->allocator, lowered->steps.items);
     tdi_free(&context->allocator, lowered->stand_ins);
     tdi_free(&context->allocator, lowered->origins);
+    tdi_free(&context->allocator, lowered->parts);
 }

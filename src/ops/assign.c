@@ -147,6 +147,7 @@ td_status td_assign_at(td_tensor *target, int axis, td_tensor *start, td_tensor 
 static bool takes_upload(const td_tensor *target, int64_t offset, int64_t size) {
     const tdi_node *node = tdi_node_origin(target->variable->node);
     bool is_import = target->variable->import;
+    if (td_is_tracing(target->context)) return false;
     if (is_import && !(node->storage->segments[0].buffer->usage & TDI_USAGE_COPY_DST)) return false;
     return tdi_view_is_contiguous(&target->edge.view) && offset % 4 == 0 &&
            (size % 4 == 0 || (!is_import && offset + size == tdi_node_bytes(node)));

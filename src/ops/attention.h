@@ -27,3 +27,15 @@ td_tensor *tdi_attention_seen(td_tensor *const *inputs, td_tensor *x);
 
 /// The same result by way of all the scores.
 tdi_lowering tdi_decompose_attention;
+
+/// TDI_OPERATION_ATTENTION_GRADIENT has the same settings, and these inputs besides. Its results are the
+/// gradients of the queries, the keys and the values.
+enum {
+    TDI_ATTENTION_FORWARD = TDI_ATTENTION_INPUTS, ///< The result of the attention.
+    TDI_ATTENTION_COTANGENT,                      ///< Its gradient.
+    TDI_ATTENTION_GRADIENT_INPUTS,
+};
+
+/// From those inputs and the weights, the gradient of the scores, and so of the mask.
+td_tensor *tdi_attention_score_gradient(td_tensor *const *inputs, td_tensor *weights);
+tdi_lowering tdi_decompose_attention_gradient;

@@ -30,6 +30,15 @@ static td_tensor *as(const char *name, td_tensor *x, td_dtype dtype) {
     return !tdi_is_poison(x) && tdi_value_dtype(x->edge.dtype) == dtype ? x : tdi_convert(name, x, dtype);
 }
 
+// A number that is an argument of a traced function stays weak through arithmetic with other numbers, as it
+// would if the caller's language did that arithmetic.
+static td_tensor *weak_if_numbers(td_tensor *result, td_tensor *const *operands, size_t count) {
+    if (!operands[0]->weak || !operands[count - 1]->weak || tdi_is_poison(result)) return result;
+    result->weak =
+        tdi_node_is_traced(&result->context->graph, result->edge.node) && result->edge.dtype != TD_BOOL;
+    return result;
+}
+
 static td_tensor *apply(const char *name, tdi_op op, fallback otherwise, td_tensor *const *operands,
                         size_t count) {
     td_tensor *converted[2];
@@ -38,7 +47,8 @@ static td_tensor *apply(const char *name, tdi_op op, fallback otherwise, td_tens
     if (!tdi_op_takes(op, dtype)) return refuse_dtypes(name, operands, count);
     td_scope scope = td_scope_begin(operands[0]->context);
     for (size_t i = 0; i < count; i++) converted[i] = as(name, operands[i], dtype);
-    return td_scope_end(scope, tdi_elementwise_named(name, op, tdi_op_result(op, dtype), converted, count));
+    td_tensor *result = tdi_elementwise_named(name, op, tdi_op_result(op, dtype), converted, count);
+    return td_scope_end(scope, weak_if_numbers(result, operands, count));
 }
 
 #define UNARY(name, OP, otherwise)                                                                           \
@@ -188,8 +198,9 @@ td_tensor *td_pow(td_tensor *a, td_tensor *b) {
                           "pow: integers to negative integer powers (%" PRId64 ") are not allowed",
                           b->edge.node->value.integer);
     td_scope scope = td_scope_begin(a->context);
-    return td_scope_end(scope,
-                        power(as("pow", a, dtype), as("pow", b, dtype), dtype, may_be_negative && !b->weak));
+    may_be_negative &= !b->weak || !tdi_known_value(b);
+    td_tensor *result = power(as("pow", a, dtype), as("pow", b, dtype), dtype, may_be_negative);
+    return td_scope_end(scope, weak_if_numbers(result, TDI_TENSORS(a, b)));
 }
 
 // Integers compare exactly, even where no dtype holds both.
@@ -263,15 +274,19 @@ td_tensor *td_complex(td_tensor *real, td_tensor *imaginary) {
                         tdi_elementwise(TDI_OP_COMPLEX, tdi_op_result(TDI_OP_COMPLEX, dtype), parts, 2));
 }
 
+// As in PyTorch, the derivative is zero at a bound that is a number, and shared with one that is a tensor.
+static td_tensor *bounded(tdi_op op, td_tensor *x, td_tensor *bound) {
+    return tdi_with_slope(apply("clip", op, REFUSE, TDI_TENSORS(x, bound)),
+                          bound->weak ? TDI_SLOPE_FLAT_AT_TIE : TDI_SLOPE_USUAL);
+}
+
 td_tensor *td_clip(td_tensor *x, td_tensor *low, td_tensor *high) {
     TDI_ACCEPT("clip", x, low, high);
     td_dtype dtype = tdi_result_dtype(TDI_TENSORS(x, low, high));
     td_scope scope = td_scope_begin(x->context);
     // A bound beyond the dtype's range has no effect.
     td_tensor *result = as("clip", x, dtype);
-    if (tdi_weak_excess(low, dtype) >= 0)
-        result = apply("clip", TDI_OP_MAXIMUM, REFUSE, TDI_TENSORS(result, low));
-    if (tdi_weak_excess(high, dtype) <= 0)
-        result = apply("clip", TDI_OP_MINIMUM, REFUSE, TDI_TENSORS(result, high));
+    if (tdi_weak_excess(low, dtype) >= 0) result = bounded(TDI_OP_MAXIMUM, result, low);
+    if (tdi_weak_excess(high, dtype) <= 0) result = bounded(TDI_OP_MINIMUM, result, high);
     return td_scope_end(scope, result == x ? values_of(x) : result);
 }

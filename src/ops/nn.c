@@ -95,7 +95,8 @@ td_tensor *td_relu(td_tensor *x) {
         return tdi_refuse(x->context, TD_ERROR_DTYPE, "relu: not defined for %s",
                           td_dtype_name(x->edge.dtype));
     td_scope scope = td_scope_begin(x->context);
-    return td_scope_end(scope, td_maximum(x, tdi_constant(x->context, x->edge.dtype, 0)));
+    return td_scope_end(scope, tdi_with_slope(td_maximum(x, tdi_constant(x->context, x->edge.dtype, 0)),
+                                              TDI_SLOPE_FLAT_AT_TIE));
 }
 
 td_tensor *td_silu(td_tensor *x) {

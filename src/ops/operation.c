@@ -17,6 +17,15 @@ tdi_type tdi_shape_of_input(const tdi_call *call, size_t result) {
     return tdi_type_of(call->inputs[0]);
 }
 
+tdi_type tdi_shape_of_derived(const tdi_call *call, size_t result) {
+    return result ? tdi_type_of(call->inputs[result - 1]) : (tdi_type){TD_BOOL, TD_NO_DIMS};
+}
+
+td_tensor *tdi_decompose_derived(const tdi_call *call) {
+    for (size_t i = 1; i < call->result_count; i++) call->results[i] = call->inputs[i - 1];
+    return tdi_constant(call->inputs[0]->context, TD_BOOL, 0);
+}
+
 static td_status check_stored(const char *op, const tdi_type *type, td_error *error) {
     if (tdi_byte_count(type->dtype, tdi_shape_size(&type->shape)) <= MOST_STORED_BYTES) return TD_OK;
     return tdi_fail(error, TD_ERROR_LIMIT, "%s: %s %s would have to be stored, and the limit is 2^40 bytes",
@@ -50,18 +59,22 @@ static tdi_node *create_node(td_context *context, const tdi_call *call, const td
     return node;
 }
 
-static td_tensor *result_of(td_context *context, const tdi_call *call, tdi_node *node, size_t number) {
+td_tensor *tdi_result_of(td_context *context, const tdi_call *call, tdi_node *node, size_t number) {
     tdi_type type = shape_rules[call->operation](call, number);
     TDI_CHECK(context, check_sizes(call, &type, &error));
     int64_t size = tdi_shape_size(&type.shape);
     if (!size) return tdi_empty(context, type.dtype, type.shape);
-    tdi_meaning meaning = {call->operation, call->name, type.shape, 0};
-    tdi_node *result =
-        tdi_node_create_meant(&context->graph, TDI_NODE_RESULT, type.dtype, size, 1, 0, &meaning);
-    if (!result) return &context->out_of_memory;
-    result->span = (int64_t)number;
-    tdi_node_connect(result, &(tdi_edge){.node = node, .dtype = node->dtype});
-    node->meaning->results[number] = result;
+    tdi_node *result = node->meaning->results[number];
+    if (result) {
+        tdi_node_retain(result);
+    } else {
+        tdi_meaning meaning = {call->operation, call->name, type.shape, 0};
+        result = tdi_node_create_meant(&context->graph, TDI_NODE_RESULT, type.dtype, size, 1, 0, &meaning);
+        if (!result) return &context->out_of_memory;
+        result->span = (int64_t)number;
+        tdi_node_connect(result, &(tdi_edge){.node = node, .dtype = node->dtype});
+        node->meaning->results[number] = result;
+    }
     // Not tdi_tensor_of_node, which might evaluate this result before the others exist.
     tdi_edge edge = {.node = result, .dtype = type.dtype};
     tdi_view_row_major(&edge.view, type.shape.count, type.shape.values);
@@ -87,7 +100,7 @@ static td_tensor *operate(const tdi_call *call) {
     tdi_node *node = create_node(context, call, &first);
     if (!node || call->result_count == 1)
         return tdi_tensor_of_node(context, node, first.shape.count, first.shape.values);
-    for (size_t i = 0; i < call->result_count; i++) call->results[i] = result_of(context, call, node, i);
+    for (size_t i = 0; i < call->result_count; i++) call->results[i] = tdi_result_of(context, call, node, i);
     tdi_node_release(&context->graph, node);
     return call->results[0];
 }

@@ -42,6 +42,20 @@ typedef td_tensor *tdi_lowering(const tdi_call *call);
 /// Fills `call->results`, all with poison if the op fails, and returns the first.
 td_tensor *tdi_operate_several(const tdi_call *call);
 
+/// One result of a node with several, which `call` describes; it is made anew if nothing had kept it.
+td_tensor *tdi_result_of(td_context *context, const tdi_call *call, tdi_node *node, size_t number);
+
+/// The call that made an op's node, on other inputs. It has no place for its results yet.
+static inline tdi_call tdi_call_of(const tdi_node *node, td_tensor *const *inputs) {
+    return (tdi_call){.operation = node->meaning->operation,
+                      .name = node->meaning->name,
+                      .inputs = inputs,
+                      .input_count = node->input_count,
+                      .settings = node->settings,
+                      .settings_size = node->settings_size,
+                      .result_count = tdi_max(node->meaning->result_count, 1)};
+}
+
 static inline td_tensor *tdi_operate(tdi_operation operation, const char *name, td_tensor *const *inputs,
                                      size_t count, const void *settings, size_t settings_size) {
     td_tensor *result;
@@ -58,3 +72,10 @@ static inline tdi_type tdi_type_of(const td_tensor *x) {
 static inline td_dtype tdi_compute_dtype(const td_tensor *x) {
     return tdi_dtypes[tdi_value_dtype(td_dtype_of(x))].compute;
 }
+
+/// The settings of TDI_OPERATION_DERIVED (td_with_derivative). Its inputs are the outputs, the inputs that
+/// its node's `derivative` gives gradients for, and what else that reads. Its results are a zero, then the
+/// outputs.
+typedef struct {
+    uint32_t output_count, input_count;
+} tdi_derived_settings;

@@ -90,6 +90,12 @@ td_tensor *tdi_elementwise_named(const char *name, tdi_op op, td_dtype result, t
 /// `x`, whose value will be stored rather than computed anew by each kernel that reads it.
 td_tensor *tdi_stored(td_tensor *x);
 
+/// `x`, a map that has just been made, with another derivative.
+static inline td_tensor *tdi_with_slope(td_tensor *x, tdi_slope slope) {
+    if (!tdi_is_poison(x)) tdi_node_of(x)->slope = slope;
+    return x;
+}
+
 /// `x`; computing an element where `ok` is false fails the reads that depend on it. The integers `detail`
 /// and `bound` go into the message. The fault's strings must be static.
 td_tensor *tdi_require(td_tensor *x, td_tensor *ok, td_tensor *detail, td_tensor *bound, tdi_fault fault);

@@ -86,6 +86,15 @@ td_tensor *tdi_elementwise_with(tdi_op op, td_dtype result, td_tensor *const *op
     return combine(tdi_ops[op].name, &model, operands, count);
 }
 
+bool td_is_tracing(const td_context *context) { return context && context->graph.traced_from; }
+
+td_tensor *td_stop_gradient(td_tensor *x) {
+    TDI_ACCEPT("stop_gradient", x);
+    if (tdi_is_quantized(x->edge.dtype) || !tdi_node_is_traced(&x->context->graph, tdi_node_of(x)))
+        return td_snapshot(x);
+    return tdi_with_slope(tdi_elementwise(TDI_OP_CAST, x->edge.dtype, &x, 1), TDI_SLOPE_NONE);
+}
+
 td_tensor *tdi_stored(td_tensor *x) {
     if (!tdi_is_poison(x) && tdi_node_of(x)->input_count) tdi_node_of(x)->never_fused = true;
     return tdi_again(x);

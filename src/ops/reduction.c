@@ -166,7 +166,9 @@ static td_tensor *spread(const reduction *r) {
                              ? td_add(td_square(td_real(away)), td_square(td_imag(away)))
                              : td_square(away);
     td_tensor *variance = average(r, squares, fmax((double)r->length - r->correction, 0), r->keepdims);
-    return td_astype(r->op == TDI_OP_SQRT ? td_sqrt(variance) : variance, tdi_real_dtype(mean_dtype(r)));
+    return td_astype(r->op == TDI_OP_SQRT ? tdi_with_slope(td_sqrt(variance), TDI_SLOPE_FLAT_AT_ZERO)
+                                          : variance,
+                     tdi_real_dtype(mean_dtype(r)));
 }
 
 td_tensor *td_var(td_tensor *x, td_dims axes, double correction, bool keepdims) {
@@ -183,7 +185,7 @@ static td_tensor *log_of_sum(const reduction *r) {
     if (tdi_is_kind(r->dtype, TDI_KIND_COMPLEX))
         return tdi_refuse(r->context, TD_ERROR_DTYPE, "logsumexp: not defined for %s",
                           td_dtype_name(r->dtype));
-    td_tensor *x = widened(r), *greatest = tdi_reduce(TDI_OP_MAXIMUM, x, r->mask, true);
+    td_tensor *x = widened(r), *greatest = td_stop_gradient(tdi_reduce(TDI_OP_MAXIMUM, x, r->mask, true));
     td_tensor *shift = td_where(td_isfinite(greatest), greatest, td_scalar(r->context, 0));
     td_tensor *logarithm = td_log(reduce(r, TDI_OP_ADD, td_exp(td_subtract(x, shift))));
     TDI_ACCEPT("logsumexp", logarithm);

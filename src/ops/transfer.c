@@ -149,6 +149,7 @@ static td_status download(const char *op, td_tensor *x, void *data, size_t size,
     td_tensor *packed = td_retain(can_download(x) ? x : tdi_elementwise(TDI_OP_CAST, dtype, &x, 1));
     td_scope_end(scope, NULL);
     td_status status = td_eval(&packed, 1, error);
+    if (status == TD_OK) status = tdi_evaluate(context, (tdi_node *[]){tdi_node_of(packed)}, 1, error);
     if (status == TD_OK) {
         tdi_storage *storage = tdi_node_of(packed)->storage;
         int64_t offset = td_offset(packed) * tdi_dtypes[dtype].size;

@@ -31,7 +31,7 @@ static void survey(tdi_planner *planner, int32_t member, int *source_count) {
     tdi_note *note = &planner->notes[member];
     note->writer = note->slot = note->constant = TDI_NONE;
     note->cost = node->kind == TDI_NODE_CONSTANT ? 0 : node->kind == TDI_NODE_IOTA ? 1 : LOAD_COST;
-    bool is_target = planner->pending->items[member].target;
+    bool is_target = planner->pending->items[member].target || node->never_fused;
     bool is_generated = node->kind == TDI_NODE_CONSTANT || node->kind == TDI_NODE_IOTA;
     if (!is_target) note->is_epilogue = node->kind == TDI_NODE_REDUCE || takes_epilogue(node);
     if (!is_target && node->kind == TDI_NODE_REDUCE) note->row = node->span;

@@ -128,9 +128,16 @@ bool tdi_assign_slots(tdi_planner *planner) {
     for (tdi_draft *draft = planner->drafts; draft; draft = draft->next) place_operands(&book, draft);
     for (size_t op = 0; op < planner->lowered->ops->count; op++) {
         const tdi_note *note = &planner->notes[tdi_stand_in(planner, op)];
-        plan->outcomes[op] =
-            (tdi_outcome){TDI_NONE, slot_of(&book, note->slot), slot_of(&book, final_lease(note))};
+        tdi_outcome *outcome = &plan->outcomes[op];
+        *outcome = (tdi_outcome){.kernel = TDI_NONE,
+                                 .slot = slot_of(&book, note->slot),
+                                 .final_slot = slot_of(&book, final_lease(note))};
+        const tdi_edge *part = &planner->lowered->parts[op];
+        if (!part->node || outcome->final_slot != TDI_NONE) continue;
+        outcome->part =
+            tdi_arena_copy(&plan->arena, &(tdi_edge){NULL, part->dtype, part->view}, sizeof *part);
+        outcome->whole_size = part->node->size;
     }
     if (plan->has_checks) plan->slots[plan->slot_count++] = (tdi_slot){TDI_SLOT_FAULTS, TDI_NONE, 16};
-    return true;
+    return !plan->arena.failed;
 }

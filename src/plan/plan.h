@@ -13,6 +13,9 @@ typedef struct {
     tdi_pending steps;    ///< Some may be needed by nothing.
     tdi_node **stand_ins; ///< For each op, the step that has its value.
     int32_t *origins;     ///< For each step, the op that it stands in for, or TDI_NONE.
+    /// For each op, an edge without a node; or for one of several results that lie in one step, its view of
+    /// that step, which stands in for the result's op.
+    tdi_edge *parts;
 } tdi_lowered;
 
 typedef enum {
@@ -42,6 +45,10 @@ typedef struct {
     /// Where it lies after the plan, if anything still refers to it; else TDI_NONE. For the old value of a
     /// variable this is a copy.
     int32_t final_slot;
+    /// Of a result that has no slot of its own: where it lies among the `whole_size` elements in its op's
+    /// slot.
+    const tdi_edge *part;
+    int64_t whole_size;
 } tdi_outcome;
 
 typedef struct {

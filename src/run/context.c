@@ -52,6 +52,7 @@ void td_context_destroy(td_context *context) {
     context->destroy_after_step = context->recording;
     if (context->recording) return;
     context->ended = true;
+    if (context->abandon_functions) context->abandon_functions(context);
     while (context->programs) tdi_program_abandon(context->programs);
     tdi_tensors_abandon(context);
     tdi_variables_release_orphans(context);

@@ -40,6 +40,13 @@ struct td_context {
     bool recording, destroy_after_step;
     uint64_t first_recorded_id;
 
+    /// The rest of this group belongs to src/transform.
+    struct td_function *functions, *innermost_trace;
+    void (*abandon_functions)(td_context *context);
+    uint32_t transforms;   ///< The open traces, and the derivatives that are being built.
+    uint32_t shape_traces; ///< While there are any, the variables have placeholders for nodes.
+    tdi_nodes with_recipes;
+
     tdi_map plans;
     size_t planned_steps; ///< In all cached plans together.
     tdi_faults faults;
@@ -53,6 +60,11 @@ struct td_context {
 };
 
 static inline bool tdi_on_host(const td_context *context) { return context->info.backend == TD_BACKEND_CPU; }
+
+/// Whether the work being built must stay whole, and so is never evaluated unasked.
+static inline bool tdi_defers_all(const td_context *context) {
+    return context->recording || context->lower || context->transforms;
+}
 
 /// TD_OK unless `context` is NULL, has ended or has lost its device. With `runs`, for an op that starts
 /// work, it must not be recording either.

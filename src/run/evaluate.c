@@ -12,11 +12,13 @@ static void commit(td_context *context, const tdi_launch *launch) {
     tdi_pending_clear(pending);
     for (size_t i = 0; i < count; i++) {
         tdi_node *node = pending->items[i].node;
-        int32_t slot = launch->executable->plan.outcomes[i].final_slot;
-        if (slot == TDI_NONE)
+        const tdi_outcome *outcome = &launch->executable->plan.outcomes[i];
+        if (outcome->part)
+            tdi_node_become_part(node, outcome->part, outcome->whole_size);
+        else if (outcome->final_slot == TDI_NONE)
             node->was_fused = true;
         else
-            tdi_node_store(&context->graph, node, launch->slots[slot]);
+            tdi_node_store(&context->graph, node, launch->slots[outcome->final_slot]);
     }
     for (size_t i = 0; i < count; i++) tdi_node_release(&context->graph, pending->items[i].node);
 }
@@ -51,8 +53,26 @@ static td_status run_collected(td_context *context, bool runs, td_error *error) 
     return status;
 }
 
+// An open trace still needs to know how each of its nodes was made. That holds on to their inputs.
+static td_status keep_recipes(td_context *context, td_error *error) {
+    tdi_pending *pending = &context->pending;
+    for (size_t i = 0; i < pending->count; i++) {
+        tdi_node *node = pending->items[i].node;
+        if (!node->input_count || node->recipe || !tdi_node_is_traced(&context->graph, node)) continue;
+        if (!TDI_RESERVE(&context->allocator, context->with_recipes, 1) ||
+            !(node->recipe = tdi_node_clone(&context->graph, node)))
+            return tdi_fail_memory(error, "eval");
+        context->with_recipes.items[context->with_recipes.count++] = tdi_node_retain(node);
+        for (uint32_t n = 0; n < node->input_count; n++) tdi_node_connect(node->recipe, &node->inputs[n]);
+    }
+    for (size_t i = 0; i < pending->count; i++)
+        pending->items[i].held = pending->items[i].node->references > pending->items[i].uses;
+    return TD_OK;
+}
+
 static td_status collect(td_context *context, tdi_node *const *targets, size_t count, td_error *error) {
     td_status status = tdi_pending_collect(&context->graph, &context->pending, targets, count, error);
+    if (status == TD_OK && context->graph.traced_from) status = keep_recipes(context, error);
     if (status != TD_OK) tdi_pending_clear(&context->pending);
     return status;
 }
@@ -66,7 +86,7 @@ static bool run_with_readers(td_context *context, tdi_node *const *targets, size
     td_error ignored; // The targets alone may still run.
     has_run = has_run && collect(context, all.items, all.count, &ignored) == TD_OK &&
               run_collected(context, true, &ignored) == TD_OK;
-    tdi_nodes_release(context, &all);
+    tdi_nodes_release(&context->graph, &all);
     return has_run;
 }
 
@@ -76,7 +96,7 @@ static td_status attempt(td_context *context, tdi_node *const *targets, size_t c
     while (stored < count && targets[stored]->kind == TDI_NODE_STORED) stored++;
     if (stored == count) return TD_OK;
     TDI_TRY(collect(context, targets, count, error));
-    if (runs && !context->recording && tdi_copies_for_readers(&context->pending)) {
+    if (runs && !tdi_defers_all(context) && tdi_copies_for_readers(&context->pending)) {
         tdi_pending_clear(&context->pending);
         if (run_with_readers(context, targets, count)) return TD_OK;
         TDI_TRY(collect(context, targets, count, error));
@@ -94,13 +114,14 @@ static td_status evaluate(td_context *context, tdi_node *const *targets, size_t 
 }
 
 td_status tdi_evaluate(td_context *context, tdi_node *const *targets, size_t count, td_error *error) {
+    TDI_TRY(evaluate(context, targets, count, true, error));
+    // A result that was left as a part of a larger one is copied out.
     return evaluate(context, targets, count, true, error);
 }
 
 td_status tdi_limit_depth(td_context *context, tdi_node *node, td_error *error) {
     bool is_map = tdi_node_passes(node) == TDI_COST_ELEMENTWISE;
-    if (context->recording || context->lower || node->depth < (is_map ? DEPTH_TO_CUT : DEPTH_TO_CUT_CHEAPLY))
-        return TD_OK;
+    if (tdi_defers_all(context) || node->depth < (is_map ? DEPTH_TO_CUT : DEPTH_TO_CUT_CHEAPLY)) return TD_OK;
     return tdi_evaluate(context, &node, 1, error);
 }
 

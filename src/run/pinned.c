@@ -59,11 +59,6 @@ static void choose(td_context *context, node_test *is_costly, tdi_nodes *chosen)
     tdi_pending_clear(&context->pending);
 }
 
-void tdi_nodes_release(td_context *context, tdi_nodes *nodes) {
-    while (nodes->count) tdi_node_release(&context->graph, nodes->items[--nodes->count]);
-    tdi_free(&context->allocator, nodes->items);
-}
-
 static int64_t allowance(const td_context *context, tdi_unpin_when when) {
     int64_t bytes = when == TDI_UNPIN_IN_PASSING ? PINNED_IN_PASSING : PINNED_AT_FLUSH;
     return context->budget && context->budget / 4 < (uint64_t)bytes ? (int64_t)(context->budget / 4) : bytes;
@@ -71,7 +66,7 @@ static int64_t allowance(const td_context *context, tdi_unpin_when when) {
 
 bool tdi_unpin(td_context *context, tdi_unpin_when when) {
     int64_t pinned = context->graph.pinned_bytes;
-    if (context->recording || context->lower || context->unpinning) return false;
+    if (tdi_defers_all(context) || context->unpinning) return false;
     context->worth_pinning = tdi_min(context->worth_pinning, pinned);
     if (when == TDI_UNPIN_ALL ? !pinned : pinned - context->worth_pinning < allowance(context, when))
         return false;
@@ -81,7 +76,7 @@ bool tdi_unpin(td_context *context, tdi_unpin_when when) {
     // One at a time, so that repeated work repeats a plan. What fails stays pending, for its own read to
     // report.
     for (size_t i = 0; i < chosen.count; i++) tdi_evaluate(context, &chosen.items[i], 1, NULL);
-    tdi_nodes_release(context, &chosen);
+    tdi_nodes_release(&context->graph, &chosen);
     context->unpinning = false;
     context->worth_pinning = context->graph.pinned_bytes;
     return context->graph.pinned_bytes < pinned;

@@ -3,8 +3,6 @@
 
 #include "run/context.h"
 
-typedef TDI_LIST(tdi_node *) tdi_nodes;
-
 typedef enum {
     TDI_UNPIN_IN_PASSING, ///< Only if much is pinned: later ops may still fuse with the work.
     TDI_UNPIN_AT_FLUSH,
@@ -20,4 +18,3 @@ bool tdi_copies_for_readers(const tdi_pending *pending);
 /// Appends the values that are far smaller than an old value which they read. The caller owns a reference to
 /// each.
 void tdi_list_readers_of_old_values(td_context *context, tdi_nodes *nodes);
-void tdi_nodes_release(td_context *context, tdi_nodes *nodes);

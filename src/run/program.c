@@ -1,8 +1,6 @@
 // Recorded programs: a step's assignments, planned and bound once.
 #include "run/program.h"
 
-#include "run/pinned.h"
-
 // Afterwards only its variable refers to each present value, so a stored node that the step reads either is
 // a variable's and changes with it, or never changes.
 static td_status begin_recording(td_context *context, td_error *error) {

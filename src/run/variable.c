@@ -56,7 +56,8 @@ static bool is_shared(const tdi_variable *variable) {
 tdi_node *tdi_variable_base(td_context *context, tdi_variable *variable) {
     tdi_node *node = variable->node;
     while (node->kind == TDI_NODE_WRITE && node->references == 1) node = node->inputs[0].node;
-    bool is_doomed = variable->stalled && node->input_count && !is_shared(variable) && !context->recording;
+    bool is_doomed =
+        variable->stalled && node->input_count && !is_shared(variable) && !tdi_defers_all(context);
     tdi_node *origin = tdi_node_origin(node);
     tdi_node *fresh =
         is_doomed ? tdi_node_create(&context->graph, TDI_NODE_EMPTY, node->dtype, node->size, 0, 0) : NULL;
@@ -104,7 +105,7 @@ static bool is_pending(const tdi_variable *variable) {
 }
 
 td_status tdi_variables_settle(td_context *context, td_error *error) {
-    if (!context->unsettled) return TD_OK;
+    if (!context->unsettled || context->shape_traces) return TD_OK;
     TDI_LIST(tdi_node *) targets = {0};
     bool listed = true;
     for (const tdi_variable *variable = context->variables; variable && listed; variable = variable->next)

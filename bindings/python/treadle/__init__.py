@@ -21,6 +21,7 @@ from . import random as random
 from ._array import *
 from ._creation import *
 from ._custom import *
+from ._derivatives import *
 from ._device import *
 from ._dtypes import *
 from ._einsum import *
@@ -31,6 +32,7 @@ from ._indexing import *
 from ._manipulation import *
 from ._program import *
 from ._searching import *
+from ._staging import *
 from ._statistics import *
 from ._types import *
 from .errors import Error as Error

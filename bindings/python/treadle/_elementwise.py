@@ -1,5 +1,6 @@
 """Elementwise functions, with NumPy's broadcasting and promotion. Chains of them fuse into one kernel."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -210,6 +211,9 @@ def _bound(x: Array, bound: Operand | None, end: str) -> Operand | None:
 def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) -> Array:
     x = asarray(x)
     low, high = _bound(x, min, "min"), _bound(x, max, "max")
+    if x.dtype in _dtypes.KINDS["real floating"] and (low is None) != (high is None):
+        # Unlike maximum and minimum, this has PyTorch's derivative at the bound.
+        return call("td_clip", x, -math.inf if low is None else low, math.inf if high is None else high)
     if low is None:
         return x.copy() if high is None else minimum(x, high)
     return maximum(x, low) if high is None else call("td_clip", x, low, high)

@@ -69,9 +69,11 @@ static td_tensor *vector_norm(td_tensor *x, td_dims axes, double order, bool kee
     if (order == 2) {
         td_tensor *squares =
             tdi_is_complex(x) ? td_add(td_square(td_real(x)), td_square(td_imag(x))) : td_square(x);
-        return td_sqrt(td_sum(squares, axes, keepdims));
+        return tdi_with_slope(td_sqrt(td_sum(squares, axes, keepdims)), TDI_SLOPE_FLAT_AT_ZERO);
     }
-    return td_pow(td_sum(td_pow(td_abs(x), tdi_number(x, order)), axes, keepdims), tdi_number(x, 1 / order));
+    td_tensor *powers = tdi_with_slope(td_pow(td_abs(x), tdi_number(x, order)), TDI_SLOPE_FLAT_AT_ZERO);
+    return tdi_with_slope(td_pow(td_sum(powers, axes, keepdims), tdi_number(x, 1 / order)),
+                          TDI_SLOPE_FLAT_AT_ZERO);
 }
 
 static td_dtype norm_dtype(const td_tensor *x) {
