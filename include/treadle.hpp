@@ -156,6 +156,10 @@ class Program {
     td_program *get() const { return handle.get(); }
     void run() const { check(td_program_run, get()); }
     void encode(WGPUCommandEncoderImpl *encoder) const { check(td_program_encode, get(), encoder); }
+    void check_faults() const { check(td_program_check, get()); }
+    void replace_texture(WGPUTextureImpl *recorded, WGPUTextureImpl *replacement) const {
+        check(td_program_replace_texture, get(), recorded, replacement);
+    }
 
   private:
     std::unique_ptr<td_program, void (*)(td_program *)> handle;

@@ -119,7 +119,8 @@ TD_API td_status td_program_replace_texture(td_program *program, struct WGPUText
 /// pending work is submitted first. Programs may be encoded many times before one submit, and each sees
 /// the td_write calls made before it, where those take no kernel. Treadle cannot see the submit, so submit
 /// the encoder before using the program's variables in any other way; if you do not, the next encode into
-/// it is TD_ERROR_STATE.
+/// it is TD_ERROR_STATE. It starts with td_program_check, and returns an earlier run's fault without adding
+/// anything; the next call goes on.
 TD_API td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *encoder,
                                    td_error *error);
 

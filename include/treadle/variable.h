@@ -46,6 +46,11 @@ TD_API td_program *td_record(td_context *context, td_step step, void *user, td_e
 /// Starts one run on the variables' present values. Compiles nothing and never waits.
 TD_API td_status td_program_run(td_program *program, td_error *error);
 
+/// Tells of a fault that an earlier run met on the device, such as an index out of range, for a caller that
+/// never reads. It never waits: each call fetches what has been submitted so far, and a later call has the
+/// answer, once. Reads that depend on that run fail too.
+TD_API td_status td_program_check(td_program *program, td_error *error);
+
 TD_API void td_program_destroy(td_program *program);
 
 #ifdef __cplusplus

@@ -3,7 +3,8 @@
 
 #include "gpu/state.h"
 
-enum { MOST_GROUPS = 4096 };
+// An integrated GPU does about 4 operations in the time that it moves a byte.
+enum { MOST_GROUPS = 4096, OPERATIONS_PER_BYTE = 4 };
 
 // This much takes the device longer than a submit takes the host, so it starts while more is being built.
 // Once it has work in hand there is less hurry, so the batches grow until the next flush.
@@ -14,7 +15,7 @@ _Static_assert((int)TDI_BATCH_COMMANDS <= (int)TD_MAX_TIMED, "a whole batch can 
 
 td_status tdi_batch_start(tdi_gpu *gpu, td_error *error) {
     gpu->batch.id = 1;
-    gpu->batch.most_operations = UINT64_MAX;
+    gpu->batch.most_load = UINT64_MAX;
     if (tdi_gpu_is_host(gpu)) return TD_OK;
     gpu->batch.uniforms = tdi_alloc(gpu->allocator, TDI_RING_BYTES);
     if (!gpu->batch.uniforms) return tdi_fail_memory(error, "context_create");
@@ -24,7 +25,7 @@ td_status tdi_batch_start(tdi_gpu *gpu, td_error *error) {
     return gpu->batch.ring ? TD_OK : tdi_pass(error, &cause);
 }
 
-void tdi_gpu_limit_submits(tdi_gpu *gpu, uint64_t operations) { gpu->batch.most_operations = operations; }
+void tdi_gpu_limit_submits(tdi_gpu *gpu, uint64_t operations) { gpu->batch.most_load = operations; }
 
 void tdi_submit_list(tdi_gpu *gpu, const td_command_list *list) {
     td_error cause;
@@ -49,7 +50,7 @@ void tdi_batch_submit(tdi_gpu *gpu) {
     uint32_t uniform_bytes = gpu->batch.uniform_bytes;
     // Emptied first, since a buffer that is released on the way must not submit it again.
     gpu->batch.id++;
-    gpu->batch.count = gpu->batch.operations = gpu->batch.uniform_bytes = 0;
+    gpu->batch.count = gpu->batch.operations = gpu->batch.load = gpu->batch.uniform_bytes = 0;
     gpu->batch.has_recording = false;
 
     // A queue write comes after all earlier submits, so each batch can start the ring anew.
@@ -78,24 +79,31 @@ td_status tdi_gpu_submit(tdi_gpu *gpu, td_error *error) {
     return tdi_gpu_check(gpu, error);
 }
 
-static void make_room(tdi_gpu *gpu, uint32_t uniform_bytes, uint64_t operations) {
+static void make_room(tdi_gpu *gpu, uint32_t uniform_bytes, uint64_t load) {
     if (gpu->downloads.unissued) tdi_downloads_issue(gpu);
     if (gpu->batch.count == TDI_BATCH_COMMANDS || gpu->batch.uniform_bytes + uniform_bytes > TDI_RING_BYTES ||
-        (gpu->batch.count && gpu->batch.operations + operations > gpu->batch.most_operations))
+        (gpu->batch.count && gpu->batch.load + load > gpu->batch.most_load))
         tdi_batch_submit(gpu);
 }
 
-void tdi_batch_add(tdi_gpu *gpu, const td_command *command, const tdi_pipeline *pipeline,
-                   uint64_t operations) {
-    make_room(gpu, 0, operations);
+void tdi_batch_add(tdi_gpu *gpu, const td_command *command, const tdi_pipeline *pipeline, uint64_t load) {
+    make_room(gpu, 0, load);
     gpu->batch.pipelines[gpu->batch.count] = pipeline;
     gpu->batch.commands[gpu->batch.count++] = *command;
-    gpu->batch.operations += operations;
+    gpu->batch.load += load;
     if (pipeline) gpu->stats->dispatches++;
 }
 
 bool tdi_work_is_empty(const tdi_work *work) {
     return work->pipeline ? !work->grid[0] || !work->grid[1] || !work->grid[2] : !work->bindings[0].size;
+}
+
+uint64_t tdi_work_load(const tdi_work *work) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < tdi_work_buffers(work); i++) bytes += work->bindings[i].size;
+    // A kernel may touch little of what it binds, and no more than a word for each operation.
+    if (work->pipeline && bytes / 4 > work->operations) bytes = 4 * work->operations;
+    return work->operations + OPERATIONS_PER_BYTE * bytes;
 }
 
 td_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_offset) {
@@ -134,10 +142,12 @@ static void add_step(tdi_gpu *gpu, const tdi_work *work, tdi_group *group) {
         td_command clear = tdi_clear_command(&work->bindings[i]);
         tdi_batch_add(gpu, &clear, NULL, 0);
     }
-    make_room(gpu, slot, work->operations);
+    uint64_t load = tdi_work_load(work);
+    make_room(gpu, slot, load);
     if (bytes) memcpy(gpu->batch.uniforms + gpu->batch.uniform_bytes, work->uniforms, bytes);
     td_command command = tdi_command_for(work, group ? group->handle : NULL, gpu->batch.uniform_bytes);
-    tdi_batch_add(gpu, &command, pipeline, work->operations);
+    tdi_batch_add(gpu, &command, pipeline, load);
+    gpu->batch.operations += work->operations;
     gpu->batch.uniform_bytes += slot;
     if (pipeline && group) {
         pipeline->batch = group->batch = gpu->batch.id;

@@ -87,10 +87,14 @@ static td_status enter_encoder(tdi_gpu *gpu, const tdi_recording *recording, voi
             "program_encode: since the last encode into this encoder, an assignment, a read or a td_write "
             "that takes a kernel has used that program's variables, and runs before the encoder; submit "
             "the encoder before such work");
-    for (tdi_entry *entry = recording->used.oldest; entry; entry = entry->newer)
-        ((tdi_block *)entry->value)->encoded = gpu->encoder.number;
-    for (tdi_entry *entry = recording->written.oldest; entry; entry = entry->newer)
-        ((tdi_block *)entry->value)->encoded_write = gpu->encoder.number;
+    for (tdi_entry *entry = recording->used.oldest; entry; entry = entry->newer) {
+        tdi_block *block = entry->value;
+        if (!block->buffer.is_unordered) block->encoded = gpu->encoder.number;
+    }
+    for (tdi_entry *entry = recording->written.oldest; entry; entry = entry->newer) {
+        tdi_block *block = entry->value;
+        block->encoded_write = block->encoded;
+    }
     return TD_OK;
 }
 

@@ -32,6 +32,8 @@ typedef struct tdi_buffer {
     uint64_t size;
     uint32_t usage;
     bool shared; ///< The application has seen it, so it never returns to the pool. The engine may set this.
+    /// Work in the application's encoder may use it before or after any other. The engine may set this.
+    bool is_unordered;
 } tdi_buffer;
 
 typedef struct {
@@ -77,10 +79,16 @@ void tdi_gpu_set_budget(tdi_gpu *gpu, uint64_t bytes);
 tdi_pipeline *tdi_pipeline_find(tdi_gpu *gpu, const void *key, size_t key_size);
 tdi_pipeline *tdi_pipeline_create(tdi_gpu *gpu, const void *key, size_t key_size,
                                   const td_pipeline_desc *desc, td_error *error);
+tdi_pipeline *tdi_pipeline_retain(tdi_pipeline *pipeline);
 void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline);
 
 /// TD_OK, or the mistake that a browser has found in the kernel since its creation.
 td_status tdi_pipeline_check(const tdi_gpu *gpu, const tdi_pipeline *pipeline, td_error *error);
+
+/// Whether it holds a user's text that a browser may yet refuse. Its dispatches then do nothing, and
+/// tdi_pipeline_check knows by the time that a later download ends. If that finds no mistake, prove it.
+bool tdi_pipeline_is_unproven(const tdi_gpu *gpu, const tdi_pipeline *pipeline);
+void tdi_pipeline_prove(tdi_pipeline *pipeline);
 
 /// Finishes compiling the pipelines, with what a driver leaves for the first dispatch, and waits for that.
 td_status tdi_pipelines_warm_up(tdi_gpu *gpu, tdi_pipeline *const *pipelines, size_t count, td_error *error);
@@ -91,7 +99,7 @@ td_status tdi_pipelines_warm_up(tdi_gpu *gpu, tdi_pipeline *const *pipelines, si
 bool tdi_gpu_probe(tdi_gpu *gpu, td_probe probe, uint32_t tested, const char *wgsl);
 enum { TDI_PROBE_COUNT = 5, TDI_PROBE_RAN = 0x100 };
 
-/// The most operations in one submit.
+/// The most operations in one submit, where a byte that is moved counts for several.
 void tdi_gpu_limit_submits(tdi_gpu *gpu, uint64_t operations);
 
 typedef struct {
@@ -146,6 +154,19 @@ typedef struct {
 /// released meanwhile. `done` may call back into the library, tdi_gpu_close included.
 td_status tdi_gpu_download(tdi_gpu *gpu, const tdi_download *parts, size_t count,
                            void (*done)(void *user, const td_error *error), void *user, td_error *error);
+
+/// A small read that has no callback and counts in no statistic, to repeat at will. Start one as all zeros.
+typedef struct {
+    td_mapping mapping;
+    bool is_under_way;
+} tdi_peek;
+
+/// Submits, and asks for whole words, as many each time.
+td_status tdi_peek_start(tdi_gpu *gpu, tdi_peek *peek, const tdi_download *part, td_error *error);
+
+/// Never waits. Unless it is TD_MAP_PENDING the peek has ended, and with TD_MAP_DONE it has filled `part`.
+td_map_state tdi_peek_poll(tdi_gpu *gpu, tdi_peek *peek, const tdi_download *part);
+void tdi_peek_release(tdi_gpu *gpu, tdi_peek *peek);
 
 /// Calls back the downloads that have finished.
 void tdi_gpu_poll(tdi_gpu *gpu);

@@ -5,6 +5,8 @@
 
 enum { MOST_PIPELINES = 1024, WARM_UP_BINDING_BYTES = 256 };
 
+tdi_pipeline *tdi_pipeline_retain(tdi_pipeline *pipeline) { return pipeline->references++, pipeline; }
+
 void tdi_pipeline_release(tdi_gpu *gpu, tdi_pipeline *pipeline) {
     if (!pipeline || --pipeline->references > 0) return;
     if (tdi_batch_uses(gpu, pipeline->batch)) tdi_batch_submit(gpu);
@@ -83,6 +85,12 @@ td_status tdi_pipeline_check(const tdi_gpu *gpu, const tdi_pipeline *pipeline, t
     return device->calls->check_pipeline ? device->calls->check_pipeline(device, pipeline->handle, error)
                                          : TD_OK;
 }
+
+bool tdi_pipeline_is_unproven(const tdi_gpu *gpu, const tdi_pipeline *pipeline) {
+    return gpu->device->calls->check_pipeline && !pipeline->desc.is_trusted && !pipeline->is_proven;
+}
+
+void tdi_pipeline_prove(tdi_pipeline *pipeline) { pipeline->is_proven = true; }
 
 // Some drivers, such as lavapipe, make a kernel's machine code only at its first dispatch, even an empty one.
 td_status tdi_warm_up(tdi_gpu *gpu, const tdi_work *work, td_error *error) {

@@ -24,25 +24,22 @@ td_status tdi_probes_force(uint32_t *failed, const char *names, td_error *error)
     return TD_OK;
 }
 
-static bool submit(tdi_gpu *gpu, void *pipeline, void *uniforms, void *answer, void *staging) {
+static void submit(tdi_gpu *gpu, void *pipeline, void *uniforms, void *answer, tdi_peek *peek) {
     td_device *device = gpu->device;
     const td_device_calls *calls = device->calls;
     const td_group_entry entries[] = {{.size = TDI_MAX_UNIFORM_BYTES, .buffer = uniforms},
                                       {.size = ANSWER_BYTES, .buffer = answer}};
-    if (calls->await_pipeline && calls->await_pipeline(device, pipeline, NULL) != TD_OK) return false;
+    if (calls->await_pipeline && calls->await_pipeline(device, pipeline, NULL) != TD_OK) return;
     void *group = calls->create_group(device, pipeline, entries, TDI_COUNT(entries), NULL);
-    if (!group) return false;
-    const td_command commands[] = {
-        {.kind = TD_COMMAND_DISPATCH, .first = pipeline, .second = group, .grid = {1, 1, 1}},
-        {.kind = TD_COMMAND_COPY, .first = answer, .second = staging, .size = ANSWER_BYTES}};
-    td_command_list list = {.commands = commands, .count = TDI_COUNT(commands), .label = "treadle probe"};
-    bool is_submitted = tdi_submit_apart(gpu, &list, NULL) == TD_OK;
+    if (!group) return;
+    td_command dispatch = {
+        .kind = TD_COMMAND_DISPATCH, .first = pipeline, .second = group, .grid = {1, 1, 1}};
+    tdi_peek_after(gpu, peek, &dispatch, answer, 0, ANSWER_BYTES, NULL);
     calls->release(device, TD_OBJECT_GROUP, group);
-    return is_submitted;
 }
 
 // New buffers hold zeros, which the kernel's compiler cannot know.
-static bool start(tdi_gpu *gpu, const char *wgsl, td_mapping *mapping) {
+static void start(tdi_gpu *gpu, const char *wgsl, tdi_peek *peek) {
     td_device *device = gpu->device;
     const td_device_calls *calls = device->calls;
     // Not trusted, so that a device which refuses the kernel fails the probe and nothing else.
@@ -52,46 +49,29 @@ static bool start(tdi_gpu *gpu, const char *wgsl, td_mapping *mapping) {
     void *uniforms = calls->create_buffer(device, TDI_MAX_UNIFORM_BYTES, TDI_USAGE_UNIFORM, NULL, NULL);
     void *answer =
         calls->create_buffer(device, ANSWER_BYTES, TDI_USAGE_STORAGE | TDI_USAGE_COPY_SRC, NULL, NULL);
-    void *staging =
-        calls->create_buffer(device, ANSWER_BYTES, TDI_USAGE_MAP_READ | TDI_USAGE_COPY_DST, NULL, NULL);
-    bool is_started =
-        pipeline && uniforms && answer && staging && submit(gpu, pipeline, uniforms, answer, staging);
-    if (is_started) {
-        *mapping = (td_mapping){.state = TD_MAP_PENDING, .buffer = staging, .size = ANSWER_BYTES};
-        calls->map(device, mapping);
-    }
+    if (pipeline && uniforms && answer) submit(gpu, pipeline, uniforms, answer, peek);
     if (pipeline) calls->release(device, TD_OBJECT_PIPELINE, pipeline);
     if (uniforms) calls->release(device, TD_OBJECT_BUFFER, uniforms);
     if (answer) calls->release(device, TD_OBJECT_BUFFER, answer);
-    if (staging && !is_started) calls->release(device, TD_OBJECT_BUFFER, staging);
-    return is_started;
-}
-
-static void end(td_device *device, td_mapping *mapping) {
-    if (!mapping->buffer) return;
-    device->calls->unmap(device, mapping);
-    device->calls->release(device, TD_OBJECT_BUFFER, mapping->buffer);
-    mapping->buffer = NULL;
 }
 
 bool tdi_gpu_probe(tdi_gpu *gpu, td_probe probe, uint32_t tested, const char *wgsl) {
     if (gpu->probes.known & probe) return !(gpu->probes.failed & probe);
-    td_device *device = gpu->device;
-    td_mapping *mapping = &gpu->probes.answers[__builtin_ctz(tested)];
+    tdi_peek *peek = &gpu->probes.answers[__builtin_ctz(tested)];
     uint32_t answer = 0;
-    if (tdi_gpu_check(gpu, NULL) == TD_OK && (mapping->buffer || start(gpu, wgsl, mapping))) {
-        if (device->calls->wait) device->calls->wait(device, mapping);
-        td_map_state state = tdi_mapping_state(mapping);
-        if (state == TD_MAP_PENDING) return false;
-        if (state == TD_MAP_DONE)
-            device->calls->read_mapped(device, mapping, 0, &answer, sizeof answer, NULL);
-        end(device, mapping);
+    if (!peek->is_under_way && tdi_gpu_check(gpu, NULL) == TD_OK) start(gpu, wgsl, peek);
+    if (peek->is_under_way) {
+        if (tdi_gpu_can_wait(gpu)) gpu->device->calls->wait(gpu->device, &peek->mapping);
+        if (tdi_peek_poll(gpu, peek, &(tdi_download){.size = sizeof answer, .into = &answer}) ==
+            TD_MAP_PENDING)
+            return false;
     }
+    tdi_peek_release(gpu, peek);
     gpu->probes.known |= tested;
     gpu->probes.failed |= answer & TDI_PROBE_RAN ? answer & tested : tested;
     return !(gpu->probes.failed & probe);
 }
 
 void tdi_probes_cancel(tdi_gpu *gpu) {
-    for (int i = 0; i < TDI_PROBE_COUNT; i++) end(gpu->device, &gpu->probes.answers[i]);
+    for (int i = 0; i < TDI_PROBE_COUNT; i++) tdi_peek_release(gpu, &gpu->probes.answers[i]);
 }

@@ -96,8 +96,8 @@ static td_status add_step(tdi_gpu *gpu, tdi_recording *recording, const tdi_work
         if (work->cleared >> i & 1)
             recording->commands[recording->count++] = tdi_clear_command(&work->bindings[i]);
     recording->pipelines[recording->count] = work->pipeline;
-    recording->operations[recording->count] = work->operations;
-    recording->all_operations += work->operations;
+    recording->loads[recording->count] = tdi_work_load(work);
+    recording->all_load += recording->loads[recording->count];
     recording->commands[recording->count++] = tdi_command_for(work, group, uniform_offset);
     if (work->texels) add_texture_step(gpu, recording, work);
     return TD_OK;
@@ -114,7 +114,7 @@ static td_status fill(tdi_gpu *gpu, tdi_recording *recording, const tdi_work *wo
     recording->textures = TDI_NEW(&recording->arena, tdi_texture_step, textures + 1);
     recording->commands = TDI_NEW(&recording->arena, td_command, most);
     recording->pipelines = TDI_NEW(&recording->arena, tdi_pipeline *, most);
-    recording->operations = TDI_NEW(&recording->arena, uint64_t, most);
+    recording->loads = TDI_NEW(&recording->arena, uint64_t, most);
     if (recording->arena.failed) return tdi_fail_memory(error, "record");
     if (!tdi_gpu_is_host(gpu)) TDI_TRY(make_uniforms(gpu, recording, work, count, error));
     uint32_t offset = 0;
@@ -153,7 +153,7 @@ void tdi_recording_anticipate(tdi_gpu *gpu) {
     gpu->last_run = NULL;
     if (!recording || recording->prepared || recording->texture_count || !gpu->device->calls->prepare) return;
     if (recording->was_awaited && recording->count >= PART / 2 &&
-        recording->all_operations <= gpu->batch.most_operations) {
+        recording->all_load <= gpu->batch.most_load) {
         td_command_list list = {
             .commands = recording->commands, .count = recording->count, .label = gpu->label};
         recording->prepared = gpu->device->calls->prepare(gpu->device, &list);
@@ -213,7 +213,7 @@ td_status tdi_recording_run(tdi_gpu *gpu, tdi_recording *recording, td_error *er
         if (i > first) TDI_TRY(submit_texture_steps(gpu, &recording->commands[first], i - first, error));
         if (i == recording->count) break;
         if (i && i % PART == 0 && recording->count - i >= PART / 2) tdi_batch_submit(gpu);
-        tdi_batch_add(gpu, &recording->commands[i], recording->pipelines[i], recording->operations[i]);
+        tdi_batch_add(gpu, &recording->commands[i], recording->pipelines[i], recording->loads[i]);
         gpu->batch.has_recording = true;
     }
     if (tdi_gpu_is_host(gpu)) tdi_batch_submit(gpu);

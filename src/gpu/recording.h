@@ -17,7 +17,7 @@ struct tdi_recording {
     size_t count, dispatches, texture_count;
     td_command *commands;
     tdi_pipeline **pipelines;
-    uint64_t *operations, all_operations;
+    uint64_t *loads, all_load;
     tdi_texture_step *textures;
     void *prepared; ///< Its next run, already encoded.
     bool was_awaited;

@@ -56,7 +56,7 @@ struct tdi_pipeline {
     void *handle;
     uint32_t references;
     uint64_t batch;
-    bool is_compiled;
+    bool is_compiled, is_proven;
     bool is_warm;          ///< It has been dispatched, so the driver has nothing left to compile.
     td_pipeline_desc desc; ///< Its strings follow the struct.
 };
@@ -109,10 +109,11 @@ struct tdi_gpu {
         td_command commands[TDI_BATCH_COMMANDS];
         const tdi_pipeline *pipelines[TDI_BATCH_COMMANDS];
         size_t count;
-        uint64_t operations, most_operations;
-        uint64_t in_hand;       ///< Operations that were submitted early since the last flush.
-        uint64_t bytes_written; ///< By queue writes that no submit has followed.
-        bool has_recording;     ///< Recordings do not mark what they use, so anything may be in use.
+        uint64_t operations;
+        uint64_t load, most_load; ///< As tdi_work_load counts.
+        uint64_t in_hand;         ///< Operations that were submitted early since the last flush.
+        uint64_t bytes_written;   ///< By queue writes that no submit has followed.
+        bool has_recording;       ///< Recordings do not mark what they use, so anything may be in use.
         tdi_block *ring;
         unsigned char *uniforms;
         uint32_t uniform_bytes;
@@ -138,8 +139,8 @@ struct tdi_gpu {
     } encoder;
 
     struct {
-        uint32_t known, failed;              ///< td_probe bits.
-        td_mapping answers[TDI_PROBE_COUNT]; ///< On their way, by the lowest bit that each tests.
+        uint32_t known, failed;            ///< td_probe bits.
+        tdi_peek answers[TDI_PROBE_COUNT]; ///< On their way, by the lowest bit that each tests.
     } probes;
 
     struct {
@@ -199,6 +200,11 @@ td_status tdi_pipeline_await(const tdi_gpu *gpu, tdi_pipeline *pipeline, td_erro
 td_status tdi_warm_up(tdi_gpu *gpu, const tdi_work *work, td_error *error);
 void tdi_warm_up_wait(tdi_gpu *gpu);
 
+// peek.c
+/// Submits `before`, unless it is NULL, and a copy of `size` bytes of the device's buffer `source`.
+td_status tdi_peek_after(tdi_gpu *gpu, tdi_peek *peek, const td_command *before, void *source,
+                         uint64_t offset, size_t size, td_error *error);
+
 // probe.c
 td_status tdi_probes_force(uint32_t *failed, const char *names, td_error *error);
 void tdi_probes_cancel(tdi_gpu *gpu);
@@ -219,12 +225,15 @@ void tdi_groups_forget(tdi_gpu *gpu, tdi_block *block);
 // batch.c
 td_status tdi_batch_start(tdi_gpu *gpu, td_error *error);
 bool tdi_work_is_empty(const tdi_work *work);
+
+/// What a step adds to a submit, as a watchdog sees it: its operations, and more for the memory that it
+/// moves.
+uint64_t tdi_work_load(const tdi_work *work);
 td_command tdi_clear_command(const tdi_binding *binding);
 td_command tdi_command_for(const tdi_work *work, void *group, uint32_t uniform_offset);
 
 /// Failure is the device's lasting fault, so callers may check once, with tdi_gpu_check.
-void tdi_batch_add(tdi_gpu *gpu, const td_command *command, const tdi_pipeline *pipeline,
-                   uint64_t operations);
+void tdi_batch_add(tdi_gpu *gpu, const td_command *command, const tdi_pipeline *pipeline, uint64_t load);
 void tdi_batch_submit(tdi_gpu *gpu);
 
 /// Submits commands at once, ahead of what the batch holds.

@@ -64,6 +64,7 @@ typedef struct {
 typedef struct {
     td_limits limits;
     double most_operations; ///< In one launch, for the GPU's watchdog.
+    int f64_cost;           ///< How many of those one operation on an f64 counts for.
     bool fuse, reuse;
     bool caps_loops; ///< Mesa 22 silently ends an invocation's loops after 65,535 iterations in all.
     bool on_host;    ///< The CPU backend has no bindings to count or fill.

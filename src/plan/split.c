@@ -202,6 +202,13 @@ static td_status refuse(const tdi_planner *planner, const tdi_kernel *kernel, in
                     name, bindings, limits->binding_bytes, most);
 }
 
+static int operation_cost(const tdi_planner *planner, const tdi_kernel *kernel) {
+    EACH_VALUE(kernel, value) {
+        if (value->dtype == TD_F64 || value->dtype == TD_C128) return planner->options->f64_cost;
+    }
+    return 1;
+}
+
 // Each level halves an extent, so the depth is at most the bits of the index space.
 // NOLINTNEXTLINE(misc-no-recursion)
 td_status tdi_add_launches(tdi_planner *planner, const tdi_kernel *kernel, td_error *error) {
@@ -214,7 +221,8 @@ td_status tdi_add_launches(tdi_planner *planner, const tdi_kernel *kernel, td_er
     bool may_help =
         kernel->operand_count <= tdi_most_bindings(planner) && planner->kernels.count < MOST_LAUNCHES;
     cut along = {0};
-    if (fits && kernel->work <= planner->options->most_operations) return emit(planner, &bound, error);
+    bound.work *= operation_cost(planner, kernel);
+    if (fits && bound.work <= planner->options->most_operations) return emit(planner, &bound, error);
     if (!may_help || !choose_cut(kernel, &along))
         return fits ? emit(planner, &bound, error) : refuse(planner, kernel, bindings, error);
 

@@ -57,7 +57,7 @@ void td_context_destroy(td_context *context) {
     tdi_tensors_abandon(context);
     tdi_variables_release_orphans(context);
     tdi_executables_clear(context);
-    tdi_storage_release(&context->graph, context->faults.storage);
+    tdi_faults_close(context);
     tdi_gpu_close(context->graph.gpu);
     context->graph.gpu = NULL;
     if (context->target->library) tdi_library_destroy(context->target->library);

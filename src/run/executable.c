@@ -10,6 +10,7 @@ td_status tdi_plan_for(td_context *context, const tdi_pending *pending, tdi_plan
     const tdi_target *target = context->target;
     tdi_plan_options options = {.limits = context->graph.limits,
                                 .most_operations = (double)target->most_operations,
+                                .f64_cost = tdi_dtype_cost(target, TD_F64),
                                 .fuse = target->fuses,
                                 .reuse = target->reuses_buffers,
                                 .caps_loops = target->caps_loops,

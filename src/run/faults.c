@@ -20,7 +20,10 @@ static td_status create_slots(td_context *context, td_error *error) {
     if (!faults->slots) return tdi_fail_memory(error, "eval");
     tdi_buffer_request request = {.size = (uint64_t)TDI_FAULT_SLOTS * SLOT_BYTES, .for_upload = true};
     faults->storage = tdi_storage_create(&context->graph, &request, error);
-    return faults->storage ? TD_OK : error->status;
+    if (!faults->storage) return error->status;
+    // Slots are independent, and a fault counts whenever it arrives.
+    faults->storage->segments[0].buffer->is_unordered = true;
+    return TD_OK;
 }
 
 // Slots come into use only as they are needed, so that a read fetches few.
@@ -77,6 +80,41 @@ td_status tdi_faults_bind(td_context *context, const tdi_fault *fault, tdi_scala
     return TD_OK;
 }
 
+static const tdi_unproven_kernel *find_unproven(const tdi_faults *faults, const tdi_pipeline *pipeline) {
+    for (size_t i = 0; i < faults->unproven.count; i++)
+        if (faults->unproven.items[i].pipeline == pipeline) return &faults->unproven.items[i];
+    return NULL;
+}
+
+td_status tdi_faults_watch(td_context *context, tdi_pipeline *pipeline, td_error *error) {
+    tdi_faults *faults = &context->faults;
+    if (!tdi_pipeline_is_unproven(context->graph.gpu, pipeline) || find_unproven(faults, pipeline))
+        return TD_OK;
+    uint32_t slot = 0;
+    TDI_TRY(tdi_pipeline_check(context->graph.gpu, pipeline, error));
+    if (!TDI_RESERVE(&context->allocator, faults->unproven, 1)) return tdi_fail_memory(error, "eval");
+    TDI_TRY(open_slot(context, &slot, error));
+    faults->slots[slot].launches++;
+    faults->unproven.items[faults->unproven.count++] =
+        (tdi_unproven_kernel){tdi_pipeline_retain(pipeline), slot, faults->slots[slot].runs, false};
+    return TD_OK;
+}
+
+void tdi_faults_add_watched(td_context *context, const tdi_pipeline *pipeline, tdi_checks *checks) {
+    const tdi_unproven_kernel *kernel = find_unproven(&context->faults, pipeline);
+    if (!kernel) return;
+    context->faults.slots[kernel->slot].runs++;
+    tdi_checks_add(checks, kernel->slot);
+}
+
+static void stop_watching(td_context *context, size_t index) {
+    tdi_faults *faults = &context->faults;
+    tdi_unproven_kernel kernel = faults->unproven.items[index];
+    faults->unproven.items[index] = faults->unproven.items[--faults->unproven.count];
+    faults->slots[kernel.slot].launches--;
+    tdi_pipeline_release(context->graph.gpu, kernel.pipeline);
+}
+
 const char *tdi_faults_intern(td_context *context, const char *message) {
     tdi_faults *faults = &context->faults;
     for (size_t i = 0; i < faults->messages.count; i++)
@@ -95,6 +133,7 @@ tdi_fault_report *tdi_faults_report(td_context *context, const tdi_checks *wante
     tdi_fault_report *report =
         tdi_alloc(&context->allocator, sizeof *report + count * (sizeof(tdi_fault_slot) + SLOT_BYTES));
     if (!report) return NULL;
+    context->faults.reports++;
     tdi_checks_unite(&report->wanted, wanted);
     report->first = first;
     report->count = (uint32_t)count;
@@ -103,6 +142,15 @@ tdi_fault_report *tdi_faults_report(td_context *context, const tdi_checks *wante
     *download = (tdi_download){context->faults.storage->segments[0].buffer, (uint64_t)first * SLOT_BYTES,
                                count * SLOT_BYTES, report->words};
     return report;
+}
+
+void tdi_faults_free_report(td_context *context, tdi_fault_report *report) {
+    tdi_faults *faults = &context->faults;
+    if (!report) return;
+    tdi_free(&context->allocator, report);
+    if (--faults->reports) return;
+    for (size_t i = faults->unproven.count; i-- > 0;)
+        if (faults->unproven.items[i].has_failed) stop_watching(context, i);
 }
 
 static int64_t join_words(const uint32_t *words) { return (int64_t)((uint64_t)words[1] << 32 | words[0]); }
@@ -141,10 +189,36 @@ static void make_known(td_context *context, uint32_t slot, const td_error *fault
     tdi_failure_release(&context->allocator, failure);
 }
 
+// By the end of a read, the browser has judged every kernel that was dispatched before it.
+static td_status resolve_unproven(td_context *context, const tdi_fault_report *report, td_error *error) {
+    td_status status = TD_OK;
+    for (size_t i = context->faults.unproven.count; i-- > 0;) {
+        tdi_unproven_kernel *kernel = &context->faults.unproven.items[i];
+        if (!tdi_checks_have(&report->wanted, kernel->slot)) continue;
+        const tdi_fault_slot *then = &report->slots[kernel->slot - report->first];
+        if (then->ticket != context->faults.slots[kernel->slot].ticket || then->runs == kernel->runs_before)
+            continue;
+        td_error mistake;
+        if (tdi_pipeline_check(context->graph.gpu, kernel->pipeline, &mistake) == TD_OK) {
+            tdi_pipeline_prove(kernel->pipeline);
+            stop_watching(context, i);
+            continue;
+        }
+        status = tdi_pass(error, &mistake);
+        tdi_failure *failure = tdi_failure_create(&context->allocator, &mistake);
+        tdi_checks faulty = {0};
+        tdi_checks_add(&faulty, kernel->slot);
+        settle(context, &faulty, failure ? failure : &context->out_of_memory_cause);
+        tdi_failure_release(&context->allocator, failure);
+        kernel->has_failed = true;
+    }
+    return status;
+}
+
 td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report, td_error *error) {
     tdi_checks clean = {0};
     uint32_t earliest = 0;
-    td_status status = TD_OK;
+    td_status status = resolve_unproven(context, report, error);
     for (uint32_t i = 0; i < report->count; i++) {
         uint32_t slot = report->first + i;
         const tdi_fault_slot *then = &report->slots[i], *now = &context->faults.slots[slot];
@@ -166,8 +240,45 @@ td_status tdi_faults_resolve(td_context *context, const tdi_fault_report *report
     return status;
 }
 
+static td_status take_answer(td_context *context, tdi_fault_poll *poll, td_error *error) {
+    td_map_state state = tdi_peek_poll(context->graph.gpu, &poll->peek, &poll->download);
+    if (state == TD_MAP_PENDING) return TD_OK;
+    tdi_fault_report *report = poll->report;
+    // A read may have reported the same fault meanwhile.
+    for (uint32_t i = 0; i < report->count; i++)
+        if (report->slots[i].generation != context->faults.slots[report->first + i].generation)
+            report->words[i][TICKET] = 0;
+    td_status status = state == TD_MAP_DONE ? tdi_faults_resolve(context, report, error) : TD_OK;
+    tdi_faults_free_report(context, report);
+    poll->report = NULL;
+    return status;
+}
+
+td_status tdi_faults_poll(td_context *context, tdi_fault_poll *poll, const tdi_checks *slots,
+                          td_error *error) {
+    if (poll->report) TDI_TRY(take_answer(context, poll, error));
+    if (poll->report) return TD_OK;
+    if (!(poll->report = tdi_faults_report(context, slots, &poll->download)))
+        return tdi_fail_memory(error, "program_check");
+    td_status status = tdi_peek_start(context->graph.gpu, &poll->peek, &poll->download, error);
+    if (status != TD_OK) tdi_faults_end_poll(context, poll);
+    return status;
+}
+
+void tdi_faults_end_poll(td_context *context, tdi_fault_poll *poll) {
+    tdi_peek_release(context->graph.gpu, &poll->peek);
+    tdi_faults_free_report(context, poll->report);
+    poll->report = NULL;
+}
+
+void tdi_faults_close(td_context *context) {
+    while (context->faults.unproven.count) stop_watching(context, 0);
+    tdi_storage_release(&context->graph, context->faults.storage);
+}
+
 void tdi_faults_free(td_context *context) {
     tdi_faults *faults = &context->faults;
+    tdi_free(&context->allocator, faults->unproven.items);
     for (size_t i = 0; i < faults->messages.count; i++)
         tdi_free(&context->allocator, faults->messages.items[i]);
     tdi_free(&context->allocator, faults->messages.items);

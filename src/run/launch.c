@@ -99,6 +99,8 @@ td_status tdi_launch_bind(td_context *context, tdi_launch *launch, tdi_executabl
         if (constant->fault.format)
             TDI_TRY(tdi_faults_bind(context, &constant->fault, &launch->constants[i], error));
     }
+    for (size_t i = 0; executable->pipelines && i < plan->kernel_count; i++)
+        TDI_TRY(tdi_faults_watch(context, executable->pipelines[i], error));
     for (size_t i = 0; i < plan->slot_count; i++) {
         launch->slots[i] = fill_slot(context, &plan->slots[i], pending, error);
         if (!launch->slots[i]) return error->status;
@@ -169,7 +171,7 @@ static void copy_taint(tdi_taint *to, const tdi_taint *from) {
 
 void tdi_launch_spread_taint(td_context *context, tdi_launch *launch) {
     const tdi_plan *plan = &launch->executable->plan;
-    bool any = plan->has_checks;
+    bool any = plan->has_checks || context->faults.unproven.count;
     for (size_t i = 0; i < plan->slot_count && !any; i++)
         any = launch->slots[i]->taint.failure || launch->slots[i]->taint.checks.count;
     if (!any) return;
@@ -178,6 +180,9 @@ void tdi_launch_spread_taint(td_context *context, tdi_launch *launch) {
     for (const tdi_kernel *kernel = plan->kernels; kernel < plan->kernels + plan->kernel_count; kernel++) {
         tdi_taint_clear(&inputs);
         if (kernel->fault_operand != TDI_NONE) add_own_checks(context, launch, kernel, &inputs.checks);
+        if (context->faults.unproven.count)
+            tdi_faults_add_watched(context, launch->executable->pipelines[kernel - plan->kernels],
+                                   &inputs.checks);
         for (int32_t i = 0; i < kernel->operand_count; i++)
             if (!kernel->operands[i].replaced) tdi_taint_merge(&inputs, &taints[kernel->operands[i].slot]);
         for (int32_t i = 0; i < kernel->operand_count; i++)

@@ -160,7 +160,20 @@ td_status td_program_run(td_program *program, td_error *error) {
     TDI_TRY(program->recording ? tdi_recording_run(context->graph.gpu, program->recording, error)
                                : tdi_launch_run(context, &program->launch, error));
     tdi_launch_spread_taint(context, &program->launch);
+    program->has_run = true;
     return TD_OK;
+}
+
+td_status td_program_check(td_program *program, td_error *error) {
+    if (!program) return tdi_fail(error, TD_ERROR_ARGUMENT, "program_check: the program is NULL");
+    TDI_TRY(tdi_context_check(program->context, "program_check", true, error));
+    const tdi_launch *launch = &program->launch;
+    if (!program->has_run || !launch->executable->plan.has_checks) return TD_OK;
+    tdi_checks slots = {0};
+    for (size_t i = 0; i < launch->bound_constants; i++)
+        if (launch->executable->plan.constants[i].fault.format)
+            tdi_checks_add(&slots, tdi_fault_slot_of(&launch->constants[i]));
+    return slots.count ? tdi_faults_poll(program->context, &program->faults, &slots, error) : TD_OK;
 }
 
 void tdi_program_abandon(td_program *program) {
@@ -172,6 +185,7 @@ void tdi_program_abandon(td_program *program) {
     if (program->recording) tdi_recording_destroy(context->graph.gpu, program->recording);
     tdi_launch_release(context, &program->launch);
     tdi_texels_release(program);
+    tdi_faults_end_poll(context, &program->faults);
     for (size_t i = 0; i < program->variables.count; i++)
         tdi_variable_release(context, program->variables.items[i].variable);
     tdi_free(&context->allocator, program->variables.items);

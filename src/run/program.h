@@ -17,6 +17,8 @@ struct td_program {
     tdi_recording *recording; ///< NULL on the CPU backend.
     TDI_LIST(tdi_program_variable) variables;
     TDI_LIST(tdi_texel_transfer) textures;
+    tdi_fault_poll faults;
+    bool has_run;
     struct td_program *next, **link;
 };
 

@@ -65,11 +65,13 @@ td_status td_program_encode(td_program *program, struct WGPUCommandEncoderImpl *
                         program ? "encoder" : "program");
     td_context *context = program->context;
     TDI_TRY(tdi_sharing_check(context, "program_encode", true, error));
+    TDI_TRY(td_program_check(program, error));
     TDI_TRY(tdi_program_prepare(program, "program_encode", error));
     if (!program->recording) return TD_OK;
     TDI_TRY(claim_written_inputs(program, error));
     TDI_TRY(tdi_recording_encode(context->graph.gpu, program->recording, encoder, error));
     tdi_launch_spread_taint(context, &program->launch);
+    program->has_run = true;
     return TD_OK;
 }
 

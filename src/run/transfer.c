@@ -28,7 +28,7 @@ static void finish_read(void *user, const td_error *error) {
         if (status != TD_OK) error = &fault;
     }
     read->callback(read->user, error);
-    tdi_free(&context->allocator, read->report);
+    tdi_faults_free_report(context, read->report);
     tdi_free(&context->allocator, read);
     tdi_context_release(context);
 }
@@ -60,7 +60,7 @@ td_status tdi_download_async(td_context *context, tdi_storage *storage, int64_t 
     if (status == TD_OK) {
         context->references++;
     } else {
-        tdi_free(&context->allocator, report);
+        tdi_faults_free_report(context, report);
         tdi_free(&context->allocator, read);
     }
     return status;

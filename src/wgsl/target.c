@@ -1,5 +1,7 @@
 #include "wgsl/target.h"
 
+#include <string.h>
+
 void tdi_target_resolve(tdi_target *target, const td_device_info *device, tdi_gpu *gpu, uint32_t flags) {
     bool on_host = device->backend == TD_BACKEND_CPU;
     *target = (tdi_target){
@@ -14,6 +16,8 @@ void tdi_target_resolve(tdi_target *target, const td_device_info *device, tdi_gp
         .may_round_to_int8 = flags & TD_CONTEXT_INT8_MATMUL,
         .caps_loops = !on_host && device->graphics_api != TD_GRAPHICS_API_BROWSER &&
                       (device->is_software || !device->vendor_id),
+        .may_be_fxc = strncmp(device->implementation, "wgpu", 4) == 0 &&
+                      !(device->features & ~(uint32_t)TD_FEATURE_TIMESTAMPS),
         .has_native_f64 = device->features & TD_FEATURE_F64,
         .gpu = gpu,
         .dialect = tdi_gpu_dialect(gpu),

@@ -16,6 +16,8 @@ typedef struct tdi_target {
     /// It may be Mesa 22's lavapipe, which silently ends an invocation's loops after 65,535 iterations in
     /// all. An adopted device need not tell its adapter, and then counts as that.
     bool caps_loops;
+    /// It may be wgpu on D3D12 with FXC, which has none of the optional features of shaders.
+    bool may_be_fxc;
     bool has_native_f64;
     uint64_t most_operations; ///< In one launch, and in one submit.
     tdi_gpu *gpu;             ///< For probes (wgsl/probes.h).

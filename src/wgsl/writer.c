@@ -134,6 +134,16 @@ void tdi_writer_begin_main(tdi_writer *writer, int invocations, int64_t workgrou
     tdi_line(&writer->code, "if (number >= parameters.workgroups) { return; }");
 }
 
+// Once a loop has read a uniform, and the invocations leave it at different times, FXC takes that uniform to
+// vary, and refuses the barriers of any loop that it bounds. It has no such trouble with a copy, but Tint
+// has. Returns the start of main's body, if the kernel is to make a copy there.
+static const char *place_to_copy_parameters(const tdi_writer *writer) {
+    const char *code = tdi_string(&writer->code), *entry = strstr(code, "fn main(");
+    bool has_barriers = strstr(code, "Barrier(") || strstr(tdi_string(&writer->helpers), "Barrier(");
+    const char *brace = entry && has_barriers && writer->target->may_be_fxc ? strchr(entry, '{') : NULL;
+    return brace && !writer->user.length ? brace + 1 : NULL;
+}
+
 static void assemble(tdi_writer *writer, tdi_text *text) {
     const td_dialect *dialect = writer->target->dialect;
     writer->shader->is_trusted = !writer->user.length;
@@ -147,9 +157,13 @@ static void assemble(tdi_writer *writer, tdi_text *text) {
     for (size_t at = 0; at < writer->uniforms.count; at++)
         tdi_line(text, "%s: u32,", writer->uniforms.items[at].name);
     tdi_line(text, "}");
-    tdi_line(text, "@group(0) @binding(0) var<uniform> parameters: Parameters;");
+    const char *code = tdi_string(&writer->code), *body = place_to_copy_parameters(writer);
+    tdi_line(text, "@group(0) @binding(0) var<uniform> %sparameters: Parameters;", body ? "bound_" : "");
+    if (body) tdi_line(text, "var<private> parameters: Parameters;");
     tdi_buffers_declare(writer, text);
-    tdi_print(text, "\n%s\n%s\n", tdi_string(&writer->helpers), tdi_string(&writer->code));
+    tdi_print(text, "\n%s\n", tdi_string(&writer->helpers));
+    if (body) tdi_print(text, "%.*s\n    parameters = bound_parameters;", (int)(body - code), code);
+    tdi_print(text, "%s\n", body ? body : code);
 }
 
 td_status tdi_writer_finish(tdi_writer *writer, tdi_arena *arena, tdi_text *text, td_error *error) {

@@ -189,6 +189,39 @@ static void discarding_brings_back_only_what_no_later_write_replaced(void **stat
     td_program_destroy(c.program);
 }
 
+static td_status look_up(td_context *context, void *user, td_error *error) {
+    counter *c = user;
+    return td_assign(c->total, td_take(td_iota(context, TD_I32, TD_DIMS(10)), c->digit, 0), error);
+}
+
+static void bad_index_reaches_a_renderer_that_never_reads(void **state) {
+    application *app = *state;
+    counter c = {zero(app), zero(app), NULL};
+    c.program = td_record(app->context, look_up, &c, &app->error);
+    td_stats before = stats_of(app->context);
+    int faults = 0;
+    for (int frame = 0; frame < 12; frame++) {
+        WGPUCommandEncoder encoder = new_encoder(app);
+        set(app, c.digit, frame == 3 ? 77 : frame % 10);
+        for (int encodes = 0; encodes < 2;) {
+            if (td_program_encode(c.program, encoder, &app->error) == TD_OK) {
+                encodes++;
+                continue;
+            }
+            FAILS(app, app->error.status, TD_ERROR_INDEX, "77");
+            assert_in_range(frame, 4, 5);
+            assert_int_equal(faults++, 0);
+        }
+        submit(app, encoder);
+        // As a display would.
+        wgpuDevicePoll(app->device, true, NULL);
+    }
+    assert_int_equal(faults, 1);
+    assert_int_equal(stats_of(app->context).bytes_downloaded, before.bytes_downloaded);
+    assert_tensor_holds(app, c.total, WORDS(1));
+    td_program_destroy(c.program);
+}
+
 static void keep_error(void *kept, const td_error *error) { *(td_error *)kept = *error; }
 
 static void lent_device_reports_the_applications_errors(void **state) {
@@ -306,6 +339,7 @@ int main(void) {
         cmocka_unit_test(discarding_brings_back_only_what_no_later_write_replaced),
         cmocka_unit_test(lent_device_reports_the_applications_errors),
         cmocka_unit_test(contexts_on_one_device_exchange_tensors_without_the_host),
+        cmocka_unit_test(bad_index_reaches_a_renderer_that_never_reads),
         cmocka_unit_test(lent_device_can_be_adopted),
         cmocka_unit_test(reported_loss_fails_reads_once_and_later_calls),
         cmocka_unit_test(contexts_on_two_threads_share_a_device),

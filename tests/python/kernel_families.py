@@ -1,6 +1,7 @@
 """Pending work that reaches each family of kernels, and each function of the math library. None of it runs."""
 
 import contextlib
+import functools
 
 import numpy as np
 
@@ -10,6 +11,7 @@ UNARY = """abs negative sign signbit square sqrt reciprocal exp expm1 log log2 l
     atan sinh cosh tanh asinh acosh atanh floor ceil round trunc isnan isinf isfinite conj bitwise_invert"""
 BINARY = """add subtract multiply divide floor_divide remainder pow maximum minimum atan2 hypot copysign nextafter
     logaddexp equal less less_equal bitwise_left_shift bitwise_right_shift"""
+FUNCTIONS_IN_A_KERNEL = 4
 KINDS = ["bool", "int8", "uint32", "int64", "float16", "bfloat16", "float32", "float64", "complex64"]
 
 
@@ -20,9 +22,14 @@ def stored(dtype, *shape):
 def functions(dtypes=("float32",)):
     for dtype in dtypes:
         a, b = stored(dtype, 100), stored(dtype, 100)
+        results = []
         for name in [*UNARY.split(), *BINARY.split()]:
             with contextlib.suppress(td.errors.DTypeError):
-                yield getattr(td, name)(*([a] if name in UNARY.split() else [a, b]))
+                results.append(
+                    td.astype(getattr(td, name)(*([a] if name in UNARY.split() else [a, b])), dtype)
+                )
+        for first in range(0, len(results), FUNCTIONS_IN_A_KERNEL):
+            yield functools.reduce(td.add, results[first : first + FUNCTIONS_IN_A_KERNEL])
 
 
 def other_functions():
@@ -102,7 +109,5 @@ def linalg():
     yield td.linalg.qr(stored("complex64", 3000, 20))[0]
 
 
-FAMILIES = [
-    *[functions, other_functions, maps, reductions, matmul, large_matmul, attention, convolution],
-    *[scan, sort, indexing, fft, linalg],
-]
+GENERATED = [functions, other_functions, maps, reductions]
+FAMILIES = [*GENERATED, matmul, large_matmul, attention, convolution, scan, sort, indexing, fft, linalg]

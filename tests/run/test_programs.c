@@ -150,6 +150,27 @@ static void compiling_ahead_runs_nothing_and_leaves_nothing_to_compile(void **st
     assert_int_equal(stats_of(*state).kernels_compiled, compiled.kernels_compiled);
 }
 
+static td_status look_up(td_context *context, void *user, td_error *error) {
+    (void)context;
+    step_data *data = user;
+    return td_assign(data->total, td_take(data->other, data->input, 0), error);
+}
+
+static void a_check_tells_of_a_bad_index_once_without_a_read(void **state) {
+    step_data data = start(*state);
+    td_program *program = td_record(*state, look_up, &data, NULL);
+    ASSERT_OK(td_program_check(program, NULL));
+    ASSERT_OK(td_program_run(program, NULL));
+    td_error error;
+    for (int call = 0; call < 4; call++) {
+        assert_int_equal(td_program_check(program, &error), call == 1 ? TD_ERROR_INDEX : TD_OK);
+        ASSERT_OK(td_synchronize(*state, NULL));
+    }
+    assert_non_null(strstr(error.message, "10"));
+    assert_int_equal(td_read(data.total, (int32_t[2]){0}, 8, NULL), TD_ERROR_INDEX);
+    td_program_destroy(program);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_run_compiles_and_allocates_nothing),
@@ -160,6 +181,7 @@ int main(void) {
         ENGINE_TEST(a_part_that_does_not_fit_fails_the_reads_until_the_variable_is_overwritten),
         ENGINE_TEST(a_program_outlives_its_handles_and_its_context),
         ENGINE_TEST(a_bad_index_fails_only_what_depends_on_it),
+        ENGINE_TEST(a_check_tells_of_a_bad_index_once_without_a_read),
         ENGINE_TEST(compiling_ahead_runs_nothing_and_leaves_nothing_to_compile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,10 +1,12 @@
-// A Windows program that compiles HLSL files as wgpu does, and prints what the compiler refuses.
+// A Windows program that compiles HLSL files as wgpu does, but without optimising, which takes most of the
+// time. It prints what the compiler refuses.
 //   compile_hlsl d3dcompiler_47.dll FILE...     FXC
 //   compile_hlsl dxcompiler.dll FILE...         DXC
 #define COBJMACROS
 #include <d3dcompiler.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 // MinGW has no dxcapi.h. These are the leading methods of IDxcCompiler3 and IDxcOperationResult.
@@ -38,7 +40,8 @@ static HRESULT run_dxc(FARPROC entry, const char *source, size_t size, ID3DBlob 
         0x228b4687, 0x5a6a, 0x4730, {0x90, 0x0c, 0x97, 0x02, 0xb2, 0x20, 0x3f, 0x54}};
     static const GUID result_id = {
         0x58346cda, 0xdde7, 0x4497, {0x94, 0x61, 0x6f, 0x87, 0xaf, 0x5e, 0x06, 0x59}};
-    LPCWSTR options[] = {L"-T", L"cs_6_2", L"-HV", L"2018", L"-Ges", L"-enable-16bit-types", L"-no-warnings"};
+    LPCWSTR options[] = {L"-T",           L"cs_6_2", L"-HV", L"2018", L"-Ges", L"-enable-16bit-types",
+                         L"-no-warnings", L"-Od"};
     HRESULT (*create)(REFCLSID, REFIID, dxc_compiler **) = (void *)entry;
     dxc_compiler *compiler;
     dxc_result *result;
@@ -71,7 +74,9 @@ int main(int count, char **words) {
         size_t size = fread(source, 1, sizeof source, file);
         fclose(file);
         ID3DBlob *errors = NULL;
+        DWORD start = GetTickCount();
         HRESULT status = dxc ? run_dxc(dxc, source, size, &errors) : run_fxc(fxc, source, size, &errors);
+        if (getenv("TIMES")) printf("%s %lu\n", words[i], GetTickCount() - start), fflush(stdout);
         if (SUCCEEDED(status)) continue;
         failed = true;
         printf("%s: 0x%lx\n%.*s\n", words[i], status, errors ? (int)ID3D10Blob_GetBufferSize(errors) : 0,

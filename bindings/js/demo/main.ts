@@ -1,4 +1,4 @@
-import { type Context, createContext } from "treadle";
+import { type Context, NoAdapterError, createContext } from "treadle";
 import { element, showError } from "./page.js";
 import { createParticles } from "./particles.js";
 import { startPictures } from "./pictures.js";
@@ -27,6 +27,14 @@ async function animate(context: Context, device: GPUDevice): Promise<void> {
   }
 }
 
+function adviceWithoutWebGpu(): string {
+  if (!isSecureContext)
+    return "Browsers offer it only to secure pages: open this one at an address that starts with https://.";
+  if (!("gpu" in navigator))
+    return "This browser does not have it. Try the latest Chrome, Edge, Safari or Firefox.";
+  return "This browser has it, but cannot use it with your graphics card. Turn on hardware acceleration in the browser's settings, update the graphics driver, or try another browser.";
+}
+
 try {
   const context = await createContext();
   const device = context.device as GPUDevice;
@@ -37,5 +45,7 @@ try {
     showError("particles-error", `The particles have stopped; reload the page. ${String(error)}`);
   });
 } catch (error) {
-  showError("error", error);
+  const message = `This page cannot run here. It needs WebGPU, which lets a page use your graphics card. ${adviceWithoutWebGpu()}`;
+  showError("error", error instanceof NoAdapterError ? message : error);
+  document.querySelector("main")?.setAttribute("hidden", "");
 }

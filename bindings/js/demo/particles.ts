@@ -3,6 +3,8 @@ import type { Context } from "treadle";
 
 const TIME_STEP = 0.02;
 const ORBIT = 0.12;
+/** How quickly, per unit of time, a particle that was pulled away takes up its own orbit again. */
+const SETTLING = 1.5;
 
 const SHADER = /* wgsl */ `
   @group(0) @binding(0) var<uniform> scale: vec2f;
@@ -16,9 +18,9 @@ const SHADER = /* wgsl */ `
 
   @fragment fn paint(point: Point) -> @location(0) vec4f { return vec4f(point.colour, 1); }`;
 
-/** Each row of `state` is x, y and the velocity. The particles circle `centre`. */
+/** Each row of `state` is x, y and the velocity. Each particle circles `centre` at its own radius. */
 async function createSimulation(context: Context, count: number) {
-  const { state, centre } = context.scope(() => {
+  const { state, centre, radius, speed } = context.scope(() => {
     const radius = context.randomUniform(1, 0, [count, 1]).sqrt().multiply(0.8).add(0.05);
     const arm = context
       .randomIntegers(1, 1, [count, 1], 0, 3)
@@ -36,19 +38,23 @@ async function createSimulation(context: Context, count: number) {
     return {
       state: context.concat(columns, 1).withUsage(GPUBufferUsage.VERTEX, "particles").variable(),
       centre: context.zeros(2).variable(),
+      radius,
+      speed,
     };
   });
   await context.compile(state, centre);
   const program = await context.record(() => {
     const [position, velocity] = [state.slice(1, 0, 2), state.slice(1, 2, 4)];
     const towards = centre.subtract(position);
-    const pull = towards
-      .square()
-      .sum(1, true)
-      .add(0.02)
-      .pow(-1.5)
-      .multiply(ORBIT * TIME_STEP);
-    const moved = velocity.add(towards.multiply(pull));
+    const squared = towards.square().sum(1, true);
+    const gravity = towards.multiply(squared.add(0.02).pow(-1.5).multiply(ORBIT));
+    // Gravity alone lets the particles escape when the centre moves, so each also steers for its own orbit.
+    const distance = squared.add(1e-6).sqrt();
+    const inwards = towards.divide(distance);
+    const sideways = context.concat([inwards.slice(1, 1, 2), inwards.slice(1, 0, 1).negative()], 1);
+    const wanted = sideways.multiply(speed).add(inwards.multiply(distance.subtract(radius)));
+    const steering = wanted.subtract(velocity).multiply(SETTLING);
+    const moved = velocity.add(gravity.add(steering).multiply(TIME_STEP));
     state.assign(context.concat([position.add(moved.multiply(TIME_STEP)), moved], 1));
   });
   return { program, centre, vertices: state.exportBuffer(GPUBufferUsage.VERTEX).buffer, state };

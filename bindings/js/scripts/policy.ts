@@ -5,7 +5,7 @@
 export const BY_HAND = `
   version dtype_size dtype_block promote_types context_create context_destroy context_info context_stats
   poll scope_begin scope_end retain release check dtype_of shape strides offset is_variable eval compile
-  from_reader from_lender read_async write record program_run program_encode program_replace_texture program_destroy context_probe scalar scalar_int scalar_uint
+  from_reader from_lender read_async write record program_run program_encode program_check program_replace_texture program_destroy context_probe scalar scalar_int scalar_uint
   scalar_complex custom expression export to_new_buffer describe_storage text_string text_destroy profile_begin
   profile_end_async profile_get profile_table profile_trace profile_destroy unstack meshgrid
   slice einsum_labels poison`
@@ -98,7 +98,7 @@ export const BITS: Record<string, string> = {
 
 /** Fields that mean nothing to JavaScript. */
 export const HIDDEN =
-  /^(struct_size|context|reserved|allocator|instance|adapter|queue|lock|lock_user|adapter_name|graphics_api)$/;
+  /^(struct_size|context|reserved|allocator|instance|adapter|queue|lock|lock_user|adapter_name|graphics_api|custom_device)$/;
 
 /** The structs that code in src/ reads or writes. */
 export const STRUCTS = `td_error td_context_desc td_device_info td_stats td_buffer_view td_kernel_desc

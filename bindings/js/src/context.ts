@@ -59,7 +59,6 @@ export class Context {
   readonly device: GPUDevice | undefined;
   readonly #ownsDevice: boolean;
   #isRecording = false;
-  #hasCustomKernels = false;
 
   /** @internal */
   constructor(runtime: Runtime, device: GPUDevice | undefined, ownsDevice: boolean) {
@@ -223,7 +222,6 @@ export class Context {
    * must be that of `dtype`, which is the operands' promoted dtype by default.
    */
   expression(wgsl: string, operands: readonly Operand[], dtype?: api.Dtype): Tensor {
-    this.#hasCustomKernels = true;
     return this.runtime.scoped("expression", (call) => {
       const text = codecs.string.pass(call, wgsl, "wgsl");
       const code = dtype ? api.dtype.pass(call, dtype, "dtype") : 0;
@@ -234,7 +232,6 @@ export class Context {
 
   /** The caller's own WGSL as a lazy op. Gives the outputs by name. */
   custom<K extends Kernel>(kernel: K): Record<keyof K["outputs"], Tensor> {
-    this.#hasCustomKernels = true;
     return this.runtime.scoped("custom", (call) => {
       if (!(kernel as Partial<Kernel> | undefined)?.outputs)
         call.refuse("the kernel", "an object with wgsl and outputs", kernel);
@@ -298,21 +295,6 @@ export class Context {
   }
 
   /**
-   * @internal A mistake in a kernel that is dispatched spoils its whole submit, and so ends the context. A
-   * read can afford to learn first whether the caller's WGSL compiles.
-   */
-  checkCustomKernels(source: Tensor): Promise<unknown> | undefined {
-    if (!this.#hasCustomKernels) return undefined;
-    try {
-      const unchecked = this.#needs([source]).filter(({ isTrusted }) => !isTrusted);
-      return unchecked.length ? this.#compileAhead(unchecked) : undefined;
-    } catch {
-      // The read may need less than this plan did, and else finds the same fault.
-      return undefined;
-    }
-  }
-
-  /**
    * Calls `step` once, in a scope, records what it assigns to variables, and compiles that in the
    * background. Changes no variable. Inputs that vary between runs are variables, set by `write`.
    */
@@ -349,11 +331,13 @@ export class Context {
     });
   }
 
-  /** Flushes, and resolves when the device is idle. Rejects if it has failed. */
+  /** Flushes, and resolves when the device is idle. Rejects if it has failed, or once for a kernel that did not compile. */
   async synchronize(): Promise<void> {
     this.flush();
     if (this.device) await this.runtime.host.idle();
     this.flush();
+    const [failure] = this.runtime.host.lateFailures.splice(0);
+    if (failure) throw errorFrom(failure);
   }
 
   /** Times each dispatch that `body` causes. A device needs the feature "timestamp-query" for it. */
@@ -466,5 +450,6 @@ async function open(options: CreateOptions): Promise<Context> {
   }
   // C cannot wait for a probe when a kernel first needs one.
   if (runtime.c.td_context_probe(runtime.pointer)) await runtime.host.mapped();
+  runtime.host.lateFailures.length = 0;
   return new Context(runtime, desc.device, ownsDevice);
 }

@@ -21,8 +21,19 @@ export class Program extends Resource {
   }
 
   /**
+   * Throws, once, a fault that an earlier run met on the device, such as an index out of range. It never waits:
+   * each call fetches what has been submitted so far, and a later call has the answer.
+   */
+  check(): void {
+    this.#runtime.scoped("check", (call) => {
+      call.check(call.runtime.c.td_program_check(this.pointerFor(call), call.error));
+    });
+  }
+
+  /**
    * Adds one run to the application's encoder, which must have no pass open. Each run sees the writes made
-   * before it. Submit the encoder before using the program's variables in any other way.
+   * before it. Submit the encoder before using the program's variables in any other way. It starts with
+   * `check`, and adds nothing if that throws.
    */
   encode(encoder: GPUCommandEncoder): void {
     this.#runtime.scoped("encode", (call) => {

@@ -99,8 +99,6 @@ export class Tensor extends Resource {
     using source = this.#context
       .scope(() => (this.dtype.startsWith("q") ? this.bitcast("uint8") : this).snapshot())
       .keep();
-    const compiling = this.#context.checkCustomKernels(source);
-    if (compiling) await compiling;
     const size = this.#context.byteCount(source.dtype, source.size);
     const into = runtime.allocate("read", size);
     try {
@@ -203,7 +201,6 @@ export class Tensor extends Resource {
     using packed = this.#context
       .scope(() => (dtype.startsWith("q") ? this.bitcast("uint8") : this).copy())
       .keep();
-    await this.#context.checkCustomKernels(packed);
     const buffer = packed.toNewBuffer(STORAGE | COPY_SRC);
     // A read of no elements fetches the faults alone.
     await this.#context.scope(() => packed.reshape([-1]).slice(0, 0, 0).readBytes());

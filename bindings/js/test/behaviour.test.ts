@@ -1,4 +1,4 @@
-// The checks of test/checks, in Chromium and in Node.
+// The checks of test/checks, in Chromium, Firefox and Node.
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -10,13 +10,16 @@ python("files.py", scratch);
 const file = readFileSync(join(scratch, "small.safetensors"));
 const head = { "Content-Length": file.length };
 
-const { url, call } = await openPage({
+const { url, call, openFirefox } = await openPage({
   "/tests/broken": (_, response) =>
     response.writeHead(200, head).write(file.subarray(0, -20), () => response.destroy()),
   "/tests/stalled": (_, response) => response.writeHead(200, head).write(file.subarray(0, -20)),
 });
 
+const callFirefox = openFirefox();
+
 for (const name of checks.names) {
   test(`${name}, in Chromium`, () => call("runCheck", name, `${url}tests/`).then());
+  test(`${name}, in Firefox`, () => callFirefox("runCheck", name, `${url}tests/`).then());
   test(`${name}, in Node`, () => checks.runCheck(name, `${url}tests/`));
 }

@@ -68,8 +68,15 @@ class Program:
 
     __call__ = run
 
+    def check(self) -> None:
+        """Raises, once, what an earlier run met on the device, such as a bad index. Never waits: a later call tells."""
+        run("td_program_check", self._handle, device=self.device)
+
     def encode(self, encoder: Any) -> None:
-        """Adds one run to a `wgpu.GPUCommandEncoder`. Submit that before any other use of the variables."""
+        """Adds one run to a `wgpu.GPUCommandEncoder`. Submit that before any other use of the variables.
+
+        It starts with `check`, and adds nothing if that raises.
+        """
         handle = _wgpu.handle(encoder, "GPUCommandEncoder", self.device.wgpu_device)
         run("td_program_encode", self._handle, handle, device=self.device)
 

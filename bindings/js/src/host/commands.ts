@@ -5,7 +5,7 @@ export class Commands {
   #ticks = 0;
 
   constructor(
-    readonly encoder: GPUCommandEncoder,
+    public encoder: GPUCommandEncoder,
     /** The encoder is the application's, which submits it. */
     readonly borrowed: boolean,
     readonly label: string,
@@ -42,6 +42,12 @@ export class Commands {
     this.#pass?.end();
     this.#pass = this.#pipeline = undefined;
     return this.encoder;
+  }
+
+  /** Submits the commands so far, and goes on in a new encoder. */
+  cut(device: GPUDevice): void {
+    device.queue.submit([this.outsidePass().finish()]);
+    this.encoder = device.createCommandEncoder();
   }
 
   end(): void {

@@ -35,6 +35,8 @@ export class Host {
   readonly objects = new Objects();
   /** Pipelines that are neither compiled nor known to fail. */
   readonly uncompiled = new Set<Pipeline>();
+  /** Mistakes in the caller's kernels that were found after their dispatch, and not yet told by `synchronize`. */
+  readonly lateFailures: api.Failure[] = [];
   #device!: GPUDevice;
   #adapterInfo: GPUAdapterInfo | undefined;
   #address = 0;
@@ -116,26 +118,27 @@ export class Host {
     return pipelines.find((pipeline) => pipeline.failure)?.failure;
   }
 
-  #closeScope(report: (message: string) => void | Promise<void>): void {
+  #closeScope(report: (message: string) => void | Promise<void>, pass?: () => void): void {
     const caught = this.#device.popErrorScope().catch(() => null);
     this.#verdict = this.#verdict.then(async () => {
       const error = await caught;
       if (error) await report(error.message);
+      else pass?.();
     });
   }
 
-  #closeValidation(operation: string): void {
+  #closeValidation(operation: string, isExplained = () => false): void {
     this.#closeScope((message) => {
-      this.fail("device", `${operation}: ${message.trim().replace(/\s*\n\s*/g, " ")}`);
+      if (!isExplained()) this.fail("device", `${operation}: ${message.trim().replace(/\s*\n\s*/g, " ")}`);
     });
   }
 
-  #validated<T>(operation: string, action: () => T): T {
+  #validated<T>(operation: string, action: () => T, isExplained?: () => boolean): T {
     this.#device.pushErrorScope("validation");
     try {
       return action();
     } finally {
-      this.#closeValidation(operation);
+      this.#closeValidation(operation, isExplained);
     }
   }
 
@@ -175,11 +178,32 @@ export class Host {
     this.#device.pushErrorScope("validation");
     const compiled = pipeline.compileNow();
     this.uncompiled.delete(pipeline);
-    this.#closeScope(async (message) => {
-      const failure = await pipeline.explain(message);
-      this.fail(failure.status, failure.message, failure.line);
-    });
+    this.#closeScope(
+      async (message) => {
+        const failure = await pipeline.explain(message);
+        if (pipeline.isTrusted) this.fail(failure.status, failure.message, failure.line);
+        else this.lateFailures.push(failure);
+      },
+      () => (pipeline.isProven = true),
+    );
     return compiled;
+  }
+
+  // A mistake spoils its whole command buffer, so a kernel that may have one goes alone. C fails the reads that
+  // depend on it.
+  #dispatch(commands: Commands, pipeline: Pipeline, add: (compiled: GPUComputePipeline) => void): void {
+    if (pipeline.failure) return;
+    const compiled = this.#compiled(pipeline);
+    if (pipeline.isTrusted || pipeline.isProven || commands.borrowed) {
+      add(compiled);
+      return;
+    }
+    commands.cut(this.#device);
+    const submitAlone = () => {
+      add(compiled);
+      commands.cut(this.#device);
+    };
+    this.#validated("submit", submitAlone, () => Boolean(pipeline.failure));
   }
 
   // A submit that was refused leaves zeros, so a read counts only once all calls before it have passed.
@@ -313,8 +337,12 @@ export class Host {
       },
       dispatch: (pipeline: number, bound: number, offset: number, x: number, y: number, z: number) => {
         const { group, buffers } = objects.get(bound) as Group;
-        if (this.#commands?.borrowed) for (const buffer of buffers) this.share(buffer);
-        this.#commands?.dispatch(this.#compiled(objects.get(pipeline) as Pipeline), group, offset, x, y, z);
+        const commands = this.#commands;
+        if (!commands) return;
+        if (commands.borrowed) for (const buffer of buffers) this.share(buffer);
+        this.#dispatch(commands, objects.get(pipeline) as Pipeline, (compiled) => {
+          commands.dispatch(compiled, group, offset, x, y, z);
+        });
       },
       copy: (source: number, from: number, target: number, to: number, size: number) => {
         this.#commands

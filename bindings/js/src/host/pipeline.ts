@@ -36,6 +36,8 @@ export function createLayout(
 export class Pipeline {
   compiled?: GPUComputePipeline;
   failure?: Failure;
+  /** It is known to compile. */
+  isProven = false;
   #module?: GPUShaderModule;
   #ahead?: Promise<void>;
 
@@ -73,6 +75,7 @@ export class Pipeline {
     try {
       const compiled = await this.device.createComputePipelineAsync(descriptor);
       this.compiled ??= compiled;
+      this.isProven = true;
     } catch (error) {
       await this.explain((await scope)?.message ?? messageOf(error));
     }

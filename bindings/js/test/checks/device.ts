@@ -235,11 +235,40 @@ export const sharing: Checks = {
     same(await x.add(1).read(), [1]);
   },
 
-  async "a mistake that is dispatched unchecked fails the reads, and never gives zeros"(context) {
+  async "a mistake that is dispatched fails what depends on it, and nothing else"(context) {
+    const [state, bystander] = [context.zeros(1).variable(), context.zeros(2).variable()];
     const [good, bad] = [context.tensor([1]).add(1), context.expression("nonsense", [context.ones(1)])];
-    context.eval(good, bad);
-    await fails(() => good.read(), td.CompileError, /nonsense/);
+    context.eval(good);
+    context.eval(bad);
+    state.assign(bad.add(1));
+    bystander.assign(context.expression("x0 + 3", [bystander]));
+    const reads = [bad, bad, state].map((x) => fails(() => x.read(), td.CompileError, /nonsense/));
+    same([await good.read(), await bystander.read()], [[2], [3, 3]]);
+    await Promise.all(reads);
+    await fails(() => state.add(1).read(), td.CompileError, /nonsense/);
     await fails(() => context.synchronize(), td.CompileError, /nonsense/);
+    await context.synchronize();
+    state.write([4]);
+    same(await state.add(good).read(), [6]);
+  },
+
+  async "an index out of range reaches a renderer that never reads"(context, device) {
+    const [index, found] = [context.zeros(1, "int32").variable(), context.zeros(1).variable()];
+    using program = await context.record(() => {
+      found.assign(context.arange(0, 10).take(index));
+    });
+    const render = async (frames: number, first: number) => {
+      for (let frame = 0; frame < frames; frame++) {
+        const encoder = device.createCommandEncoder();
+        index.write([frame ? 5 : first]);
+        program.encode(encoder);
+        device.queue.submit([encoder.finish()]);
+        await device.queue.onSubmittedWorkDone();
+      }
+    };
+    await fails(() => render(500, 77), td.IndexError, /77/);
+    await render(10, 5);
+    same([context.stats().bytesDownloaded, await found.read()], [0, [5]]);
   },
 
   async "a buffer that the application has destroyed fails the read"(context, device) {

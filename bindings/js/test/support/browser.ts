@@ -5,12 +5,14 @@ import { after } from "node:test";
 import { type Browser, chromium } from "playwright-core";
 import { listen } from "../../scripts/server.js";
 
-function findChromium(): string {
+/** The program that the variable `setting` names, or the first of `names` on PATH. */
+export function findBrowser(setting: string, ...names: string[]): string {
   const candidates = (process.env.PATH ?? "")
     .split(delimiter)
-    .flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)));
-  const found = process.env.CHROMIUM ?? candidates.find((path) => existsSync(path));
-  if (!found) throw new Error("The tests need Chromium: put it on PATH, or name it in CHROMIUM");
+    .flatMap((folder) => names.map((name) => join(folder, name)));
+  const found = process.env[setting] ?? candidates.find((path) => existsSync(path));
+  if (!found)
+    throw new Error(`The tests need ${names.join(" or ")}: put it on PATH, or name it in ${setting}`);
   return found;
 }
 
@@ -20,7 +22,7 @@ function findChromium(): string {
  */
 export async function launch(): Promise<Browser> {
   const browser = await chromium.launch({
-    executablePath: findChromium(),
+    executablePath: findBrowser("CHROMIUM", "chromium", "chromium-browser"),
     args: [
       "--enable-unsafe-webgpu",
       "--enable-features=Vulkan",

@@ -1,4 +1,4 @@
-// A Chromium page with the built package and the code of test/checks, which runs in Node too.
+// Pages in Chromium and Firefox with the built package and the code of test/checks, which runs in Node too.
 import { mkdirSync, writeFileSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { join } from "node:path";
@@ -8,6 +8,7 @@ import { binding, build, packageFolder } from "../../scripts/paths.js";
 import { staticFiles } from "../../scripts/server.js";
 import type * as Checks from "../checks/index.js";
 import { launch, serve } from "./browser.js";
+import { Firefox } from "./firefox.js";
 
 export const scratch = join(build, "web-tests");
 
@@ -44,15 +45,23 @@ export async function openPage(special?: Record<string, RequestListener>) {
   await bundle("browser.js", "treadle.js");
   writeFileSync(join(scratch, "index.html"), '<!doctype html><link rel="icon" href="data:,">');
   const files = staticFiles({ "/web/": packageFolder, "/tests/": scratch });
+  const firefox = new Firefox();
   const url = await serve((request, response) => {
-    (special?.[request.url ?? ""] ?? files)(request, response);
+    (({ ...special, ...firefox.routes })[request.url ?? ""] ?? files)(request, response);
   });
   const page = await (await launch()).newPage();
   const complaints: string[] = [];
   page.on("pageerror", (error) => complaints.push(error.message));
   page.on("console", (message) => message.type() === "warning" && complaints.push(message.text()));
   await page.goto(`${url}tests/`);
-  const call = (name: keyof typeof Checks, ...values: unknown[]): Promise<unknown> =>
-    page.evaluate(`import("./browser.js").then((checks) => checks.${name}(...${JSON.stringify(values)}))`);
-  return { url, call, complaints };
+  const caller =
+    (evaluate: (code: string) => Promise<unknown>) =>
+    (name: keyof typeof Checks, ...values: unknown[]) =>
+      evaluate(`import("./browser.js").then((checks) => checks.${name}(...${JSON.stringify(values)}))`);
+  return {
+    url,
+    call: caller((code) => page.evaluate(code)),
+    complaints,
+    openFirefox: () => caller(firefox.launch(url)),
+  };
 }
