@@ -1,7 +1,13 @@
 #include "base/path.h"
 
-#ifdef _WIN32
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#ifdef _WIN32
+#include <io.h>
 #include <wchar.h>
 #include <windows.h>
 
@@ -22,12 +28,67 @@ bool tdi_wide_path(const char *path, wchar_t wide[TDI_PATH_UNITS]) {
     return true;
 }
 
+static bool widen(const char *path, wchar_t wide[TDI_PATH_UNITS]) {
+    if (tdi_wide_path(path, wide)) return true;
+    errno = GetLastError() == ERROR_FILENAME_EXCED_RANGE ? ENAMETOOLONG : EINVAL;
+    return false;
+}
+
 FILE *tdi_open_stream(const char *path) {
     wchar_t wide[TDI_PATH_UNITS];
-    if (tdi_wide_path(path, wide)) return _wfopen(wide, L"rb");
-    errno = GetLastError() == ERROR_FILENAME_EXCED_RANGE ? ENAMETOOLONG : EINVAL;
-    return NULL;
+    return widen(path, wide) ? _wfopen(wide, L"rb") : NULL;
 }
-#else
+
+int tdi_open_descriptor(const char *path) {
+    wchar_t wide[TDI_PATH_UNITS];
+    return widen(path, wide) ? _wopen(wide, O_RDONLY | O_BINARY | O_NOINHERIT) : -1;
+}
+
+tdi_path_kind tdi_kind_of_path(const char *path) {
+    wchar_t wide[TDI_PATH_UNITS];
+    DWORD attributes = widen(path, wide) ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;
+    if (attributes == INVALID_FILE_ATTRIBUTES) return TDI_PATH_ABSENT;
+    return attributes & FILE_ATTRIBUTE_DIRECTORY ? TDI_PATH_FOLDER : TDI_PATH_FILE;
+}
+
+bool tdi_real_path(const char *path, char resolved[TDI_PATH_BYTES]) {
+    wchar_t wide[TDI_PATH_UNITS];
+    if (!widen(path, wide)) return false;
+    HANDLE file = CreateFileW(wide, 0, 0, NULL, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    errno = GetLastError() == ERROR_ACCESS_DENIED ? EACCES : ENOENT;
+    if (file == INVALID_HANDLE_VALUE) return false;
+    DWORD length = GetFinalPathNameByHandleW(file, wide, TDI_PATH_UNITS, 0);
+    CloseHandle(file);
+    errno = length ? ENAMETOOLONG : EIO;
+    if (!length || length >= TDI_PATH_UNITS ||
+        !WideCharToMultiByte(CP_UTF8, 0, wide, -1, resolved, TDI_PATH_BYTES, NULL, NULL))
+        return false;
+    for (char *slash = resolved; (slash = strchr(slash, '\\'));) *slash = '/';
+    return true;
+}
+
+size_t tdi_folder_length(const char *path) {
+    size_t length = strlen(path);
+    while (length && !strchr("/\\:", path[length - 1])) length--;
+    return length;
+}
+#elif !defined(__wasm__)
 FILE *tdi_open_stream(const char *path) { return fopen(path, "rb"); }
+
+int tdi_open_descriptor(const char *path) { return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); }
+
+tdi_path_kind tdi_kind_of_path(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0) return errno == EOVERFLOW ? TDI_PATH_FILE : TDI_PATH_ABSENT;
+    return S_ISDIR(facts.st_mode) ? TDI_PATH_FOLDER : TDI_PATH_FILE;
+}
+
+bool tdi_real_path(const char *path, char resolved[TDI_PATH_BYTES]) {
+    return realpath(path, resolved) != NULL;
+}
+
+size_t tdi_folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash - path) + 1 : 0;
+}
 #endif

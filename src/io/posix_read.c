@@ -45,11 +45,6 @@ int tdi_descriptor_read(tdi_descriptor descriptor, uint64_t offset, char *into, 
 
 void tdi_descriptor_close(tdi_descriptor descriptor) { close((int)descriptor); }
 
-bool tdi_is_folder(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
-}
-
 td_status tdi_list_folder(const char *path, void (*visit)(void *user, const char *name), void *user,
                           td_error *error) {
     DIR *folder = opendir(path);
@@ -57,10 +52,5 @@ td_status tdi_list_folder(const char *path, void (*visit)(void *user, const char
     for (struct dirent *entry; (entry = readdir(folder));) visit(user, entry->d_name);
     closedir(folder);
     return TD_OK;
-}
-
-size_t tdi_folder_length(const char *path) {
-    const char *separator = strrchr(path, '/');
-    return separator ? (size_t)(separator - path) + 1 : 0;
 }
 #endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "io/source.h"
 
@@ -34,12 +35,10 @@ td_status tdi_fail_system(td_error *error, const char *action, int number);
 /// Opens the regular file that `source` names. Its state lives in `arena`.
 td_status tdi_open_path(tdi_arena *arena, tdi_readers *readers, tdi_source *source, td_error *error);
 
-bool tdi_is_folder(const char *path);
+static inline bool tdi_is_folder(const char *path) { return tdi_kind_of_path(path) == TDI_PATH_FOLDER; }
+
 td_status tdi_list_folder(const char *path, void (*visit)(void *user, const char *name), void *user,
                           td_error *error);
-
-/// The length of the folder at the start of `path`, with its last separator.
-size_t tdi_folder_length(const char *path);
 
 /// A file that takes the place of a path only once it is whole.
 typedef struct tdi_replacement tdi_replacement;

@@ -60,12 +60,6 @@ int tdi_descriptor_read(tdi_descriptor descriptor, uint64_t offset, char *into, 
 
 void tdi_descriptor_close(tdi_descriptor descriptor) { CloseHandle((HANDLE)descriptor); }
 
-bool tdi_is_folder(const char *path) {
-    wchar_t wide[TDI_PATH_UNITS];
-    DWORD attributes = tdi_wide_path(path, wide) ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;
-    return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY);
-}
-
 td_status tdi_list_folder(const char *path, void (*visit)(void *user, const char *name), void *user,
                           td_error *error) {
     wchar_t pattern[TDI_PATH_UNITS + sizeof "\\*"];
@@ -81,11 +75,5 @@ td_status tdi_list_folder(const char *path, void (*visit)(void *user, const char
     } while (FindNextFileW(search, &entry));
     FindClose(search);
     return TD_OK;
-}
-
-size_t tdi_folder_length(const char *path) {
-    size_t length = strlen(path);
-    while (length && !strchr("/\\:", path[length - 1])) length--;
-    return length;
 }
 #endif

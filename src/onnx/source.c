@@ -13,7 +13,7 @@ bool tdo_stays_in_folder(const char *path) {
     return true;
 }
 
-#if defined(__wasm__) || defined(_WIN32)
+#ifdef __wasm__
 
 static td_status open_model(tdo_source *source, td_error *error) {
     (void)source;
@@ -31,16 +31,18 @@ void tdo_source_close(tdo_source *source) { (void)source; }
 #else
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
+enum { MOST_AT_ONCE = 1 << 30 };
+
 static td_status open_regular(const char *path, int *descriptor, uint64_t *size, td_error *error) {
-    // Opening a pipe would otherwise wait for its writer.
-    *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (tdi_kind_of_path(path) == TDI_PATH_FOLDER)
+        return tdi_fail(error, TD_ERROR_IO, "cannot open: it is a folder");
+    *descriptor = tdi_open_descriptor(path);
     if (*descriptor < 0) return tdi_fail(error, TD_ERROR_IO, "cannot open: %s", strerror(errno));
     struct stat facts = {0};
     if (!fstat(*descriptor, &facts) && S_ISREG(facts.st_mode)) {
@@ -48,8 +50,7 @@ static td_status open_regular(const char *path, int *descriptor, uint64_t *size,
         return TD_OK;
     }
     close(*descriptor);
-    return tdi_fail(error, TD_ERROR_IO, "cannot open: it is %s",
-                    S_ISDIR(facts.st_mode) ? "a folder" : "not a regular file");
+    return tdi_fail(error, TD_ERROR_IO, "cannot open: it is not a regular file");
 }
 
 static td_status open_model(tdo_source *source, td_error *error) {
@@ -58,24 +59,20 @@ static td_status open_model(tdo_source *source, td_error *error) {
     return TD_OK;
 }
 
-static int folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
-}
-
 // Resolves the links in the path of `name` beside `path`.
 static bool resolve_beside(const char *path, const char *name, char *resolved) {
-    char joined[PATH_MAX];
+    char joined[TDI_PATH_BYTES];
     errno = ENAMETOOLONG;
-    return snprintf(joined, sizeof joined, "%.*s%s", folder_length(path), path, name) < PATH_MAX &&
-           realpath(joined, resolved);
+    return snprintf(joined, sizeof joined, "%.*s%s", (int)tdi_folder_length(path), path, name) <
+               TDI_PATH_BYTES &&
+           tdi_real_path(joined, resolved);
 }
 
 static bool is_in_folder_of(const char *model, const char *resolved) {
-    char folder[PATH_MAX];
+    char folder[TDI_PATH_BYTES];
     if (!resolve_beside(model, ".", folder)) return false;
     size_t length = strlen(folder);
-    return length == 1 || (!strncmp(folder, resolved, length) && resolved[length] == '/');
+    return !strncmp(folder, resolved, length) && (folder[length - 1] == '/' || resolved[length] == '/');
 }
 
 static td_status open_external(tdo_source *source, const char *file, td_error *error) {
@@ -84,11 +81,11 @@ static td_status open_external(tdo_source *source, const char *file, td_error *e
     source->has_external = false;
     const char *path = source->desc.path;
     if (!path) return tdi_fail(error, TD_ERROR_IO, "the model came from memory, and so has no folder");
-    char data[PATH_MAX], model[PATH_MAX];
+    char data[TDI_PATH_BYTES], model[TDI_PATH_BYTES];
     if (!resolve_beside(path, file, data))
         return tdi_fail(error, TD_ERROR_IO, "cannot open: %s", strerror(errno));
     // A download cache links both the model and its data to files in one other folder.
-    if (!is_in_folder_of(path, data) && !(realpath(path, model) && is_in_folder_of(model, data)))
+    if (!is_in_folder_of(path, data) && !(tdi_real_path(path, model) && is_in_folder_of(model, data)))
         return tdi_fail(error, TD_ERROR_FORMAT, "it is a link to a file outside the model's folder");
     uint64_t size;
     TDI_TRY(open_regular(data, &source->external, &size, error));
@@ -100,9 +97,12 @@ static td_status open_external(tdo_source *source, const char *file, td_error *e
 static td_status read_file(tdo_source *source, const char *file, uint64_t offset, void *into, size_t size,
                            td_error *error) {
     if (file) TDI_TRY(open_external(source, file, error));
+    int descriptor = file ? source->external : source->file;
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(file ? source->external : source->file, (char *)into + done, size - done,
-                            (off_t)(offset + done));
+        unsigned wanted = size - done < MOST_AT_ONCE ? (unsigned)(size - done) : MOST_AT_ONCE;
+        ssize_t got = lseek(descriptor, (off_t)(offset + done), SEEK_SET) < 0
+                          ? -1
+                          : read(descriptor, (char *)into + done, wanted);
         if (got < 0 && errno == EINTR) continue;
         if (got < 0) return tdi_fail(error, TD_ERROR_IO, "cannot read: %s", strerror(errno));
         if (!got) return tdi_fail(error, TD_ERROR_FORMAT, "it ends before byte %" PRIu64, offset + size);

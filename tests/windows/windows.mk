@@ -18,9 +18,9 @@ $(WINE_ADDITION): tests/windows/bcryptprimitives.c
 
 # Without optimisation it builds in a third of the time.
 test-extra: test-windows
-test-windows: setup-all setup-windows python $(WINE_ADDITION)
+test-windows: setup-all setup-windows all python $(WINE_ADDITION)
 	@$(CONFIGURE_WINDOWS) -B $(BUILD)/wine -DCMAKE_BUILD_TYPE=None
 	@$(COMPILE) $(BUILD)/wine -j $(JOBS) --target treadle_installed treadle_tests
 	$(CTEST) --test-dir $(BUILD)/wine -L cpu -LE slow --no-tests=error
 	TREADLE_ADAPTER=llvmpipe xvfb-run -a $(CTEST) --test-dir $(BUILD)/wine -R "^(io/files|interop/host):gpu" --no-tests=error
-	$(PYTHON) -m pytest -q tests/windows
+	$(PYTHON) -m pytest -q -o pythonpath=tests/python tests/windows

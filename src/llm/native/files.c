@@ -4,10 +4,11 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
+
+#include "base/path.h"
 
 td_string llm_read_file(llm_pool *pool, const char *path) {
-    FILE *file = fopen(path, "rb");
+    FILE *file = tdi_open_stream(path);
     if (!file && errno != ENOENT) llm_refuse(pool, TD_ERROR_IO, "%s: %s", path, strerror(errno));
     if (!file) return (td_string){0};
     llm_buffer text = {0};
@@ -22,7 +23,7 @@ td_string llm_read_file(llm_pool *pool, const char *path) {
     return pool->error.status ? (td_string){0} : (td_string){text.data, text.size};
 }
 
-bool llm_path_exists(const char *path) { return stat(path, &(struct stat){0}) == 0 || errno == EOVERFLOW; }
+bool llm_path_exists(const char *path) { return tdi_kind_of_path(path) != TDI_PATH_ABSENT; }
 
 static llm_value metadata_value(llm_pool *pool, const td_metadata *item) {
     llm_value *values = llm_allocate(pool, item->count * sizeof *values);
@@ -58,8 +59,7 @@ static void open_gguf(llm_pool *scratch, td_llm *self) {
 static void open_folder(llm_pool *scratch, td_llm *self) {
     const char *path = self->files->path,
                *folder = llm_format(scratch, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/");
-    struct stat facts;
-    if (stat(path, &facts) == 0 && (facts.st_mode & S_IFMT) != S_IFDIR)
+    if (tdi_kind_of_path(path) == TDI_PATH_FILE)
         llm_refuse(scratch, TD_ERROR_ARGUMENT,
                    "%s: this is %s, not GGUF; name the folder that holds config.json", path,
                    td_format_name(td_file_format(self->files->file)));

@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from onnx import TensorProto, helper, numpy_helper, save_model
+
+from llm_files import LLAMA, llm_output, write_folder
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("TREADLE_BUILD", "build") / "wine"
@@ -32,9 +35,9 @@ def run(prefix):
         # With an empty WINEPATH, every DLL has to be in the install.
         environment = os.environ | {"TREADLE_BACKEND": "cpu", "WINEPATH": ""}
         command = [ROOT / "scripts/wine.sh", prefix / f"bin/{program}.exe", *map(on_windows, arguments)]
-        result = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
+        result = subprocess.run(command, env=environment, capture_output=True)
         assert result.returncode == status, result.stderr
-        return result.stderr if status else result.stdout
+        return (result.stderr if status else result.stdout).decode()
 
     return run
 
@@ -71,10 +74,29 @@ def test_a_name_after_a_drive_letter_selects_a_tensor_to_plot(run, folder):
     assert (folder / "図.png").read_bytes().startswith(b"\x89PNG\r\n\x1a\n")
 
 
+def test_a_language_model_continues_a_unicode_prompt_as_on_linux(run, folder, monkeypatch):
+    monkeypatch.setenv("TREADLE_BACKEND", "cpu")
+    model = write_folder(folder / "模型", LLAMA)
+    options = ["--prompt", "Grüße, 世界", "--tokens", "8", "--temperature", "0"]
+    assert run("treadle-llm", "--model", model, *options) == llm_output(model, *options)
+
+
+def test_an_onnx_model_reads_its_external_data(run, folder):
+    weights = TENSORS["größe"]
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, (3, 4)) for name in "xy")
+    node = helper.make_node("Add", ["x", "w"], ["y"])
+    graph = helper.make_graph([node], "sum", [x], [y], [numpy_helper.from_array(weights, "w")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    save_model(model, folder / "模型.onnx", save_as_external_data=True, location="重み.bin", size_threshold=0)
+    np.save(folder / "ж.npy", weights * 2)
+    run("treadle", "run", folder / "模型.onnx", "x=" + on_windows(folder / "ж.npy"), "-o", folder / "ü.npz")
+    np.testing.assert_array_equal(np.load(folder / "ü.npz")["y"], weights * 3)
+
+
 def test_a_missing_file_is_named(run, folder):
     assert "なし.npy" in run("treadle", "inspect", folder / "なし.npy", status=1)
 
 
 def test_the_install_has_the_notices_of_what_is_linked_in(prefix):
     notices = {path.stem for path in (prefix / "share/doc/treadle/notices").iterdir()}
-    assert notices >= {"wgpu", "jansson", "libzip", "libpng1.6", "zlib", "mingw-w64"}
+    assert notices >= {"wgpu", "jansson", "libzip", "libpng1.6", "zlib", "mingw-w64", "libonig", "nanopb"}
