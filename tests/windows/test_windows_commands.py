@@ -30,14 +30,17 @@ def on_windows(argument):
 
 
 @pytest.fixture
-def run(prefix):
+def run(prefix, tmp_path):
     def run(program, *arguments, status=0):
         # With an empty WINEPATH, every DLL has to be in the install.
         environment = os.environ | {"TREADLE_BACKEND": "cpu", "WINEPATH": ""}
         command = [ROOT / "scripts/wine.sh", prefix / f"bin/{program}.exe", *map(on_windows, arguments)]
-        result = subprocess.run(command, env=environment, capture_output=True)
-        assert result.returncode == status, result.stderr
-        return (result.stderr if status else result.stdout).decode()
+        # Wine's services would keep a pipe open after the program has ended.
+        output, errors = tmp_path / "output", tmp_path / "errors"
+        with output.open("wb") as stdout, errors.open("wb") as stderr:
+            result = subprocess.run(command, env=environment, stdout=stdout, stderr=stderr, timeout=120)
+        assert result.returncode == status, errors.read_text()
+        return (errors if status else output).read_bytes().decode()
 
     return run
 
