@@ -1,8 +1,8 @@
 // Tensors to and from textures. WebGPU copies rows that start at multiples of 256 bytes, so the buffer
 // holds a padded image, and fused kernels pad, convert and reorder channels.
 #include "ops/texel_formats.h"
-#include "run/program.h"
 #include "run/share.h"
+#include "run/texels.h"
 
 enum { ROW_ALIGNMENT = 256 };
 
@@ -61,6 +61,10 @@ static td_status choose_region(const char *op, image *plan, td_error *error) {
 static td_status lay_out(td_context *context, const char *op, image *plan, td_error *error) {
     td_texture_copy *region = &plan->region;
     TDI_TRY(tdi_sharing_check(context, op, false, error));
+    if (td_is_tracing(context))
+        return tdi_fail(
+            error, TD_ERROR_STATE,
+            "%s: a traced function cannot use a texture; pass its tensor as an argument, or return one", op);
     if (!region->texture) return tdi_fail(error, TD_ERROR_ARGUMENT, "%s: the texture is NULL", op);
     plan->texture = tdi_texture_describe(context->graph.gpu, region->texture);
     TDI_TRY(check_texture(op, plan, error));
@@ -122,12 +126,12 @@ static td_tensor *overlay(td_context *context, td_tensor *seen, const td_texture
 
 // A program reads all its textures first, so what the step has written by now reaches a read directly.
 static td_tensor *read_in_each_run(td_context *context, const image *plan) {
-    td_tensor *seen = channels_of(tdi_texels_record(context, "from_texture", plan->format.dtype, plan->padded,
-                                                    &plan->region, plan->is_sampled),
-                                  plan);
+    td_tensor *seen = channels_of(
+        tdi_texels_record(context, plan->format.dtype, plan->padded, &plan->region, plan->is_sampled), plan);
     TDI_ACCEPT("from_texture", seen);
-    for (size_t i = 0; i < context->recorded->textures.count; i++)
-        seen = overlay(context, seen, &plan->region, &context->recorded->textures.items[i]);
+    const tdi_texel_transfer *earlier;
+    for (size_t i = 0; (earlier = tdi_texels_recorded(context, i)); i++)
+        seen = overlay(context, seen, &plan->region, earlier);
     // As pending work, it cannot be read once the step has ended.
     return td_copy(seen);
 }
@@ -184,9 +188,7 @@ static td_status write_texture(td_context *context, td_tensor *texels, const ima
     td_dtype dtype = plan->format.dtype;
     if (context->recording)
         return td_check(
-            fill(tdi_texels_record(context, "to_texture", dtype, plan->padded, &plan->region, false), texels,
-                 plan),
-            error);
+            fill(tdi_texels_record(context, dtype, plan->padded, &plan->region, false), texels, plan), error);
     return tdi_texels_move(fill(tdi_empty(context, dtype, plan->padded), texels, plan), &plan->region, false,
                            error);
 }

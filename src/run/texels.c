@@ -110,10 +110,9 @@ static td_tensor *variable_over(td_context *context, tdi_texel_transfer *transfe
     return tdi_tensor_of_variable(context, variable, variable->node->dtype, &view);
 }
 
-td_tensor *tdi_texels_record(td_context *context, const char *op, td_dtype dtype, td_dims padded,
+td_tensor *tdi_texels_record(td_context *context, td_dtype dtype, td_dims padded,
                              const td_texture_copy *region, bool is_sampled) {
     td_program *program = context->recorded;
-    if (!program) return tdi_refuse(context, TD_ERROR_STATE, "%s: not allowed inside a traced function", op);
     if (!TDI_RESERVE(&context->allocator, program->textures, 1)) return &context->out_of_memory;
     int64_t bytes = (int64_t)region->row_bytes * region->height * region->layers;
     td_error error;
@@ -130,6 +129,10 @@ td_tensor *tdi_texels_record(td_context *context, const char *op, td_dtype dtype
     return region->to_texture
                ? variable_over(context, transfer, padded)
                : tdi_tensor_of_node(context, tdi_node_retain(node), padded.count, padded.values);
+}
+
+const tdi_texel_transfer *tdi_texels_recorded(const td_context *context, size_t index) {
+    return index < context->recorded->textures.count ? &context->recorded->textures.items[index] : NULL;
 }
 
 td_status tdi_texels_bind(td_program *program, td_error *error) {

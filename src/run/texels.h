@@ -18,8 +18,11 @@ td_status tdi_texels_move(td_tensor *padded, const td_texture_copy *region, bool
 
 /// Adds the transfer to the program that is being recorded, and returns its rows: for a read, their value in
 /// each run, and for a write, a variable to assign them to.
-td_tensor *tdi_texels_record(td_context *context, const char *op, td_dtype dtype, td_dims padded,
+td_tensor *tdi_texels_record(td_context *context, td_dtype dtype, td_dims padded,
                              const td_texture_copy *region, bool is_sampled);
+
+/// The transfers that the step has added so far, in order; NULL past the last.
+const tdi_texel_transfer *tdi_texels_recorded(const td_context *context, size_t index);
 
 /// Makes the program's recording, of its launch and its transfers.
 td_status tdi_texels_bind(struct td_program *program, td_error *error);
