@@ -149,7 +149,9 @@ static td_status measure_depth(bench *self, FILE *table) {
 
 static td_status run(bench *self, FILE *table) {
     double start = llm_seconds();
-    td_context_desc desc = {.struct_size = sizeof desc, .flags = TD_CONTEXT_INT8_MATMUL};
+    td_context_desc desc = {.struct_size = sizeof desc,
+                            .flags = TD_CONTEXT_INT8_MATMUL | TD_CONTEXT_F16_MATMUL,
+                            .driver = TD_DRIVER_BEST};
     if (!(self->context = td_context_create(&desc, &self->error))) return self->error.status;
     long capacity = self->tokens >= self->prompt ? self->tokens + 1 : self->prompt;
     llm_sequence *sequence = &self->generator.sequence;

@@ -199,8 +199,8 @@ typedef enum td_matrix_syntax {
     TD_MATRICES_NONE = 0,
     TD_MATRICES_TINT = 1, ///< chromium_experimental_subgroup_matrix.
     TD_MATRICES_NAGA = 2, ///< wgpu_cooperative_matrix, on arrays of vec4<f16>.
-    /// The same on arrays of vec4<u32>, as which the device retypes naga's output. The operands are bfloat16
-    /// in a kernel that declares `alias BrainFloatOperands`.
+    /// The same on arrays of vec4<f32> that hold the operands' bits, for which the device retypes naga's
+    /// output. The operands are bfloat16 in a kernel that declares `alias BrainFloatOperands`.
     TD_MATRICES_NAGA_WORDS = 3,
 } td_matrix_syntax;
 

@@ -146,8 +146,9 @@ static td_tensor *attend(const operands *o, td_tensor *const *given, const td_at
 
     td_tensor *zero = tdi_constant(context, dtype, 0), *mask = desc->mask ? desc->mask : zero;
     td_tensor *scale = td_scalar(context, desc->scale != 0 ? desc->scale : 1 / sqrt((double)features));
-    tdi_attention_settings settings = {td_dtype_of(given[1]) == TD_F16 && td_dtype_of(given[2]) == TD_F16 &&
-                                       td_dtype_of(given[0]) != TD_BF16};
+    tdi_attention_settings settings = {td_dtype_of(given[0]), td_dtype_of(given[1]) == td_dtype_of(given[2])
+                                                                  ? td_dtype_of(given[1])
+                                                                  : TD_F32};
     td_tensor *inputs[TDI_ATTENTION_INPUTS];
     inputs[TDI_ATTENTION_QUERIES] = by_key_heads(o, td_multiply(td_astype(given[0], dtype), scale), features);
     inputs[TDI_ATTENTION_KEYS] =

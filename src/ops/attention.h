@@ -16,7 +16,8 @@ enum {
 };
 
 typedef struct {
-    bool is_f16; ///< The caller's operands were, so a kernel may round them to it.
+    /// As the caller gave them, so a kernel may round them to that. Keys and values that differ count as f32.
+    td_dtype query_dtype, cache_dtype;
 } tdi_attention_settings;
 
 /// Each query's weights of the keys; zeros for one that sees none.

@@ -29,9 +29,9 @@ static bool passes(const void *target, td_probe probe) { return tdi_probe_passes
 td_status tdi_load_library(td_context *context, td_error *error) {
     tdi_target *target = context->target;
     if (!target->library)
-        target->library = tdi_library_create(
-            &context->allocator,
-            &(tdi_library_options){target->has_native_f64, target->fast_math, passes, target});
+        target->library = tdi_library_create(&context->allocator,
+                                             &(tdi_library_options){target->has_native_f64, target->fast_math,
+                                                                    passes, target, target->rounds_f16});
     return target->library ? TD_OK : tdi_fail_memory(error, "compile");
 }
 

@@ -209,6 +209,7 @@ static bool index_files(tdi_library *library) {
         declaration kind;
     } overlays[] = {
         {"math/overlays/native_f64.wgsl", f64, {.rank = OVERLAY_RANK}},
+        {"math/overlays/native_f16.wgsl", library->options.native_f16, {.rank = OVERLAY_RANK}},
         {"math/overlays/fast.wgsl", library->options.fast_math, {.rank = OVERLAY_RANK}},
         {"math/overlays/native_subnormals.wgsl", f64, {.probe = TD_PROBE_F64_SUBNORMALS, .if_passed = true}},
         {"math/overlays/long_division.wgsl", f64, {.probe = TD_PROBE_F64_DIVISION}},

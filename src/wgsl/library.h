@@ -41,6 +41,7 @@ typedef struct {
     /// Asked when a kernel first uses a function that has a version for either answer.
     bool (*passes)(const void *user, td_probe probe);
     const void *user;
+    bool native_f16;
 } tdi_library_options;
 
 /// Indexes the library's declarations. NULL when memory runs out.

@@ -60,14 +60,14 @@ void tdi_port_widen(tdi_setup *setup, int port, int coordinate, int width) {
         (request){.port = port, .group = port_at(setup->kernel, port)->groups[coordinate], .width = width});
 }
 
-bool tdi_port_f16_bits(tdi_setup *setup, int port, int coordinate) {
+bool tdi_port_bits(tdi_setup *setup, int port, int coordinate, td_dtype dtype) {
     const tdi_body *body = &setup->kernel->bodies[port];
     const tdi_value *load = body->values;
-    bool is_plain = load->kind == TDI_VALUE_LOAD && load->dtype == TD_F16 &&
+    bool is_plain = load->kind == TDI_VALUE_LOAD && load->dtype == dtype &&
                     tdi_port_is_vector(setup, port, coordinate, 8);
     for (const tdi_value *value = load + 1; value < body->values + body->count; value++)
         is_plain &= value->kind == TDI_VALUE_OP && value->op == TDI_OP_CAST &&
-                    (value->dtype == TD_F16 || value->dtype == TD_F32);
+                    (value->dtype == dtype || value->dtype == TD_F32);
     if (is_plain)
         add_request(setup->writer, (request){.port = port,
                                              .group = port_at(setup->kernel, port)->groups[coordinate],

@@ -19,6 +19,8 @@ void tdi_target_resolve(tdi_target *target, const td_device_info *device, tdi_gp
         .may_be_fxc = strncmp(device->implementation, "wgpu", 4) == 0 &&
                       !(device->features & ~(uint32_t)TD_FEATURE_TIMESTAMPS),
         .has_native_f64 = device->features & TD_FEATURE_F64,
+        .rounds_f16 =
+            device->vendor_id == TDI_NVIDIA_VENDOR && device->graphics_api == TD_GRAPHICS_API_VULKAN,
         .gpu = gpu,
         .dialect = tdi_gpu_dialect(gpu),
         .matrices = tdi_gpu_subgroup_matrices(gpu),

@@ -19,6 +19,7 @@ typedef struct tdi_target {
     /// It may be wgpu on D3D12 with FXC, which has none of the optional features of shaders.
     bool may_be_fxc;
     bool has_native_f64;
+    bool rounds_f16;          ///< Its pack2x16float rounds as IEEE 754 does, which WGSL does not promise.
     uint64_t most_operations; ///< In one launch, and in one submit.
     tdi_gpu *gpu;             ///< For probes (wgsl/probes.h).
     const td_dialect *dialect;

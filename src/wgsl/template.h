@@ -101,9 +101,9 @@ void tdi_port_widen(tdi_setup *setup, int port, int coordinate, int width);
 /// Whether those would move that memory in whole, aligned vectors.
 bool tdi_port_is_vector(const tdi_setup *setup, int port, int coordinate, int width);
 
-/// If an input is stored f16, at most widened, in vectors of eight along the coordinate: declares
-/// `bits8_NAME(coordinates...) -> vec4<u32>`, which gives them undecoded, and returns true.
-bool tdi_port_f16_bits(tdi_setup *setup, int port, int coordinate);
+/// If an input is stored as the 16-bit `dtype`, at most widened, in vectors of eight along the coordinate:
+/// declares `bits8_NAME(coordinates...) -> vec4<u32>`, which gives them undecoded, and returns true.
+bool tdi_port_bits(tdi_setup *setup, int port, int coordinate, td_dtype dtype);
 
 /// For a scratch output of a 32-bit dtype, declares `atomicOP_NAME(coordinates..., bits: u32) -> u32`, where
 /// `op` is "Add", "Max", "Exchange" or the like.

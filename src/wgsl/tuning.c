@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 
-enum { SOFTWARE, GENERIC, NVIDIA, COLUMN_COUNT, NVIDIA_VENDOR = 0x10de };
+enum { SOFTWARE, GENERIC, NVIDIA, COLUMN_COUNT };
 
 static const char *const column_names[COLUMN_COUNT] = {"software", "generic", "nvidia"};
 
@@ -63,9 +63,9 @@ static void apply(tdi_tuning *tuning, const char *entry) {
 }
 
 tdi_tuning tdi_tuning_for(const td_device_info *device) {
-    tdi_tuning tuning = columns[device->is_software                  ? SOFTWARE
-                                : device->vendor_id == NVIDIA_VENDOR ? NVIDIA
-                                                                     : GENERIC];
+    tdi_tuning tuning = columns[device->is_software                      ? SOFTWARE
+                                : device->vendor_id == TDI_NVIDIA_VENDOR ? NVIDIA
+                                                                         : GENERIC];
     for (const char *entry = getenv("TREADLE_TUNING"); entry && *entry;) {
         apply(&tuning, entry);
         entry += strcspn(entry, ",");

@@ -3,6 +3,8 @@
 
 #include "treadle/context.h"
 
+enum { TDI_NVIDIA_VENDOR = 0x10de };
+
 #define RENAMED(former, name)
 
 typedef struct {

@@ -24,9 +24,7 @@ static bool passes_unless_in(const void *failed, td_probe probe) {
 }
 
 #define OPTIONS(f64, fast_math, failed)                                                                      \
-    &(tdi_library_options) {                                                                                 \
-        f64, fast_math, passes_unless_in, &(uint32_t) { failed }                                             \
-    }
+    &(tdi_library_options) { f64, fast_math, passes_unless_in, &(uint32_t){failed}, false }
 
 static int count_after_link(const tdi_library_options *options, const char *kernel, const char *part) {
     tdi_library *library = tdi_library_create(&standard, options);
@@ -120,7 +118,7 @@ static void a_probe_chooses_a_version_only_where_one_is_needed(void **state) {
     assert_int_equal(count_after_link(OPTIONS(true, false, 0), "divide_f64", long_division), 0);
     assert_int_equal(
         count_after_link(OPTIONS(true, false, TD_PROBE_F64_DIVISION), "divide_f64", long_division), 1);
-    assert_int_equal(count_after_link(&(tdi_library_options){true, false, is_never_asked, NULL},
+    assert_int_equal(count_after_link(&(tdi_library_options){true, false, is_never_asked, NULL, false},
                                       "add_i64 multiply_f32", "fn add_i64("),
                      1);
 }

@@ -29,9 +29,6 @@ typedef struct {
     int64_t key_reads;   ///< and each key or value.
 } tdi_attention_schedule;
 
-/// Whether the shape suits the kernel on subgroup matrices (kernels/cores/cores.h).
-bool tdi_attention_suits_cores(const tdi_target *target, const int64_t *extents);
-
 tdi_attention_schedule tdi_attention_schedule_for(const tdi_target *target, const int64_t *extents,
                                                   td_dtype dtype, bool on_cores);
 td_status tdi_attention_configure(tdi_setup *setup, td_error *error);

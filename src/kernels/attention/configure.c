@@ -23,17 +23,6 @@ static bool is_tiled(const tdi_target *target, const tdi_tuning *tuning, const i
            target->device->limits.workgroup_invocations >= TILE_INVOCATIONS;
 }
 
-// In runs of eight; the kernel's fetches take two at a time.
-static int64_t feature_runs(const int64_t *extents) { return tdi_round_up(extents[FEATURE], 16) / 8; }
-
-bool tdi_attention_suits_cores(const tdi_target *target, const int64_t *extents) {
-    // The workgroup memory of kernels/cores/attention.wgsl, in runs of 16 bytes.
-    int64_t pitch = feature_runs(extents) + 1,
-            runs = TILE_ROWS * (pitch + 9 + 17 + 2) + TILE_KEYS * tdi_max(pitch, 9);
-    return extents[ROW] >= 2 * target->tuning.cores_least_side &&
-           runs * 16 <= target->device->limits.workgroup_bytes;
-}
-
 tdi_attention_schedule tdi_attention_schedule_for(const tdi_target *target, const int64_t *extents,
                                                   td_dtype dtype, bool on_cores) {
     // Mesa 22 ends an invocation's loops after 65,535 iterations.
@@ -93,22 +82,15 @@ static int64_t configure_row(tdi_setup *setup, td_dtype dtype) {
 
 static int64_t configure_tiled(tdi_setup *setup) {
     int64_t blocks = setup->extents[COLUMN] > TILE_COLUMNS ? 2 : 1, steps = setup->tuning->attention_steps;
-    bool on_cores = setup->kernel->settings_size;
-    tdi_setup_name(setup, on_cores ? "attention_cores" : "attention_tiled");
+    tdi_setup_name(setup, "attention_tiled");
     tdi_setup_constant(setup, "BLOCKS", blocks);
     tdi_setup_uniform(setup, "rows", setup->extents[ROW]);
     tdi_setup_uniform(setup, "features", setup->extents[FEATURE]);
     for (int port = TDI_ATTENTION_QUERIES; port <= TDI_ATTENTION_VALUES; port++)
-        tdi_port_widen(setup, port, 2, on_cores ? 8 : 4);
-    if (on_cores) {
-        tdi_cores_setup(setup);
-        tdi_setup_constant(setup, "FEATURE_RUNS", feature_runs(setup->extents));
-        tdi_setup_constant(setup, "KEY_FETCHES", feature_runs(setup->extents) * TILE_KEYS / TILE_INVOCATIONS);
-    } else {
-        tdi_setup_constant(setup, "QUAD_STEPS", tdi_min(steps, 4));
-        tdi_setup_constant(setup, "KEY_STEPS", tdi_min(steps * steps, 16));
-    }
-    tdi_setup_include(setup, on_cores ? "kernels/cores/attention.wgsl" : "kernels/attention/tiled.wgsl");
+        tdi_port_widen(setup, port, 2, 4);
+    tdi_setup_constant(setup, "QUAD_STEPS", tdi_min(steps, 4));
+    tdi_setup_constant(setup, "KEY_STEPS", tdi_min(steps * steps, 16));
+    tdi_setup_include(setup, "kernels/attention/tiled.wgsl");
     return blocks * TILE_COLUMNS;
 }
 
@@ -116,16 +98,19 @@ td_status tdi_attention_configure(tdi_setup *setup, td_error *error) {
     (void)error;
     const int64_t *extents = setup->extents;
     td_dtype dtype = tdi_port_dtype(setup, TDI_ATTENTION_QUERIES);
-    bool tiled = setup->kernel->settings_size || is_tiled(setup->target, setup->tuning, extents, dtype);
+    bool tiled = is_tiled(setup->target, setup->tuning, extents, dtype);
     tdi_setup_dtype(setup, "T", dtype);
     tdi_setup_scalar(setup, "lowest", dtype,
                      dtype == TD_F32 ? (tdi_scalar){.words = {0xff7fffff}}
                                      : (tdi_scalar){.words = {0xffffffff, 0xffefffff}});
     tdi_setup_constant(setup, "IN_PARTS", extents[PART] > 1);
     tdi_setup_include(setup, "kernels/attention/common.wgsl");
-    int64_t column_groups =
-        tdi_ceil_divide(extents[COLUMN], tiled ? configure_tiled(setup) : configure_row(setup, dtype));
-    int64_t row_groups = tiled ? tdi_ceil_divide(extents[ROW], TILE_ROWS) : extents[ROW];
+    int64_t rows = tiled ? TILE_ROWS : 1;
+    int64_t columns = setup->kernel->settings_size ? tdi_cores_configure_attention(setup, &rows)
+                      : tiled                      ? configure_tiled(setup)
+                                                   : configure_row(setup, dtype);
+    int64_t row_groups = tdi_ceil_divide(extents[ROW], rows),
+            column_groups = tdi_ceil_divide(extents[COLUMN], columns);
     tdi_setup_uniform(setup, "keys", extents[KEY]);
     tdi_setup_uniform(setup, "columns", extents[COLUMN]);
     tdi_setup_uniform(setup, "parts", extents[PART]);

@@ -22,7 +22,7 @@ static const tdi_template attention_template = {
 
 typedef struct {
     td_tensor *queries, *keys, *values, *mask, *limits;
-    bool may_round; ///< To f16.
+    const tdi_attention_settings *settings;
 } operands;
 
 // The weighted mean of `values` along the first axis; zero where all weights are.
@@ -48,8 +48,8 @@ static td_tensor *run_kernel(const operands *o) {
                                              [FEATURE] = td_dim(o->keys, -1),
                                              [COLUMN] = td_dim(o->values, -1)};
     tdi_cores cores;
-    bool on_cores = o->may_round && dtype == TD_F32 && tdi_has_cores(context, &cores) &&
-                    tdi_attention_suits_cores(context->target, extents);
+    bool on_cores =
+        dtype == TD_F32 && tdi_cores_take_attention(context->target, o->settings, extents, &cores);
     tdi_attention_schedule schedule = tdi_attention_schedule_for(context->target, extents, dtype, on_cores);
     uint8_t batch = (uint8_t)(td_rank(o->keys) - 2);
     const tdi_input inputs[] = {
@@ -88,12 +88,11 @@ static td_tensor *run_kernel(const operands *o) {
 td_tensor *tdi_lower_attention(const tdi_call *call) {
     td_tensor *const *inputs = call->inputs;
     const tdi_target *target = tdi_target_of(inputs[0]);
-    const tdi_attention_settings *settings = call->settings;
     int64_t features = td_dim(inputs[TDI_ATTENTION_KEYS], -1);
     if (!target->has_fast_kernels || !features || features > TDI_MOST_ATTENTION_FEATURES)
         return tdi_decompose_attention(call);
     operands given = {inputs[TDI_ATTENTION_QUERIES], inputs[TDI_ATTENTION_KEYS],
                       inputs[TDI_ATTENTION_VALUES],  inputs[TDI_ATTENTION_MASK],
-                      inputs[TDI_ATTENTION_LIMITS],  settings->is_f16 || target->may_round_to_f16};
+                      inputs[TDI_ATTENTION_LIMITS],  call->settings};
     return td_reshape(run_kernel(&given), tdi_shape_of_attention(call, 0).shape);
 }

@@ -1,4 +1,5 @@
 // The tuned kernel for f32 convolution on a GPU.
+#include "kernels/cores/cores.h"
 #include "kernels/kernels.h"
 #include "ops/conv.h"
 
@@ -137,6 +138,8 @@ static td_tensor *run_kernel(td_tensor *x, td_tensor *weight, const tdi_conv_set
 
 td_tensor *tdi_lower_conv(const tdi_call *call) {
     td_tensor *x = call->inputs[0], *weight = call->inputs[1];
+    td_tensor *on_cores = tdi_cores_lower_conv(call);
+    if (on_cores) return on_cores;
     if (!suits_kernel(x, weight, call->settings)) return tdi_decompose_conv(call);
     x = td_astype(x, TD_F32);
     weight = td_astype(weight, TD_F32);

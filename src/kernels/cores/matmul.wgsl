@@ -1,25 +1,70 @@
 // Matmul on subgroup matrices. A workgroup computes TILE_ROWS by TILE_COLUMNS results, TILE_DEPTH products at a
 // time; each of its DOWN by ACROSS subgroups holds ROW_FRAGMENTS by COLUMN_FRAGMENTS fragments of them. The next
 // tiles are fetched into registers before the present ones are multiplied, and with two BUFFERS stashed beside
-// them, which saves a barrier. The sums leave through the same workgroup memory, a row of fragments at a time,
-// since only there can an invocation see them.
+// them, which saves a barrier. The sums leave in bands of one fragment's height for each subgroup.
 const SUMS_PITCH = TILE_COLUMNS / 4u + 1u;
 const BAND_ROWS = DOWN * FRAGMENT_ROWS;
+const BAND_STORES = BAND_ROWS * TILE_COLUMNS / STORE_WIDTH;
+const RUNS = BUFFERS * (a_SIZE + b_SIZE);
+const QUADS = BAND_ROWS * SUMS_PITCH;
+const FIRST_QUAD = 0u;
 
-var<workgroup> tiles: array<vec4<u32>, max(BUFFERS * (a_SIZE + b_SIZE), BAND_ROWS * SUMS_PITCH)>;
+// Tiles go down a column of this many first, so that those in flight share both operands in the cache.
+const STRIP_TILES = 16u;
+
+struct Tiles {
+    a: array<a_Fetched, A_FETCHES>,
+    b: array<b_Fetched, B_FETCHES>,
+}
+
+// The remainders tell the compiler that an invocation's fetches lie a fixed distance apart.
+fn fetch_number(local: u32, index: u32, count: u32) -> u32 { return (local % INVOCATIONS + index * INVOCATIONS) % count; }
+
+fn fetch_tiles(slice: Slice, origin: vec2<u32>, tile_k: u32, local: u32) -> Tiles {
+    var tiles: Tiles;
+#unroll f A_FETCHES
+    tiles.a[$f] = a_fetch(slice, origin.x, tile_k, fetch_number(local, $f, a_ALL_FETCHES));
+#end
+#unroll f B_FETCHES
+    tiles.b[$f] = b_fetch(slice, origin.y, tile_k, fetch_number(local, $f, b_ALL_FETCHES));
+#end
+    return tiles;
+}
+
+fn stash_tiles(start: u32, depth_left: u32, local: u32, fetched: Tiles) {
+    var tiles = fetched;
+#if RAGGED_DEPTH
+    if (depth_left < TILE_DEPTH) {
+#unroll f A_FETCHES
+        tiles.a[$f] = a_cleared(depth_left, fetch_number(local, $f, a_ALL_FETCHES), tiles.a[$f]);
+#end
+#unroll f B_FETCHES
+        tiles.b[$f] = b_cleared(depth_left, fetch_number(local, $f, b_ALL_FETCHES), tiles.b[$f]);
+#end
+    }
+#end
+#unroll f A_FETCHES
+    a_stash(start, fetch_number(local, $f, a_ALL_FETCHES), tiles.a[$f]);
+#end
+#unroll f B_FETCHES
+    b_stash(start + a_SIZE, fetch_number(local, $f, b_ALL_FETCHES), tiles.b[$f]);
+#end
+}
 
 fn put_band(slice: Slice, first_row: u32, tile_column: u32, local: u32) {
-    workgroupBarrier();
-    for (var quad = local; quad < BAND_ROWS * TILE_COLUMNS / 4u; quad += INVOCATIONS) {
-        let place = vec2(quad / (TILE_COLUMNS / 4u), quad % (TILE_COLUMNS / 4u));
-        let sums = bitcast<vec4<f32>>(tiles[place.x * SUMS_PITCH + place.y]);
+    for (var store = local; store < BAND_STORES; store += INVOCATIONS) {
+        let place = vec2(store / (TILE_COLUMNS / STORE_WIDTH), store % (TILE_COLUMNS / STORE_WIDTH) * STORE_WIDTH);
         let row = first_row + place.x;
-        let column = tile_column + place.y * 4u;
+        let column = tile_column + place.y;
         if (row < parameters.rows && column < parameters.columns) {
-            store4_product($slice, row, column, array(sums.x, sums.y, sums.z, sums.w));
+            let at = place.x * SUMS_PITCH + place.y / 4u;
+            store$storeWidth_product($slice, row, column, array<Value_f32, STORE_WIDTH>(
+#unroll i STORE_WIDTH
+                quad_at(at + $i / 4u)[(place.y + $i) % 4u],
+#end
+            ));
         }
     }
-    workgroupBarrier();
 }
 
 @compute @workgroup_size(INVOCATIONS)
@@ -27,21 +72,22 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
         @builtin(subgroup_id) subgroup: u32) {
     let number = workgroup_number(id);
     if (number >= parameters.workgroups) { return; }
-    // Tiles go down a column first: weights, which are the larger operand, are then read from memory once.
-    let tile_row = number % parameters.row_tiles * TILE_ROWS;
-    let tile_column = number / parameters.row_tiles % parameters.column_tiles * TILE_COLUMNS;
-    let slice = slice_at(number / parameters.row_tiles / parameters.column_tiles);
+    let slice = slice_at(number / (parameters.row_tiles * parameters.column_tiles));
+    let tile = number % (parameters.row_tiles * parameters.column_tiles);
+    let strip_start = tile / (STRIP_TILES * parameters.column_tiles) * STRIP_TILES;
+    let strip_tiles = min(STRIP_TILES, parameters.row_tiles - strip_start);
+    let in_strip = tile - strip_start * parameters.column_tiles;
+    let tile_row = (strip_start + in_strip % strip_tiles) * TILE_ROWS;
+    let tile_column = in_strip / strip_tiles * TILE_COLUMNS;
     // If the driver chooses smaller subgroups, the extra ones repeat the others' work.
     let own_row = subgroup / ACROSS % DOWN * FRAGMENT_ROWS;
     let own_column = subgroup % ACROSS * COLUMN_FRAGMENTS * FRAGMENT_COLUMNS;
 
-#unroll f A_FETCHES
-    let a_fetch_$f = (local + $f * INVOCATIONS) % a_ALL_FETCHES;
-    var a_next_$f = a_fetch(slice, tile_row, slice.depth_start, a_fetch_$f);
-#end
-#unroll f B_FETCHES
-    let b_fetch_$f = (local + $f * INVOCATIONS) % b_ALL_FETCHES;
-    var b_next_$f = b_fetch(slice, tile_column, slice.depth_start, b_fetch_$f);
+    let origin = vec2(tile_row, tile_column);
+    var next = fetch_tiles(slice, origin, slice.depth_start, local);
+#if DOUBLE_BUFFERED
+    stash_tiles(0u, slice.depth_end - slice.depth_start, local, next);
+    next = fetch_tiles(slice, origin, slice.depth_start + TILE_DEPTH, local);
 #end
 #unroll r ROW_FRAGMENTS
 #unroll c COLUMN_FRAGMENTS
@@ -49,46 +95,55 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #end
 #end
 
+    var a_start = 0u;
     for (var tile_k = slice.depth_start; tile_k < slice.depth_end; tile_k += TILE_DEPTH) {
-        let a_start = tile_k / TILE_DEPTH % BUFFERS * (a_SIZE + b_SIZE);
-        let b_start = a_start + a_SIZE;
-        let depth_left = slice.depth_end - tile_k;
-#unroll f A_FETCHES
-        a_stash(a_start, depth_left, a_fetch_$f, a_next_$f);
-#end
-#unroll f B_FETCHES
-        b_stash(b_start, depth_left, b_fetch_$f, b_next_$f);
-#end
+#if DOUBLE_BUFFERED
         workgroupBarrier();
-        if (depth_left > TILE_DEPTH) {
-#unroll f A_FETCHES
-            a_next_$f = a_fetch(slice, tile_row, tile_k + TILE_DEPTH, a_fetch_$f);
+#else
+        stash_tiles(0u, slice.depth_end - tile_k, local, next);
+        workgroupBarrier();
+        // The last fetch is wasted, but without a branch the compiler can unpack while the fragments multiply.
+        if (X == 0u || tile_k + TILE_DEPTH < slice.depth_end) { next = fetch_tiles(slice, origin, tile_k + TILE_DEPTH, local); }
 #end
-#unroll f B_FETCHES
-            b_next_$f = b_fetch(slice, tile_column, tile_k + TILE_DEPTH, b_fetch_$f);
-#end
-        }
 #unroll k DEPTH_FRAGMENTS
         {
 #unroll c COLUMN_FRAGMENTS
-            let right_$c = b_fragment(b_start, own_column + $c * FRAGMENT_COLUMNS, $k * FRAGMENT_DEPTH);
+            let right_$c = b_fragment(a_start + a_SIZE, own_column + $c * FRAGMENT_COLUMNS, $k * FRAGMENT_DEPTH);
 #end
 #unroll r ROW_FRAGMENTS
             let left_$r = a_fragment(a_start, own_row + $r * BAND_ROWS, $k * FRAGMENT_DEPTH);
+#end
+#if DOUBLE_BUFFERED
+            if ($k == (DEPTH_FRAGMENTS - 1u) * X) {
+                stash_tiles(a_SIZE + b_SIZE - a_start, slice.depth_end - tile_k - TILE_DEPTH, local, next);
+                next = fetch_tiles(slice, origin, tile_k + 2u * TILE_DEPTH, local);
+            }
+#end
+#unroll r ROW_FRAGMENTS
 #unroll c COLUMN_FRAGMENTS
-            sums_$r_$c = subgroupMatrixMultiplyAccumulate(left_$r, right_$c, sums_$r_$c);
+            sums_$r_$c = multiply_add(left_$r, right_$c, sums_$r_$c);
 #end
 #end
         }
 #end
-        if (BUFFERS == 1u) { workgroupBarrier(); }
+#if DOUBLE_BUFFERED
+        a_start = a_SIZE + b_SIZE - a_start;
+#else
+        workgroupBarrier();
+#end
     }
-    if (BUFFERS != 1u) { workgroupBarrier(); }
 
+    // A loop, so that the fused work after the product is compiled once.
+    for (var band = 0u; band < ROW_FRAGMENTS; band++) {
+        workgroupBarrier();
 #unroll r ROW_FRAGMENTS
+        if (band == $r) {
 #unroll c COLUMN_FRAGMENTS
-    subgroupMatrixStore<row_major>(&tiles, own_row * SUMS_PITCH + (own_column + $c * FRAGMENT_COLUMNS) / 4u, sums_$r_$c, SUMS_PITCH);
+            put_sums(own_row * SUMS_PITCH + (own_column + $c * FRAGMENT_COLUMNS) / 4u, SUMS_PITCH, sums_$r_$c);
 #end
-    put_band(slice, tile_row + $r * BAND_ROWS, tile_column, local);
+        }
 #end
+        workgroupBarrier();
+        put_band(slice, tile_row + band * BAND_ROWS, tile_column, local);
+    }
 }

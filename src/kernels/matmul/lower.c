@@ -47,11 +47,11 @@ void tdi_norm_inputs(const tdi_norm *norm, tdi_port port, tdi_input *unscaled, t
     factor[2] = (tdi_input){norm->epsilon, {0}};
 }
 
-// Beside a quantized operand, an f32 one may have any range. Returns the factors by which the product is then
-// too small, or NULL.
+// Beside a quantized operand, an f32 one may have any range, unless the context takes f16's for all. Returns
+// the factors by which the product is then too small, or NULL.
 static td_tensor *fit_for_cores(td_tensor **a, td_tensor **b, tdi_contraction axes, td_dims shape) {
     bool fits_a = tdi_is_quantized(td_dtype_of(*b));
-    if (fits_a == tdi_is_quantized(td_dtype_of(*a))) return NULL;
+    if (fits_a == tdi_is_quantized(td_dtype_of(*a)) || tdi_target_of(*a)->may_round_to_f16) return NULL;
     for (int axis = axes.batch; axis < shape.count; axis++)
         if ((axis < axes.batch + axes.row) != fits_a) shape.values[axis] = 1;
     uint32_t depth = ((1U << axes.depth) - 1) << (axes.batch + (fits_a ? axes.row : 0));
@@ -74,6 +74,7 @@ static td_tensor *multiply(const tdi_product *job) {
     tdi_cores cores;
     bool on_cores = tdi_cores_take_product(a, b, extents[ROW], extents[COLUMN], &cores);
     td_tensor *factors = on_cores ? fit_for_cores(&a, &b, axes, shape) : NULL;
+    if (on_cores) tdi_cores_prepare(&a, &b, axes, &cores);
     tdi_input inputs[5] = {
         {widened(a, dtype),
          {3,
