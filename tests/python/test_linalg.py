@@ -112,8 +112,7 @@ def test_many_small_matrices_take_one_dispatch(function):
     with counting() as growth:
         result = function(x)
         td.eval(*(result if isinstance(result, tuple) else [result]))
-    # Each of several results is copied out of the kernel's one output.
-    assert growth["dispatches"] <= 1 + (len(result) if isinstance(result, tuple) else 0)
+    assert growth["dispatches"] == 1
 
 
 @pytest.mark.runs_on("gpu", "cpu")
