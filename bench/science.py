@@ -1,6 +1,6 @@
-"""Times f64 matmul, FFT and linear algebra beside PyTorch on CUDA, or without it beside NumPy.
+"""Times FFTs and linear algebra, on more shapes and dtypes than run.py does.
 
-Every result is first compared with the peer's. docs/science.md has the method.
+The peer is PyTorch on CUDA, or without it NumPy. Each result is first compared with the peer's in double precision.
 """
 
 import os
@@ -8,7 +8,6 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy on one core is the peer of emulated f64.
 
 import argparse
-import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -34,45 +33,71 @@ def matmul(_: Any, a: Any, b: Any) -> Any:
     return a @ b
 
 
-def fft(xp: Any, x: Any) -> Any:
-    return xp.fft.fft(x)
+def linalg(name: str) -> Callable[..., Any]:
+    return lambda xp, *inputs: getattr(xp.linalg, name)(*inputs)
 
 
-def solve(xp: Any, a: Any, b: Any) -> Any:
-    return xp.linalg.solve(a, b)
+def fft(name: str) -> Callable[..., Any]:
+    return lambda xp, x: getattr(xp.fft, name)(x)
+
+
+def transforms(shrink: int) -> Iterator[Case]:
+    side = 4096 // shrink
+    for name, dtype, shape in [
+        *[("fft", "complex64", (side, length)) for length in (side, 1000, 1009)],
+        ("fft", "complex64", (side * side,)),
+        ("fft", "complex128", (side, side)),
+        ("rfft", "float32", (side, side)),
+        ("rfft2", "float32", (side, side)),
+    ]:
+        yield Case(name, fft(name), dtype, [shape])
+    yield Case("emulated fft", fft("fft"), "complex128", [(side // 4,) * 2], emulated=True)
+
+
+def factorisations(shrink: int) -> Iterator[Case]:
+    large, side, batch, many = 2048 // shrink, 512 // shrink, 1024 // shrink, 100_000 // shrink**2
+    for dtype in "float32", "float64":
+        yield Case("cholesky", linalg("cholesky"), dtype, [(large, large)])
+        yield Case("solve", linalg("solve"), dtype, [(large, large), (large, 16)])
+        yield Case("qr", linalg("qr"), dtype, [(large, side)])
+        yield Case("eigh", linalg("eigh"), dtype, [(side, side)])
+        yield Case("svd", linalg("svd"), dtype, [(side, side)])
+    yield Case("qr", linalg("qr"), "float32", [(many, 64)])
+    yield Case("qr", linalg("qr"), "float32", [(batch // 16, 256, 128)])
+    yield Case("cholesky", linalg("cholesky"), "float32", [(batch, 64, 64)])
+    yield Case("solve", linalg("solve"), "float32", [(batch, 64, 64), (batch, 64, 16)])
+    yield Case("eigh", linalg("eigh"), "float32", [(batch, 32, 32)])
+    yield Case("solve", linalg("solve"), "float32", [(many, 8, 8), (many, 8, 1)])
+    yield Case("svdvals", linalg("svdvals"), "float32", [(many, 3, 3)])
 
 
 def cases(shrink: int) -> Iterator[Case]:
-    side, half, large, many = 4096 // shrink, 2048 // shrink, 1024 // shrink, 100_000 // shrink**2
-    yield Case("matmul", matmul, "float64", [(side, side)] * 2)
-    yield Case("emulated matmul", matmul, "float64", [(half, half)] * 2, emulated=True)
-    yield Case("matmul", matmul, "float64", [(half, half)] * 2)
-    yield Case("fft", fft, "complex64", [(side, side)])
-    yield Case("fft", fft, "complex64", [(side, 1000)])
-    yield Case("fft", fft, "complex64", [(side, 1009)])
-    yield Case("fft", fft, "complex128", [(side, side)])
-    yield Case("emulated fft", fft, "complex128", [(large, large)], emulated=True)
-    yield Case("solve", solve, "float32", [(many, 8, 8), (many, 8, 1)])
-    yield Case("small svd", lambda xp, a: xp.linalg.svdvals(a), "float32", [(many, 3, 3)])
-    yield Case("large solve", solve, "float32", [(large, large), (large, 1)])
-    yield Case("large qr", lambda xp, a: abs(xp.linalg.qr(a).Q), "float32", [(large, large)])
-    yield Case("large eigvalsh", lambda xp, a: xp.linalg.eigvalsh(a), "float32", [(large, large)])
-    yield Case("large svdvals", lambda xp, a: xp.linalg.svdvals(a), "float32", [(large, large)])
+    yield Case("emulated matmul", matmul, "float64", [(2048 // shrink,) * 2] * 2, emulated=True)
+    yield from transforms(shrink)
+    yield from factorisations(shrink)
 
 
 def inputs(case: Case) -> list[Host]:
-    """Uniform numbers; the first input's diagonal is raised, so that its condition is good."""
+    """Uniform numbers. A first input that is factorised has its diagonal raised, for a good condition."""
     random, real = np.random.default_rng(0), np.finfo(case.dtype).dtype
     parts = np.dtype(case.dtype).itemsize // real.itemsize
     arrays = [(random.random((*shape, parts), real) - 0.5).view(case.dtype)[..., 0] for shape in case.shapes]
-    diagonal = np.arange(min(case.shapes[0][-2:]))
-    arrays[0][..., diagonal, diagonal] += len(diagonal) ** 0.5
+    if "fft" not in case.name:
+        diagonal = np.arange(min(case.shapes[0][-2:]))
+        arrays[0][..., diagonal, diagonal] += len(diagonal) ** 0.5
     return arrays
 
 
 def measure(library: NumPy, case: Case, arrays: list[Any]) -> float:
     """Of long calls, the best of two after the one that compiles; of short ones, the median of batches."""
-    compute, times = functools.partial(case.compute, library.xp, *arrays), []
+
+    def compute() -> Any:
+        result = case.compute(library.xp, *arrays)
+        if isinstance(result, tuple) and library.xp is td:
+            td.eval(*result)  # Else the results that nothing reads would not be computed.
+        return result
+
+    times = []
     for _ in range(3):
         start = time.perf_counter()
         library.start(compute())
@@ -81,14 +106,20 @@ def measure(library: NumPy, case: Case, arrays: list[Any]) -> float:
     return min(times) if min(times) > LONG_SECONDS else library.seconds(compute)
 
 
+def unique_part(case: Case, result: Any) -> Any:
+    """Factors may differ in their signs."""
+    return abs(result[case.name != "eigh"]) if isinstance(result, tuple) else result
+
+
 def relative_error(got: Any, case: Case, arrays: list[Host], torch: Torch | None) -> float:
     """Against the peer in double precision."""
     wide = [x.astype(np.promote_types(x.dtype, np.float64)) for x in arrays]
     if torch:
-        expected = np.asarray(case.compute(torch.xp, *(torch.xp.from_numpy(x).cuda() for x in wide)).cpu())
+        result = case.compute(torch.xp, *(torch.xp.from_numpy(x).cuda() for x in wide))
+        expected = np.asarray(unique_part(case, result).cpu())
     else:
-        expected = case.compute(np, *wide)
-    return float(np.linalg.norm(np.asarray(got) - expected) / np.linalg.norm(expected))
+        expected = unique_part(case, case.compute(np, *wide))
+    return float(np.linalg.norm(np.asarray(unique_part(case, got)) - expected) / np.linalg.norm(expected))
 
 
 def main() -> None:

@@ -6,7 +6,7 @@
 // A product along the rows is split into parts, each of a workgroup, which a later step adds up one by one.
 enum { LEAST_PART_ROWS = 128, MOST_PARTS = 256, ENOUGH_WORKGROUPS = 512, TILE_COLUMNS = 64 };
 
-// The matrices lie side by side, and then a quad of notes for each reflection, which starts with its t. The
+// The matrix and the vectors lie side by side, and then a quad of notes for each reflection, which starts with its t. The
 // rows below hold a block of solutions, and then the parts.
 typedef struct {
     tdi_workspace space;
@@ -17,7 +17,10 @@ static int64_t most_parts(int64_t rows) {
     return tdi_min(tdi_ceil_divide(rows, LEAST_PART_ROWS), MOST_PARTS);
 }
 
-static layout lay_out(td_tensor *x, int64_t block, int64_t rows, int64_t vectors, int64_t notes) {
+// For `count` reflections, and `columns` that they are applied to.
+static layout lay_out(td_tensor *x, int64_t block, int64_t columns, int64_t count) {
+    int64_t rows = tdi_round_up(tdi_rows(x), block), vectors = tdi_round_up(columns, block);
+    int64_t notes = vectors + tdi_round_up(count, block);
     return (layout){{.sources = {{x, 0, 0}},
                      .height = rows + block * (most_parts(rows) + 2),
                      .loaded_height = rows,
@@ -63,18 +66,19 @@ static void add_reflections(layout *at, int64_t first, int64_t start, int64_t en
     space->work += 4 * (double)rows * (double)columns * (double)block;
 }
 
-td_tensor *tdi_blocked_reflect(tdi_blocked_reflections product, td_tensor *x) {
+// The reflections from one on leave the columns of an identity before it alone.
+static td_tensor *reflect(tdi_blocked_reflections product, td_tensor *x, bool is_identity) {
     TDI_ACCEPT("qr", product.vectors, product.factors, x);
-    int64_t block = tdi_block_size(x, tdi_columns(product.vectors)),
-            columns = tdi_round_up(tdi_columns(x), block);
-    int64_t count = tdi_round_up(tdi_columns(product.vectors), block);
-    layout at = lay_out(x, block, tdi_round_up(tdi_rows(x), block), columns, columns + count);
+    int64_t count = tdi_columns(product.vectors), block = tdi_block_size(x, count);
+    layout at = lay_out(x, block, tdi_columns(x), count);
     at.space.sources[1] = (tdi_source){product.vectors, 0, at.vectors};
     at.space.sources[2] = (tdi_source){product.factors, 0, at.notes};
-    for (int64_t first = count - block; first >= 0; first -= block)
-        add_reflections(&at, first, 0, columns, false);
+    for (int64_t first = at.notes - at.vectors - block; first >= 0; first -= block)
+        add_reflections(&at, first, is_identity ? first : 0, at.vectors, false);
     return tdi_block(tdi_run_steps(&at.space), 0, tdi_rows(x), 0, tdi_columns(x));
 }
+
+td_tensor *tdi_blocked_reflect(tdi_blocked_reflections product, td_tensor *x) { return reflect(product, x, false); }
 
 enum { FEWEST_LANES = 32, FEWEST_ROWS = 4 };
 
@@ -145,28 +149,25 @@ static int64_t qr_block_size(const td_tensor *x, int64_t count) {
     return is_halved ? half : block;
 }
 
-// Each column is scaled by a power of two, which changes no digit of Q or R.
+// Each column is scaled by a power of two, which changes no digit of Q or R. Q has a workspace of its own, so it
+// costs nothing unless it is read.
 td_tensor *tdi_blocked_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
     int64_t rows = tdi_rows(x), columns = tdi_columns(x), count = tdi_min(rows, columns);
-    int64_t block = qr_block_size(x, count), vectors = tdi_round_up(columns, block);
-    int64_t padded_count = tdi_round_up(count, block), q_start = vectors + padded_count;
-    layout at =
-        lay_out(x, block, tdi_round_up(rows, block), vectors, q_start + tdi_round_up(q_columns, block));
-    if (!tdi_workspace_fits(&at.space)) return NULL;
-    td_tensor *scales = tdi_unit_scale(x, TD_DIMS(-2)), *normalised = tdi_scaled(x, scales);
-    *q = normalised;
-    TDI_ACCEPT("qr", normalised);
-    at.space.sources[0].tensor = normalised;
-    if (q_columns) at.space.sources[1] = (tdi_source){tdi_identity_like(x, rows, q_columns), 0, q_start};
-
-    for (int64_t first = 0; first < padded_count; first += block) {
+    layout widest = lay_out(x, tdi_block_size(x, count), tdi_max(columns, q_columns), count);
+    if (!tdi_workspace_fits(&widest.space)) return NULL;
+    td_tensor *scales = tdi_unit_scale(x, TD_DIMS(-2));
+    *q = x = tdi_scaled(x, scales);
+    TDI_ACCEPT("qr", x);
+    int64_t block = qr_block_size(x, count);
+    layout at = lay_out(x, block, columns, count);
+    for (int64_t first = 0; first < count; first += block) {
         add_panel(&at, first);
-        add_reflections(&at, first, first + block, vectors, true);
+        add_reflections(&at, first, first + block, at.vectors, true);
     }
-    for (int64_t first = padded_count - block; first >= 0; first -= block)
-        add_reflections(&at, first, q_start + first, at.notes, false);
     td_tensor *work = tdi_run_steps(&at.space);
-    *q = tdi_block(work, 0, rows, q_start, q_start + q_columns);
+    tdi_blocked_reflections product = {tdi_block(work, 0, rows, at.vectors, at.vectors + count),
+                                       tdi_block(work, 0, count, at.notes, at.notes + 1)};
+    if (q_columns) *q = reflect(product, tdi_identity_like(x, rows, q_columns), true);
 
     td_tensor *top = tdi_row_range(work, 0, q_columns ? q_columns : count);
     td_tensor *above = tdi_column_range(top, 0, columns), *numbers = tdi_diagonal_numbers(above);
