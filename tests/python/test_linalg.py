@@ -77,6 +77,11 @@ def test_tall_and_wide_matrices_factorise(shape, complete):
     check(lambda xp, a: xp.linalg.svdvals(a), a, ulps=16, of_largest=True)
 
 
+@pytest.mark.runs_on("cpu")
+def test_a_batch_may_have_the_most_axes():
+    check_svd(sample((2, *[1] * 17, 33, 33)))
+
+
 @pytest.mark.slow
 def test_a_very_tall_matrix_factorises():
     check_qr(sample((100_000, 3)))

@@ -3,9 +3,20 @@
 #include <float.h>
 #include <math.h>
 
+#include "kernels/linalg/small.h"
+
 int64_t tdi_split_point(int64_t length) {
     enum { TILE = 32 };
     return length > TILE ? tdi_round_up(length / 2, TILE) : length / 2;
+}
+
+bool tdi_is_small(const td_tensor *x, int64_t size) {
+    // A large batch hardly feels a few more dispatches. But padded, a workspace may be many times its matrix.
+    enum { LARGE_BATCH = 4096, WORKSPACE_IN_SQUARES = 8 };
+    int64_t largest = tdi_target_of(x)->tuning.linalg_small, batch = tdi_batch_size(x), padded = tdi_power_above(size);
+    if (size <= (batch < LARGE_BATCH ? largest : largest * 3 / 4)) return true;
+    return size <= TDI_WIDEST_PANEL &&
+           batch > tdi_span_limit(x->context, td_dtype_of(x)) / (WORKSPACE_IN_SQUARES * padded * padded);
 }
 
 // The bits of the least normal number; those of the others that are powers of two are its multiples.

@@ -9,13 +9,8 @@ int64_t tdi_split_point(int64_t length);
 
 static inline int64_t tdi_batch_size(const td_tensor *x) { return td_size(x) / tdi_rows(x) / tdi_columns(x); }
 
-/// Whether one kernel takes matrices of this size faster than a blocked factorisation, whose several
-/// dispatches matter less to a large batch.
-static inline bool tdi_is_small(const td_tensor *x, int64_t size) {
-    enum { LARGE_BATCH = 4096 };
-    int64_t largest = tdi_target_of(x)->tuning.linalg_small;
-    return size <= (tdi_batch_size(x) < LARGE_BATCH ? largest : largest * 3 / 4);
-}
+/// Whether matrices of this size are better off in one kernel than in a blocked factorisation.
+bool tdi_is_small(const td_tensor *x, int64_t size);
 
 static inline td_dtype tdi_bits_dtype(td_dtype real) { return real == TD_F32 ? TD_U32 : TD_U64; }
 

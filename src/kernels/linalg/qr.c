@@ -2,6 +2,8 @@
 // them, and reflections are applied many at a time, by matmul.
 #include "kernels/linalg/qr.h"
 
+#include <math.h>
+
 #include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/small.h"
 
@@ -59,8 +61,7 @@ td_tensor *tdi_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
     TDI_ACCEPT("qr", x);
     int64_t rows = tdi_rows(x), columns = tdi_columns(x), count = tdi_min(rows, columns);
     int64_t width = columns + q_columns, r_rows = q_columns ? q_columns : count;
-    int64_t side = tdi_target_of(x)->tuning.linalg_small;
-    bool is_small = tdi_is_small(x, columns) && rows * width <= 2 * side * side;
+    bool is_small = tdi_is_small(x, tdi_max(columns, (int64_t)sqrt((double)rows * (double)width / 2)));
     td_tensor *blocked = is_small ? NULL : tdi_blocked_qr(x, q_columns, q);
     if (blocked) return blocked;
     if (q_columns && width <= 2 * TDI_WIDEST_PANEL && rows * width <= TDI_PANEL_ELEMENTS / 2) {

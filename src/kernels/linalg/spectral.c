@@ -1,6 +1,6 @@
-// Eigenvalues and singular values. A small matrix takes Jacobi's method, in one kernel. A large one is
-// reflected into a real tridiagonal or bidiagonal one, a column at a time; that is solved by divide and
-// conquer, and its vectors are reflected back by matmul.
+// Eigenvalues and singular values. A small matrix takes Jacobi's method, in one kernel. A large one is reflected
+// into a real tridiagonal or bidiagonal one; that is solved by divide and conquer, and its vectors are reflected
+// back. Each of the three is composed from ops where the kernels of blocked/ do not run.
 #include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/qr.h"
 #include "kernels/linalg/small.h"
@@ -213,11 +213,13 @@ static td_tensor *svd(const char *op, td_tensor *x, bool full, bases *vectors) {
 td_tensor *tdi_lower_svd(const tdi_call *call) {
     bases vectors;
     bool has_vectors = call->result_count > 1;
-    td_tensor *values =
-        svd(call->name, call->inputs[0], *(const bool *)call->settings, has_vectors ? &vectors : NULL);
+    td_tensor *x = call->inputs[0];
+    // large_svd needs an axis more.
+    if (td_rank(x) == TD_MAX_RANK) x = td_reshape(x, TD_DIMS(-1, tdi_rows(x), tdi_columns(x)));
+    td_tensor *values = svd(call->name, x, *(const bool *)call->settings, has_vectors ? &vectors : NULL);
     if (has_vectors) {
-        call->results[1] = vectors.left;
-        call->results[2] = vectors.right;
+        call->results[1] = td_reshape(vectors.left, tdi_shape_of_svd(call, 1).shape);
+        call->results[2] = td_reshape(vectors.right, tdi_shape_of_svd(call, 2).shape);
     }
-    return values;
+    return td_reshape(values, tdi_shape_of_svd(call, 0).shape);
 }

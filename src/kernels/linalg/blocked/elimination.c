@@ -15,9 +15,10 @@ static td_tensor *succeeded(td_tensor *work) {
 
 // Works on the transpose, whose block rows are contiguous.
 td_tensor *tdi_blocked_cholesky(td_tensor *x, td_tensor **ok) {
+    enum { LEAST_BLOCK = 8 };
     td_tensor *upper = td_transpose(x);
     if (tdi_is_poison(upper)) return NULL;
-    int64_t block = tdi_block_size(x, tdi_rows(x)), size = tdi_round_up(tdi_rows(x), block);
+    int64_t block = tdi_max(tdi_block_size(x, tdi_rows(x)), LEAST_BLOCK), size = tdi_round_up(tdi_rows(x), block);
     tdi_workspace space = {.sources = {{upper, block, 0}},
                            .height = size + block + 1,
                            .width = size,
@@ -26,18 +27,17 @@ td_tensor *tdi_blocked_cholesky(td_tensor *x, td_tensor **ok) {
                            .work = cube(size) / 3};
     if (!tdi_workspace_fits(&space)) return NULL;
     for (int64_t first = 0, end = block; first < size; first = end, end += block) {
-        tdi_add_step(&space, (tdi_step){"cholesky_panel",
-                                        {0},
-                                        tile_lanes(&space),
-                                        (size - first) / block,
-                                        {{"first", first}, {"failure_row", space.height - 1}}});
-        tdi_add_product(&space, (tdi_block_product){TDI_SUBTRACT_UPPER,
-                                                    {end + block, end},
-                                                    {first, end},
-                                                    {first, end},
-                                                    .rows = size - end,
-                                                    .columns = size - end,
-                                                    .depth = block});
+        int64_t rest = first ? size - end : 0, tiles = (size - first) / block;
+        const tdi_corner earlier = {first - block, end};
+        const tdi_block_product update = {
+            TDI_SUBTRACT_UPPER, {end + block, end}, earlier, earlier, .rows = rest, .columns = rest, .depth = block};
+        tdi_step step = tdi_product_step(&space, update, tile_lanes(&space), TDI_BASELINE_WORKGROUP_BYTES / 2);
+        step.kernel = "cholesky_panel";
+        step.workgroups += tiles;
+        tdi_add_argument(&step, "panel_tiles", tiles);
+        tdi_add_argument(&step, "first", first);
+        tdi_add_argument(&step, "failure_row", space.height - 1);
+        tdi_add_step(&space, step);
     }
     td_tensor *work = tdi_run_steps(&space);
     *ok = succeeded(work);

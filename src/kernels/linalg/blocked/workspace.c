@@ -11,9 +11,6 @@ enum { PORT_WORK = TDI_MOST_SOURCES };
 
 enum { LOAD_TILE = 32, LOAD_LANES = 256, PRODUCT_TILE = 64 };
 
-// Of each row and column of a product's tile: with these, the tiles fill the 16 KiB that every device has.
-enum { PRODUCT_DEPTH_BYTES = 128 };
-
 // Of workgroup memory, for what a kernel needs beside its invocations' shares.
 enum { SPARE_BYTES = 2048 };
 
@@ -33,7 +30,8 @@ bool tdi_runs_blocked(const td_tensor *x) {
     const tdi_target *target = tdi_target_of(x);
     // Emulated f64 would take many seconds to compile.
     bool is_native = tdi_real_dtype(td_dtype_of(x)) == TD_F32 || target->has_native_f64;
-    return !target->on_host && target->has_fast_kernels && is_native;
+    return !target->on_host && target->has_fast_kernels && is_native &&
+           target->device->limits.workgroup_invocations >= LOAD_LANES;
 }
 
 bool tdi_workspace_fits(const tdi_workspace *space) {
@@ -41,7 +39,7 @@ bool tdi_workspace_fits(const tdi_workspace *space) {
     return tdi_runs_blocked(x) && space->height <= tdi_span_limit(x->context, td_dtype_of(x)) / space->width;
 }
 
-static void add_argument(tdi_step *step, const char *name, int64_t value) {
+void tdi_add_argument(tdi_step *step, const char *name, int64_t value) {
     tdi_argument *argument = step->arguments;
     while (argument->name) argument++;
     *argument = (tdi_argument){name, value};
@@ -49,13 +47,13 @@ static void add_argument(tdi_step *step, const char *name, int64_t value) {
 
 void tdi_declare_sums(tdi_step *step, int64_t count, int64_t terms) {
     int64_t runs = tdi_min((int64_t)1 << __builtin_ctzll((uint64_t)terms) / 2, step->lanes / count);
-    add_argument(step, "SUM_COUNT", count);
-    add_argument(step, "SUM_RUNS", runs);
-    add_argument(step, "SUM_RUN_LENGTH", terms / runs);
+    tdi_add_argument(step, "SUM_COUNT", count);
+    tdi_add_argument(step, "SUM_RUNS", runs);
+    tdi_add_argument(step, "SUM_RUN_LENGTH", terms / runs);
 }
 
 static void push(tdi_workspace *space, tdi_step step) {
-    add_argument(&step, "BLOCK", space->block);
+    tdi_add_argument(&step, "BLOCK", space->block);
     space->failed |= !TDI_PUSH(&space->sources[0].tensor->context->allocator, space->steps, step);
 }
 
@@ -70,9 +68,9 @@ static void push_load(tdi_workspace *space) {
                      across * tdi_ceil_divide(height, LOAD_TILE),
                      {{"TILE", LOAD_TILE}, {"across", across}, {"diagonal", space->diagonal}}};
     for (int i = 0; i < TDI_MOST_SOURCES; i++) {
-        add_argument(&load, names[i][0], space->sources[i].tensor != NULL);
-        add_argument(&load, names[i][1], space->sources[i].row);
-        add_argument(&load, names[i][2], space->sources[i].column);
+        tdi_add_argument(&load, names[i][0], space->sources[i].tensor != NULL);
+        tdi_add_argument(&load, names[i][1], space->sources[i].row);
+        tdi_add_argument(&load, names[i][2], space->sources[i].column);
     }
     push(space, load);
 }
@@ -82,41 +80,44 @@ void tdi_add_step(tdi_workspace *space, tdi_step step) {
     if (step.workgroups) push(space, step);
 }
 
-void tdi_add_product(tdi_workspace *space, tdi_block_product product) {
+tdi_step tdi_product_step(const tdi_workspace *space, tdi_block_product product, int64_t lanes, int64_t bytes) {
     tdi_product_kind kind = product.kind;
-    int64_t tile_rows = kind == TDI_PROJECT ? space->block : PRODUCT_TILE;
+    int64_t tile_rows = lanes * TDI_QUAD * TDI_QUAD / PRODUCT_TILE;
+    int64_t tile_depth = tdi_min(bytes / (2 * tdi_number_bytes(space->sources[0].tensor) * PRODUCT_TILE), tile_rows);
     int64_t part_depth = product.part_depth ? product.part_depth : product.depth;
     int64_t across = tdi_ceil_divide(kind == TDI_BLOCK_DIAGONAL ? part_depth : product.columns, PRODUCT_TILE);
     int64_t down = tdi_ceil_divide(kind == TDI_BLOCK_DIAGONAL ? product.span : product.rows, tile_rows);
-    int64_t lanes = tile_rows * PRODUCT_TILE / TDI_QUAD / TDI_QUAD;
-    int64_t tile_depth = tdi_min(PRODUCT_DEPTH_BYTES / tdi_number_bytes(space->sources[0].tensor), tile_rows);
-    bool is_adjoint = kind != TDI_SUBTRACT && kind != TDI_BLOCK_DIAGONAL;
-    tdi_add_step(space,
-                 (tdi_step){"product",
-                            {0},
-                            lanes,
-                            across * down * tdi_ceil_divide(product.depth, part_depth),
-                            {{"ADJOINT", is_adjoint},
-                             {"PROJECTS", kind == TDI_PROJECT},
-                             {"BLOCK_DIAGONAL", kind == TDI_BLOCK_DIAGONAL},
-                             {"TILE_ROWS", tile_rows},
-                             {"TILE_DEPTH", tile_depth},
-                             {"LEFT_FETCHES", tdi_ceil_divide(tile_rows * tile_depth / TDI_QUAD, lanes)},
-                             {"RIGHT_FETCHES", tdi_ceil_divide(PRODUCT_TILE * tile_depth / TDI_QUAD, lanes)},
-                             {"is_upper", kind == TDI_SUBTRACT_UPPER},
-                             {"target_row", product.target.row},
-                             {"target_column", product.target.column},
-                             {"left_row", product.left.row},
-                             {"left_column", product.left.column},
-                             {"right_row", product.right.row},
-                             {"right_column", product.right.column},
-                             {"rows", product.rows},
-                             {"columns", product.columns},
-                             {"depth", product.depth},
-                             {"part_depth", part_depth},
-                             {"span", product.span},
-                             {"across", across},
-                             {"down", down}}});
+    return (tdi_step){"product",
+                      {"product_tile"},
+                      lanes,
+                      across * down * tdi_ceil_divide(product.depth, part_depth),
+                      {{"ADJOINT", kind != TDI_SUBTRACT && kind != TDI_BLOCK_DIAGONAL},
+                       {"PROJECTS", kind == TDI_PROJECT},
+                       {"BLOCK_DIAGONAL", kind == TDI_BLOCK_DIAGONAL},
+                       {"TILE_ROWS", tile_rows},
+                       {"TILE_DEPTH", tile_depth},
+                       {"LEFT_FETCHES", tdi_ceil_divide(tile_rows * tile_depth / TDI_QUAD, lanes)},
+                       {"RIGHT_FETCHES", tdi_ceil_divide(PRODUCT_TILE * tile_depth / TDI_QUAD, lanes)},
+                       {"is_upper", kind == TDI_SUBTRACT_UPPER},
+                       {"target_row", product.target.row},
+                       {"target_column", product.target.column},
+                       {"left_row", product.left.row},
+                       {"left_column", product.left.column},
+                       {"right_row", product.right.row},
+                       {"right_column", product.right.column},
+                       {"rows", product.rows},
+                       {"columns", product.columns},
+                       {"depth", product.depth},
+                       {"part_depth", part_depth},
+                       {"span", product.span},
+                       {"across", across},
+                       {"down", down}}};
+}
+
+void tdi_add_product(tdi_workspace *space, tdi_block_product product) {
+    int64_t tile_rows = product.kind == TDI_PROJECT ? space->block : PRODUCT_TILE;
+    tdi_add_step(space, tdi_product_step(space, product, tile_rows * PRODUCT_TILE / TDI_QUAD / TDI_QUAD,
+                                         TDI_BASELINE_WORKGROUP_BYTES));
 }
 
 static void include(tdi_setup *setup, const char *name) {

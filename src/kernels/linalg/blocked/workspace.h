@@ -9,7 +9,7 @@
 /// The kernels move four neighbours in a row at a time, so regions start and end at multiples of this.
 enum { TDI_QUAD = 4 };
 
-enum { TDI_MOST_ARGUMENTS = 22, TDI_MOST_SOURCES = 3 };
+enum { TDI_MOST_ARGUMENTS = 25, TDI_MOST_SOURCES = 3, TDI_BASELINE_WORKGROUP_BYTES = 16384 };
 
 /// A name in capitals declares a constant, and any other a member of `parameters`.
 typedef struct {
@@ -58,6 +58,7 @@ int64_t tdi_affordable_lanes(const td_tensor *x, int64_t wanted, int64_t numbers
 /// Whether the device runs these kernels in this dtype, and can reach all of a workspace at once.
 bool tdi_workspace_fits(const tdi_workspace *space);
 
+void tdi_add_argument(tdi_step *step, const char *name, int64_t value);
 void tdi_add_step(tdi_workspace *space, tdi_step step);
 
 /// For a step that has "sums" among its helpers: `count` sums of `terms` each, which are powers of two.
@@ -89,3 +90,6 @@ typedef struct {
 } tdi_block_product;
 
 void tdi_add_product(tdi_workspace *space, tdi_block_product product);
+
+/// That step, for another kernel to take over: with a workgroup of `lanes`, from 16 to 256, and tiles of `bytes`.
+tdi_step tdi_product_step(const tdi_workspace *space, tdi_block_product product, int64_t lanes, int64_t bytes);
