@@ -75,6 +75,8 @@ SPECIALISED = [
     ("rfft", (3, 90), -1),
     ("rfft", (3, 45), -1),
     ("rfft", (3, 4096), -1),
+    ("rfft", (2, 40_000), -1),
+    ("irfft", (2, 20_001), -1),
     ("ihfft", (40, 9), 0),
     ("irfft", (3, 181), -1),
     ("hfft", (33, 9), 0),
@@ -105,6 +107,20 @@ def test_errors_are_within_twice_pocketffts_in_single_precision(length):
 def test_real_transforms_match_numpy():
     check_transform("rfftn", sample((6, 10)))
     check_transform("irfftn", sample((6, 6), "complex64"), s=(6, 11), axes=(0, 1))
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("name", ["rfft", "ihfft", "irfft", "hfft"])
+@pytest.mark.parametrize("length", [2 * 8209, 40_000])
+def test_long_real_signals_match_numpy(name, length):
+    dtype = "float32" if name in ("rfft", "ihfft") else "complex64"
+    check_transform(name, sample((2, length, 3), dtype), n=length, axis=1)
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("length", [67, 79, 89, 107, 127])
+def test_each_length_of_convolution_matches_numpy(length):
+    check_transform("ifft", sample((2, length), "complex128"))
 
 
 @pytest.mark.runs_on("cpu")

@@ -1,5 +1,5 @@
 // A length that fits a workgroup's memory takes one kernel. A longer one is split into factors (Cooley and
-// Tukey), and one with a large prime factor becomes a convolution whose length is a power of two (Bluestein).
+// Tukey), and one with a large prime factor becomes a convolution of a better length (Bluestein).
 #include <math.h>
 
 #include "kernels/fft/fft.h"
@@ -85,10 +85,19 @@ static td_tensor *by_factors(td_tensor *x, int axis, bool inverse) {
     return td_reshape(transform(td_swapaxes(x, axis, axis + 1), whole_pass(axis, second, inverse)), shape);
 }
 
+// The shortest of a few fast lengths that is at least `least`.
+static int64_t convolution_length(int64_t least) {
+    static const int sixteenths[] = {9, 10, 12, 14};
+    int64_t power = tdi_power_above(least);
+    for (size_t i = 0; i < TDI_COUNT(sixteenths); i++)
+        if (power / 16 * sixteenths[i] >= least) return power / 16 * sixteenths[i];
+    return power;
+}
+
 // Since 2 n k = n^2 + k^2 - (k - n)^2, the sum over n is a convolution with a chirp.
 static td_tensor *by_convolution(td_tensor *x, tdi_fft_pass pass) {
     int axis = pass.axis;
-    int64_t length = pass.length, period = tdi_power_above(2 * length - 1);
+    int64_t length = pass.length, period = convolution_length(2 * length - 1);
     td_tensor *places = counting(x, axis, period, TD_I64);
     td_tensor *distances = td_minimum(places, td_subtract(tdi_int_like(places, period), places));
     td_tensor *squares =
@@ -120,10 +129,48 @@ static td_tensor *transform(td_tensor *x, tdi_fft_pass pass) {
 }
 // NOLINTEND(misc-no-recursion)
 
+// Leads from the transform of a real signal's pairs to twice that of the signal, or back. `x` has the terms
+// from 0 to half the signal's length, and so has the result.
+static td_tensor *untangled(td_tensor *x, int axis, bool is_back) {
+    int64_t half = td_dim(x, axis) - 1;
+    td_tensor *opposite = td_conj(td_flip(x, TD_DIMS(axis)));
+    // A quarter turn, and k / half of a half turn.
+    td_tensor *numerators = tdi_plus(tdi_times(counting(x, axis, half + 1, TD_I32), 2), half);
+    td_tensor *roots = roots_of_unity(numerators, 4 * half, td_dtype_of(x), is_back);
+    return td_add(td_add(x, opposite), td_multiply(td_subtract(x, opposite), roots));
+}
+
+static td_tensor *from_pairs(td_tensor *x, tdi_fft_pass pass) {
+    int axis = pass.axis;
+    td_tensor *pairs = td_complex(td_slice(x, axis, 0, TD_OPEN, 2), td_slice(x, axis, 1, TD_OPEN, 2));
+    td_dims after = {.count = td_rank(x)};
+    after.values[axis] = 1;
+    x = td_pad(transform(pairs, whole_pass(axis, pass.length / 2, false)), TD_DIMS(0), after, TD_PAD_WRAP,
+               NULL);
+    TDI_ACCEPT("fft", x);
+    x = tdi_scaled(untangled(x, axis, false), tdi_number(x, 0.5));
+    return pass.inverse ? td_conj(x) : x;
+}
+
+// Leaves the pairs along an axis of their own.
+static td_tensor *to_pairs(td_tensor *x, tdi_fft_pass pass) {
+    int axis = pass.axis;
+    int64_t half = pass.length / 2;
+    x = td_where(tdi_has_conjugate(x, axis, pass.length), pass.inverse ? x : td_conj(x), td_real(x));
+    TDI_ACCEPT("fft", x);
+    x = tdi_stored(tdi_resized(untangled(x, axis, true), axis, half));
+    x = td_expand_dims(transform(x, whole_pass(axis, half, true)), axis + 1);
+    return td_where(counting(x, axis + 1, 2, TD_I32), td_imag(x), td_real(x));
+}
+
 static td_tensor *transform_any(td_tensor *x, tdi_fft_pass pass) {
+    TDI_ACCEPT("fft", x);
     tdi_fft_symmetry symmetry = pass.symmetry;
-    if (symmetry != TDI_FFT_COMPLEX && pass.length % 2 == 0 && tdi_fft_is_specialised(x, pass))
-        return tdi_fft_specialised(x, pass);
+    if (symmetry != TDI_FFT_COMPLEX && pass.length % 2 == 0) {
+        if (tdi_fft_is_specialised(x, pass)) return tdi_fft_specialised(x, pass);
+        if (pass.length > tdi_fft_general_capacity(x))
+            return (symmetry == TDI_FFT_FROM_REAL ? from_pairs : to_pairs)(x, pass);
+    }
     pass.symmetry = TDI_FFT_COMPLEX;
     if (symmetry != TDI_FFT_TO_REAL)
         return transform(td_astype(x, td_promote_types(td_dtype_of(x), TD_C64)), pass);

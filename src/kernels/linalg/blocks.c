@@ -13,7 +13,8 @@ int64_t tdi_split_point(int64_t length) {
 bool tdi_is_small(const td_tensor *x, int64_t size) {
     // A large batch hardly feels a few more dispatches. But padded, a workspace may be many times its matrix.
     enum { LARGE_BATCH = 4096, WORKSPACE_IN_SQUARES = 8 };
-    int64_t largest = tdi_target_of(x)->tuning.linalg_small, batch = tdi_batch_size(x), padded = tdi_power_above(size);
+    int64_t largest = tdi_target_of(x)->tuning.linalg_small, batch = tdi_batch_size(x),
+            padded = tdi_power_above(size);
     if (size <= (batch < LARGE_BATCH ? largest : largest * 3 / 4)) return true;
     return size <= TDI_WIDEST_PANEL &&
            batch > tdi_span_limit(x->context, td_dtype_of(x)) / (WORKSPACE_IN_SQUARES * padded * padded);

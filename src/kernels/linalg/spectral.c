@@ -1,6 +1,6 @@
-// Eigenvalues and singular values. A small matrix takes Jacobi's method, in one kernel. A large one is reflected
-// into a real tridiagonal or bidiagonal one; that is solved by divide and conquer, and its vectors are reflected
-// back. Each of the three is composed from ops where the kernels of blocked/ do not run.
+// Eigenvalues and singular values. A small matrix takes Jacobi's method, in one kernel. A large one is
+// reflected into a real tridiagonal or bidiagonal one; that is solved by divide and conquer, and its vectors
+// are reflected back. Each of the three is composed from ops where the kernels of blocked/ do not run.
 #include "kernels/linalg/blocked/blocked.h"
 #include "kernels/linalg/qr.h"
 #include "kernels/linalg/small.h"

@@ -6,8 +6,8 @@
 // A product along the rows is split into parts, each of a workgroup, which a later step adds up one by one.
 enum { LEAST_PART_ROWS = 128, MOST_PARTS = 256, ENOUGH_WORKGROUPS = 512, TILE_COLUMNS = 64 };
 
-// The matrix and the vectors lie side by side, and then a quad of notes for each reflection, which starts with its t. The
-// rows below hold a block of solutions, and then the parts.
+// The matrix and the vectors lie side by side, and then a quad of notes for each reflection, which starts
+// with its t. The rows below hold a block of solutions, and then the parts.
 typedef struct {
     tdi_workspace space;
     int64_t rows, vectors, notes;
@@ -78,7 +78,9 @@ static td_tensor *reflect(tdi_blocked_reflections product, td_tensor *x, bool is
     return tdi_block(tdi_run_steps(&at.space), 0, tdi_rows(x), 0, tdi_columns(x));
 }
 
-td_tensor *tdi_blocked_reflect(tdi_blocked_reflections product, td_tensor *x) { return reflect(product, x, false); }
+td_tensor *tdi_blocked_reflect(tdi_blocked_reflections product, td_tensor *x) {
+    return reflect(product, x, false);
+}
 
 enum { FEWEST_LANES = 32, FEWEST_ROWS = 4 };
 
@@ -128,6 +130,7 @@ static void add_panel(layout *at, int64_t first) {
                          workgroups,
                          {{"SPLIT", is_split},
                           {"ROWS", shape.rows},
+                          {"ROW_QUADS", shape.rows / TDI_QUAD},
                           {"first", first},
                           {"rows", rows},
                           {"column", column},
@@ -149,8 +152,8 @@ static int64_t qr_block_size(const td_tensor *x, int64_t count) {
     return is_halved ? half : block;
 }
 
-// Each column is scaled by a power of two, which changes no digit of Q or R. Q has a workspace of its own, so it
-// costs nothing unless it is read.
+// Each column is scaled by a power of two, which changes no digit of Q or R. Q has a workspace of its own, so
+// it costs nothing unless it is read.
 td_tensor *tdi_blocked_qr(td_tensor *x, int64_t q_columns, td_tensor **q) {
     int64_t rows = tdi_rows(x), columns = tdi_columns(x), count = tdi_min(rows, columns);
     layout widest = lay_out(x, tdi_block_size(x, count), tdi_max(columns, q_columns), count);

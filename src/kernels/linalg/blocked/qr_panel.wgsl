@@ -8,7 +8,7 @@
 const GROUPS = LANES / BLOCK_QUADS;
 const CHUNK = GROUPS * ROWS;
 
-var<workgroup> columns: array<Number, (1u + SPLIT) * CHUNK>;
+var<workgroup> columns: array<Quad, (1u + SPLIT) * CHUNK / 4u>;
 var<workgroup> pivot_row: array<Quad, BLOCK_QUADS>;
 var<workgroup> factors: array<Quad, BLOCK_QUADS>;
 // Stored only at the end, since a barrier waits for stores.
@@ -29,15 +29,27 @@ fn fetch_chunk(chunk: u32) {
 #end
 }
 
+// Only an invocation's first rows can reach up to the diagonal.
+fn may_be_diagonal(i: u32) -> bool { return i * GROUPS < BLOCK; }
+
 fn take_column(k: u32, side: u32) {
+    let start = side * (CHUNK / 4u) + group();
     if quad() == k / 4u {
-#unroll i ROWS
-        columns[side * CHUNK + $i * GROUPS + group()] = select(Number(), pick(own[$i], k % 4u), top + $i * GROUPS > k);
+#unroll q ROW_QUADS
+        columns[start + $q * GROUPS] = quad_of(
+#unroll i 4
+            pick(own[4 * $q + $i], k % 4u),
+#end
+        );
 #end
     }
     workgroupBarrier();
-#unroll i ROWS
-    below[$i] = columns[side * CHUNK + $i * GROUPS + group()];
+#unroll q ROW_QUADS
+    let taken_$q = columns[start + $q * GROUPS];
+#unroll i 4
+    below[4 * $q + $i] =
+        select(pick(taken_$q, $i), Number(), may_be_diagonal(4 * $q + $i) & (top + (4 * $q + $i) * GROUPS <= k));
+#end
 #end
 }
 
@@ -46,7 +58,7 @@ fn add_overlaps(k: u32, start: Quad) -> Quad {
     var sum = start;
 #unroll i ROWS
     sum = add_multiple(conjugate(below[$i]), own[$i], sum);
-    if ($i * GROUPS < BLOCK) & (top + $i * GROUPS == k) { pivot_row[quad()] = own[$i]; }
+    if may_be_diagonal($i) & (top + $i * GROUPS == k) { pivot_row[quad()] = own[$i]; }
 #end
     return sum;
 }
@@ -68,7 +80,7 @@ fn reflect_rows(k: u32) {
     let own_factors = factors[quad()];
     let own_head = pick(notes[k], 1u);
 #unroll i ROWS
-    own[$i] = add_multiple(select(below[$i], own_head, ($i * GROUPS < BLOCK) & (top + $i * GROUPS == k)), own_factors, own[$i]);
+    own[$i] = add_multiple(select(below[$i], own_head, may_be_diagonal($i) & (top + $i * GROUPS == k)), own_factors, own[$i]);
 #end
 }
 

@@ -80,10 +80,12 @@ void tdi_add_step(tdi_workspace *space, tdi_step step) {
     if (step.workgroups) push(space, step);
 }
 
-tdi_step tdi_product_step(const tdi_workspace *space, tdi_block_product product, int64_t lanes, int64_t bytes) {
+tdi_step tdi_product_step(const tdi_workspace *space, tdi_block_product product, int64_t lanes,
+                          int64_t bytes) {
     tdi_product_kind kind = product.kind;
     int64_t tile_rows = lanes * TDI_QUAD * TDI_QUAD / PRODUCT_TILE;
-    int64_t tile_depth = tdi_min(bytes / (2 * tdi_number_bytes(space->sources[0].tensor) * PRODUCT_TILE), tile_rows);
+    int64_t tile_depth =
+        tdi_min(bytes / (2 * tdi_number_bytes(space->sources[0].tensor) * PRODUCT_TILE), tile_rows);
     int64_t part_depth = product.part_depth ? product.part_depth : product.depth;
     int64_t across = tdi_ceil_divide(kind == TDI_BLOCK_DIAGONAL ? part_depth : product.columns, PRODUCT_TILE);
     int64_t down = tdi_ceil_divide(kind == TDI_BLOCK_DIAGONAL ? product.span : product.rows, tile_rows);

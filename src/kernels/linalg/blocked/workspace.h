@@ -91,5 +91,7 @@ typedef struct {
 
 void tdi_add_product(tdi_workspace *space, tdi_block_product product);
 
-/// That step, for another kernel to take over: with a workgroup of `lanes`, from 16 to 256, and tiles of `bytes`.
-tdi_step tdi_product_step(const tdi_workspace *space, tdi_block_product product, int64_t lanes, int64_t bytes);
+/// That step, for another kernel to take over: with a workgroup of `lanes`, from 16 to 256, and tiles of
+/// `bytes`.
+tdi_step tdi_product_step(const tdi_workspace *space, tdi_block_product product, int64_t lanes,
+                          int64_t bytes);
