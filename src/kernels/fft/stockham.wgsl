@@ -6,7 +6,7 @@
 // LENGTH pairs.
 
 var<private> points: array<Point, POINTS>;
-var<private> workgroup: u32;
+var<private> first_transform: u32;
 var<private> invocation: u32;
 var<private> lane: u32;
 var<private> member: u32; // Which of the workgroup's transforms.
@@ -18,8 +18,8 @@ var<private> is_in_batch: bool;
 fn take_seat(interleaved: u32) {
     member = select(invocation / LANES, invocation % TOGETHER, interleaved != 0u);
     lane = select(invocation % LANES, invocation / TOGETHER, interleaved != 0u);
-    is_in_batch = workgroup * TOGETHER + member < parameters.count;
-    let number = min(workgroup * TOGETHER + member, parameters.count - 1u);
+    is_in_batch = first_transform + member < parameters.count;
+    let number = min(first_transform + member, parameters.count - 1u);
 #if HAS_INNER
     outer = number / parameters.inner;
     inner = number % parameters.inner;
@@ -92,7 +92,7 @@ fn factor_root(n: u32) -> Point { return root(n, PERIOD, QUARTER_TURN / $PERIOD.
 fn main(@builtin(workgroup_id) workgroup_id: vec3u, @builtin(local_invocation_index) local: u32) {
     let number = workgroup_number(workgroup_id);
     if number >= parameters.workgroups { return; }
-    workgroup = number;
+    first_transform = number * TOGETHER;
     invocation = local;
     take_seat(LOADS_INTERLEAVED);
 #unroll s STAGES
