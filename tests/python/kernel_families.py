@@ -102,7 +102,7 @@ def fft():
 
 
 def linalg():
-    for batch, side in [(1000, 3), (2, 24), (1, 100)]:
+    for batch, side in [(1000, 3), (2, 14), (1, 100)]:
         x = stored("float32", batch, side, side)
         yield from [td.linalg.solve(x, x), td.linalg.det(x), td.linalg.cholesky(x), td.linalg.qr(x)[0]]
         yield from [td.linalg.eigh(x)[1], td.linalg.svd(x)[0]]

@@ -139,12 +139,14 @@ fn sort_columns() {
 fn factorise() {
     let exponent = normalise();
     put_identity(vectors_row(), 0u, values_row() - vectors_row());
-    var sweeps = 0u;
-    while sweeps < MOST_SWEEPS {
-        if !sweep() { break; }
-        sweeps++;
+    var has_rotated = true;
+    for (var sweeps = 0u; sweeps < MOST_SWEEPS; sweeps++) {
+        has_rotated = sweep();
+#if STOPS_EARLY
+        if !has_rotated { break; }
+#end
     }
-    failed |= sweeps == MOST_SWEEPS;
+    failed |= has_rotated;
     for (var k = lane; k < parameters.columns; k += TEAM) {
 #if HERMITIAN
         let value = block_of(k, k).first;

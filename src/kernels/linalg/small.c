@@ -32,6 +32,8 @@ static int configure_team(tdi_setup *setup, const tdi_small_job *job, td_dtype d
     int64_t solo_capacity = elements <= SMALL_SOLO ? SMALL_SOLO : LARGE_SOLO;
     tdi_setup_constant(setup, "SOLO", is_solo);
     tdi_setup_constant(setup, "IN_OUTPUT", in_output);
+    // FXC refuses a barrier in a loop whose end depends on the data. Sweeps after convergence change nothing.
+    tdi_setup_constant(setup, "STOPS_EARLY", is_solo || !setup->target->may_be_fxc);
     tdi_setup_constant(setup, "TEAM", team);
     tdi_setup_constant(setup, "LANES", is_solo ? SMALL_TEAM : team);
     // The less workgroup memory a team takes, the more teams run at once.
