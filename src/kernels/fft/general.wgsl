@@ -11,10 +11,9 @@ var<workgroup> buffers: array<Value_$T, 2u * CAPACITY>;
 fn mirrored(z: Value_$T) -> Value_$T { return Value_$T(z.x, negate_if_$R(parameters.inverse != 0u, z.y)); }
 
 fn next_radix(rest: u32) -> u32 {
-    if rest % 4u == 0u { return 4u; }
     var radix = 2u;
     while rest % radix != 0u { radix++; }
-    return radix;
+    return select(radix, 4u, rest % 4u == 0u);
 }
 
 // (transform, element) of an item, so that neighbouring lanes reach neighbours in memory.

@@ -140,7 +140,7 @@ fn factorise() {
     let exponent = normalise();
     put_identity(vectors_row(), 0u, values_row() - vectors_row());
     var has_rotated = true;
-    for (var sweeps = 0u; sweeps < MOST_SWEEPS; sweeps++) {
+    for (var sweeps = 0u; sweeps < parameters.most_sweeps; sweeps++) {
         has_rotated = sweep();
 #if STOPS_EARLY
         if !has_rotated { break; }

@@ -62,7 +62,7 @@ static void include_algorithm(tdi_setup *setup, const tdi_small_job *job) {
     tdi_setup_constant(setup, "HERMITIAN", job->kind == TDI_SMALL_EIGH);
     tdi_setup_constant(setup, "LEFT_VECTORS", has_left_vectors);
     tdi_setup_constant(setup, "MOST_PAIRS", TDI_LARGEST_JACOBI / 2);
-    tdi_setup_constant(setup, "MOST_SWEEPS", TDI_MOST_SWEEPS);
+    tdi_setup_uniform(setup, "most_sweeps", TDI_MOST_SWEEPS);
     tdi_setup_include(setup, "kernels/linalg/small.wgsl");
     if (job->kind == TDI_SMALL_QR || job->kind == TDI_SMALL_REFLECTION || has_left_vectors)
         tdi_setup_include(setup, "kernels/linalg/reflect.wgsl");
