@@ -19,8 +19,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-# llama.cpp rounds activations to 8 or 16 bits; a wrong weight or position gives an error near 1.
-LOGIT_TOLERANCE = 0.1
 PASS_TOKENS = 512
 
 
@@ -125,7 +123,7 @@ def compare(
                 input=json.dumps(request | sizes | {"model": str(model)}),
                 env=os.environ | {"LD_LIBRARY_PATH": path},
             )
-            result["agrees"] = result["llama_cpp"]["logit_error"] < LOGIT_TOLERANCE
+            result["agrees"] = result["llama_cpp"]["logit_error"] < result["logit_tolerance"]
     return {"case": case} | result
 
 

@@ -170,7 +170,7 @@ static td_status run(bench *self, FILE *table) {
          (profile(self, table, "decode, all tokens", decode) || profile(self, table, "prefill", prefill))) ||
         feed(self, 0, CHECK_TOKENS) || steps_waiting(self, 1))
         return self->error.status;
-    printf("\"logits\": [");
+    printf("\"logit_tolerance\": %.4g, \"logits\": [", random_model_tolerance(&self->shape));
     for (int i = 0; i < CHECK_LOGITS; i++) printf("%s%.6g", i ? ", " : "", self->logits[i]);
     puts("],");
     if (self->depth && measure_depth(self, table)) return self->error.status;

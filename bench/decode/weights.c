@@ -1,5 +1,6 @@
 #include "weights.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -61,6 +62,20 @@ bool random_model_choose(random_model *model, const char *shape_name, const char
                                  .ropes = {{.base = 10000, .factor = 1, .gain = 1}}};
     model->config.ropes[1] = model->config.ropes[0];
     return true;
+}
+
+// Each product adds an independent error. Those of a layer's four reach the logits through two matrices, each
+// of which scales them by its gain.
+double random_model_tolerance(const random_model *model) {
+    const llm_config *config = &model->config;
+    // Rounding to float16, and to 8 bits in runs of 32 normal values, whose largest is near 2.4 deviations.
+    const double half = 0x1p-11 / sqrt(3), byte = 2.4 / 127 / sqrt(12), weight_size = 0.02, margin = 1.3;
+    // On a GPU llama.cpp keeps its sums in float16, rounded after each 16 terms, when on average they are
+    // half done.
+    double roundings = (3.0 * config->width + config->hidden_width) / 4 / 16 / 2;
+    double variance = half * half * (2 + roundings) + (model->format->dtype == TD_F16 ? 0 : 2 * byte * byte);
+    double gain = weight_size * sqrt(config->width) * (config->width > WIDEST_AT_FULL_GAIN ? 0.5625 : 1.125);
+    return margin * sqrt(variance * (1 + 4 * config->layers * pow(gain, 4)));
 }
 
 typedef struct {

@@ -19,3 +19,6 @@ td_status random_model_load(random_model *model, td_context *context, llm_networ
 /// Writes the same weights for llama.cpp, with no tokenizer. libtreadle_io is not used, so that the
 /// benchmark builds on a machine with nothing but a compiler and WebGPU.
 bool random_model_save(const random_model *model, const char *path);
+
+/// The relative distance between Treadle's logits and llama.cpp's that their rounding explains.
+double random_model_tolerance(const random_model *model);

@@ -2,7 +2,9 @@
 
 import functools
 import json
+import os
 import re
+import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +18,7 @@ import safetensors.numpy
 import tokenizers
 from tokenizers import decoders, normalizers, pre_tokenizers, processors
 
-from support import BUILD
+from support import BUILD, ROOT
 
 Weights = dict[str, npt.NDArray[Any]]
 
@@ -35,6 +37,18 @@ LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+
+# Each means something else to PCRE or JavaScript, or nothing.
+PATTERNS = [
+    r"\h+",
+    r"^\s+|\s+$",
+    r"\w+|\d",
+    r"[\p{L}&&[^a-m]]+",
+    r"\p{N}{1,3}+",
+    r"a{,2}",
+    r"(?m:x.)",
+    r"\p{Han}|\b",
+]
 
 GPT2 = {"model_type": "gpt2", "n_layer": 2, "n_embd": 64, "n_head": 4, "n_positions": 512}
 LLAMA = {
@@ -77,6 +91,42 @@ def llm_stats(done: subprocess.CompletedProcess[bytes]) -> dict[str, int]:
     """What --stats printed, by the words after each figure."""
     assert done.returncode == 0, done.stderr.decode()
     return {name: int(count) for count, name in re.findall(r"(\d+) ([a-z ]+)(?:,|\n)", done.stderr.decode())}
+
+
+def llama_cpp(program: str) -> Path:
+    found = shutil.which(program, path=f"{ROOT}/.deps/llama.cpp/bin{os.pathsep}{os.environ['PATH']}")
+    assert found, f"{program} is not on PATH; `make llama-cpp` installs it from conda-forge"
+    return Path(found)
+
+
+def run_llama_cpp(program: str, *options: Any) -> str:
+    done = subprocess.run([llama_cpp(program), *map(str, options)], capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return (done.stdout + done.stderr).decode(errors="replace")
+
+
+def perplexities(model: Path, window: int, text: str) -> tuple[float, float]:
+    """Treadle's and llama.cpp's, both with float32 keys and values."""
+    ours = float(llm_output(model, "--perplexity", "--context", window, "--cache", "f32", "--prompt", text))
+    options = ("-c", window, "-b", window, "-ctk", "f32", "-ctv", "f32", "-fa", "off", "-t", 1, "--no-escape")
+    # llama.cpp logs from a thread of its own, and on a busy machine may exit before its last lines.
+    for _ in range(10):
+        output = run_llama_cpp("llama-perplexity", "-m", model, *options, "-p", text)
+        if found := re.search(r"Final estimate: PPL = ([\d.]+)", output):
+            return ours, float(found[1])
+    raise AssertionError(output[-2000:])
+
+
+@functools.cache
+def download(name: str) -> Path:
+    import huggingface_hub
+
+    files = ["config.json", "generation_config.json", "tokenizer*.json", "model.safetensors"]
+    return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
+
+
+def change_json(file: Path, changes: dict[str, Any]) -> None:
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | changes))
 
 
 @functools.cache

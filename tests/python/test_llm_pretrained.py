@@ -1,29 +1,35 @@
 """treadle-llm on pretrained models, against transformers and llama.cpp."""
 
+import ctypes
 import functools
 import json
-import os
-import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+import gguf
 import numpy as np
 import pytest
 import tokenizers
 
 import llm_reference
+import treadle as td
+from llm_chat import QUESTIONS, SMOLLM, TOKENS, reference_chat
 from llm_files import (
     GPT2,
     LLAMA,
     LLAMA3_ROPE,
     TEXTS,
+    download,
+    llama_cpp,
     llm_output,
     llm_stats,
     llm_tokens,
+    perplexities,
     read_folder,
+    run_llama_cpp,
     run_llm,
     write_folder,
     write_gguf,
@@ -32,11 +38,7 @@ from support import BUILD, ROOT
 
 pytestmark = pytest.mark.slow
 
-DISTILGPT2, FULL_GPT2, SMOLLM = (
-    "distilbert/distilgpt2",
-    "openai-community/gpt2",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-)
+DISTILGPT2, FULL_GPT2 = "distilbert/distilgpt2", "openai-community/gpt2"
 ACCENTS, CODE, SPACES = "Le café était déjà", "def add(a, b):\n    return", "one   two    three     four"
 PASSAGE = """A loom holds one set of threads under tension while a second set is passed over and under them.
 The first set is called the warp, and the second is the weft. On the oldest looms the weaver lifted each
@@ -50,14 +52,6 @@ same machine could weave flowers in the morning and birds in the afternoon. Peop
 calculating machines noticed this, and they borrowed the cards for numbers instead of flowers. It is
 often said that the history of the computer begins in the workshops of the silk trade, and although that
 is too simple, it is not far from the truth."""
-
-
-@functools.cache
-def download(name: str) -> Path:
-    import huggingface_hub
-
-    files = ["config.json", "generation_config.json", "tokenizer*.json", "model.safetensors"]
-    return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
 
 
 def load_in_torch(folder: Path) -> Any:
@@ -76,18 +70,6 @@ def transformers_text(name: str, prompt: str, count: int) -> str:
     tokens = load_in_torch(download(name)).generate(**given, max_new_tokens=count, do_sample=False)
     new_tokens = tokens[0, given["input_ids"].shape[1] :]
     return str(tokenizer.decode(new_tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
-
-
-def llama_cpp(program: str) -> Path:
-    found = shutil.which(program, path=f"{ROOT}/.deps/llama.cpp/bin{os.pathsep}{os.environ['PATH']}")
-    assert found, f"{program} is not on PATH; `make llama-cpp` installs it from conda-forge"
-    return Path(found)
-
-
-def run_llama_cpp(program: str, *options: Any) -> str:
-    done = subprocess.run([llama_cpp(program), *map(str, options)], capture_output=True, check=False)
-    assert done.returncode == 0, done.stderr[-2000:]
-    return (done.stdout + done.stderr).decode(errors="replace")
 
 
 @pytest.fixture(scope="module")
@@ -153,36 +135,86 @@ def test_sentencepiece_tokens_are_those_of_llama_cpp(tmp_path: Path) -> None:
         LLAMA | {"rope_scaling": {"rope_type": "linear", "factor": 4.0}, "attention_bias": True},
     ],
 )
-def test_transformers_agrees_on_random_models_that_it_saves(tmp_path: Path, config: dict[str, Any]) -> None:
+def test_the_quick_suites_reference_agrees_with_transformers(tmp_path: Path, config: dict[str, Any]) -> None:
     import torch
 
-    folder, tokens = write_folder(tmp_path / "ours", config), list(range(100, 180))
-    model = load_in_torch(folder)
-    expected = model(torch.tensor([tokens])).logits[0].detach().numpy()
+    folder, tokens = write_folder(tmp_path, config), list(range(100, 180))
+    expected = load_in_torch(folder)(torch.tensor([tokens])).logits[0].detach().numpy()
     np.testing.assert_allclose(llm_reference.logits(*read_folder(folder), tokens), expected, atol=1e-3)
-
-    model.save_pretrained(tmp_path / "theirs")
-    shutil.copy(folder / "tokenizer.json", tmp_path / "theirs")
-    options = ("--perplexity", "--context", 128, "--prompt", PASSAGE)
-    assert llm_output(tmp_path / "theirs", *options) == llm_output(folder, *options)
 
 
 @pytest.mark.parametrize(
     ("name", "mixture"),
     [
-        pytest.param(SMOLLM, "Q4_0", marks=pytest.mark.runs_on("cpu")),
+        pytest.param(SMOLLM, "IQ4_XS", marks=pytest.mark.runs_on("cpu")),
         pytest.param(SMOLLM, "Q4_K_M", marks=pytest.mark.runs_on("cpu")),
         pytest.param(DISTILGPT2, "Q3_K_M", marks=pytest.mark.runs_on("cpu")),
     ],
 )
-def test_perplexity_is_within_a_hundredth_of_llama_cpps(name: str, mixture: str, converted: Any) -> None:
+def test_perplexity_is_llama_cpps(name: str, mixture: str, converted: Any) -> None:
+    """On passes of this length, llama.cpp unpacks the weights to float32 too. Its GELU goes through float16."""
     model = converted(name).with_suffix(f".{mixture}.gguf")
     run_llama_cpp("llama-quantize", converted(name), model, mixture, 2)
-    output = run_llama_cpp("llama-perplexity", "-m", model, "-c", 128, "-b", 128, "-t", 1, "-p", PASSAGE)
-    expected = float(re.findall(r"Final estimate: PPL = ([\d.]+)", output)[0])
-    ours = float(llm_output(model, "--perplexity", "--context", 128, "--prompt", PASSAGE))
-    print(f"{name} {mixture}: {ours} against {expected}")
-    assert ours == pytest.approx(expected, rel=0.01)
+    ours, theirs = perplexities(model, 128, PASSAGE)
+    print(f"{name} {mixture}: {ours} against {theirs}")
+    assert ours == pytest.approx(theirs, rel=2e-5 if name == SMOLLM else 3e-4)
+
+
+@pytest.mark.runs_on("cpu")
+def test_a_model_converted_by_name_chats_and_runs_in_llama_cpp(tmp_path: Path) -> None:
+    model = tmp_path / "model.gguf"
+    subprocess.run(
+        [BUILD / "bin/treadle", "convert", SMOLLM, model, "--as-model", "--dtype", "q4_k"], check=True
+    )
+    dtypes = {
+        name: entry.dtype for name, entry in td.File(model).entries.items() if name.startswith("blk.0.ffn")
+    }
+    assert dtypes == {
+        "blk.0.ffn_norm.weight": "float32",
+        "blk.0.ffn_gate.weight": "q5_0",
+        "blk.0.ffn_up.weight": "q5_0",
+        "blk.0.ffn_down.weight": "q4_k",
+    }
+    messages = [{"role": "user", "content": QUESTIONS[0]}]
+    assert td.llm.Model(model).encode_chat(messages) == td.llm.Model(SMOLLM).encode_chat(messages)
+    assert "".join(td.llm.load(model).chat(messages, temperature=0)) == "The capital of France is Paris."
+    ours, theirs = perplexities(model, 128, PASSAGE)
+    print(f"q4_k: {ours} against {theirs}")
+    assert ours == pytest.approx(theirs, rel=2e-5)
+
+
+@pytest.mark.runs_on("cpu", "gpu")
+@pytest.mark.parametrize("name", ["Q4_K", "Q5_K", "Q6_K"])
+def test_k_formats_are_as_close_to_real_weights_as_llama_cpps(name: str) -> None:
+    weights = td.load(download(SMOLLM), "model.layers.7.mlp.down_proj.weight")[:64]
+    values, kind = np.asarray(td.astype(weights, td.float32)), gguf.GGMLQuantizationType[name]
+    ours = np.asarray(td.quantize(weights, name).view(td.uint8))
+    theirs = np.empty_like(ours)
+    ggml = ctypes.CDLL(
+        str(min((llama_cpp("llama-quantize").resolve().parents[1] / "lib").glob("libggml-base.*")))
+    )
+    getattr(ggml, f"quantize_row_{name[:2].lower()}_K_ref")(
+        values.ctypes, theirs.ctypes, ctypes.c_int64(values.size)
+    )
+    errors = [np.linalg.norm(gguf.dequantize(blocks, kind) - values) for blocks in (ours, theirs)]
+    print(f"{name}: {errors[0] / errors[1]:.4f} of llama.cpp's error")
+    assert errors[0] <= 1.01 * errors[1]
+
+
+@pytest.mark.runs_on("cpu")
+def test_three_turns_give_transformers_text_from_c_python_and_the_command() -> None:
+    replies = [turn["reply"] for turn in reference_chat()["turns"]]
+    model, messages = td.llm.load(SMOLLM), []
+    for question in QUESTIONS:
+        messages.append({"role": "user", "content": question})
+        messages.append(
+            {"role": "assistant", "content": "".join(model.chat(messages, tokens=TOKENS, temperature=0))}
+        )
+    assert [message["content"] for message in messages[1::2]] == replies
+    lines = "".join(f"{reply}\n" for reply in replies)
+    assert subprocess.check_output([BUILD / "bin/examples/chat", SMOLLM, *QUESTIONS], text=True) == lines
+    options = ("--chat", "--tokens", TOKENS, "--temperature", 0)
+    assert llm_output(Path(SMOLLM), *options, input="\n".join(QUESTIONS).encode()) == lines
 
 
 @pytest.mark.runs_on("gpu")

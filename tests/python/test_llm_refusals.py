@@ -1,12 +1,11 @@
 """What treadle-llm cannot do gets one line on standard error that names the cause."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from llm_files import GPT2, LLAMA, llm_output, run_llm, write_folder, write_gguf
+from llm_files import GPT2, LLAMA, change_json, llm_output, run_llm, write_folder, write_gguf
 
 pytestmark = pytest.mark.runs_on("cpu")
 
@@ -17,10 +16,6 @@ def assert_refused(model: Path, words: str, *options: Any, status: int = 1, **pr
     assert (done.returncode, done.stdout, message.count("\n")) == (status, b"", 1), message
     assert words in message
     assert message[:-1].isprintable()
-
-
-def change_json(file: Path, changes: dict[str, Any]) -> None:
-    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
 
 @pytest.mark.parametrize(

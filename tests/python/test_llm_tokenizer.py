@@ -1,13 +1,25 @@
 """treadle-llm's tokenizers give the tokens that the tokenizers package does."""
 
+import itertools
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
 import tokenizers
 
-from llm_files import LLAMA, TEXTS, llm_output, llm_tokens, train_tokenizer, write_folder, write_gguf
+import treadle as td
+from llm_files import (
+    LLAMA,
+    PATTERNS,
+    TEXTS,
+    llm_output,
+    llm_tokens,
+    train_tokenizer,
+    write_folder,
+    write_gguf,
+)
 
 pytestmark = pytest.mark.runs_on("cpu")
 
@@ -53,6 +65,53 @@ def test_each_setting_is_followed(tmp_path: Path, kind: str, old: str, new: str)
     file.write_text(file.read_text().replace(old, new))
     for text in TEXTS:
         assert llm_tokens(tmp_path, text) == tokenizers.Tokenizer.from_file(str(file)).encode(text).ids, text
+
+
+def assert_same_tokens(folder: Path, tokenizer: Any, texts: list[str]) -> None:
+    write_folder(folder, LLAMA | {"vocab_size": 500})
+    tokenizer.save(str(folder / "tokenizer.json"))
+    model = td.llm.Model(folder)
+    for text in texts:
+        assert model.encode(text) == tokenizer.encode(text).ids, text
+
+
+def copy_of(kind: str) -> Any:
+    return tokenizers.Tokenizer.from_str(train_tokenizer(kind).to_str())
+
+
+@pytest.mark.parametrize("kind", ["gpt-2", "legacy", "metaspace"])
+def test_every_flag_of_an_added_token_is_followed(tmp_path: Path, kind: str) -> None:
+    random, parts = (
+        np.random.default_rng(0),
+        ["qz", "[x]", " ", "  ", "a", "é", "_", "\n", "q z", "\u2003", "."],
+    )
+    texts = ["".join(random.choice(parts, 7)) for _ in range(40)]
+    names = ("normalized", "lstrip", "rstrip", "single_word", "special")
+    for flags in itertools.product([False, True], repeat=len(names)):
+        tokenizer, chosen = copy_of(kind), dict(zip(names, flags, strict=True))
+        tokenizer.add_tokens([tokenizers.AddedToken(text, **chosen) for text in ("qz", "[x]", "q z")])
+        assert_same_tokens(tmp_path, tokenizer, texts)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
+def test_normal_forms_are_followed(tmp_path: Path, form: str) -> None:
+    tokenizer = copy_of("gpt-2")
+    tokenizer.normalizer = getattr(tokenizers.normalizers, form)()
+    assert_same_tokens(
+        tmp_path, tokenizer, [*TEXTS, "\ufb01 \u00bd \u212b a\u0323\u0307 \u1112\u1161\u11ab \0"]
+    )
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_patterns_are_of_onigurumas_dialect(tmp_path: Path, pattern: str) -> None:
+    behaviors = ["isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous"]
+    for behavior, invert in itertools.product(behaviors, [False, True]):
+        tokenizer, steps = copy_of("gpt-2"), tokenizers.pre_tokenizers
+        split = steps.Split(tokenizers.Regex(pattern), behavior, invert)
+        tokenizer.pre_tokenizer = steps.Sequence(
+            [split, steps.ByteLevel(add_prefix_space=False, use_regex=False)]
+        )
+        assert_same_tokens(tmp_path, tokenizer, [*TEXTS, jumble(100)])
 
 
 def test_a_byte_order_mark_crlf_and_an_accented_path_are_read(tmp_path: Path) -> None:

@@ -31,3 +31,9 @@ llama-cpp:
 			{ echo "The slow tests need llama.cpp: put its tools on PATH, or install micromamba" >&2; exit 1; }; \
 		"$$conda" create --yes --quiet --prefix "$(CURDIR)/.deps/llama.cpp" --override-channels \
 			--channel conda-forge 'llama.cpp=*=cpu*'; }
+
+# They also render the chat templates that the package trl collects, and need nothing else of it.
+.PHONY: chat-templates
+test-slow: chat-templates
+chat-templates: python
+	@test -d .deps/trl || $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps --target .deps/trl trl==1.20.0

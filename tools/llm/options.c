@@ -47,6 +47,7 @@ static const option table[] = {
     {"--ignore-end", "", FLAG, AT(ignore_end), 0, 0, "go on past the model's end of text"},
     {"--cache", "DTYPE", TEXT, AT(cache), 0, 0, "f32 or f16 keys and values (f16 for GGUF, else f32)"},
     {"--int8", "", FLAG, AT(int8), 0, 0, "let activations round to 8 bits"},
+    {"--f16", "", FLAG, AT(f16), 0, 0, "let them round to float16, for tensor cores"},
     {"--perplexity", "", FLAG, AT(perplexity), 0, 0, "print the prompt's perplexity instead"},
     {"--context", "N", INTEGER, AT(context), 4, 1 << 24,
      "the most tokens in all; the window for --perplexity (512)"},

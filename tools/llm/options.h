@@ -16,7 +16,7 @@ typedef struct {
     text_list stops;
     int64_t tokens, context, top_k, seed, penalty_window;
     double temperature, top_p, min_p, repetition_penalty, presence_penalty, frequency_penalty;
-    bool chat, ignore_end, int8, perplexity, tokenize, download, stats, quiet, help, version;
+    bool chat, ignore_end, int8, f16, perplexity, tokenize, download, stats, quiet, help, version;
 } options;
 
 /// TD_ERROR_ARGUMENT says what is wrong with the arguments.

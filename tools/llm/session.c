@@ -94,7 +94,10 @@ td_status load_model(session *self, int32_t context) {
         return fail(&self->error, TD_ERROR_LIMIT, "--context is %d, but the model's context is %d", context,
                     self->info.context);
     double start = seconds_now();
-    td_context_desc desc = {.struct_size = sizeof desc, .flags = chosen->int8 ? TD_CONTEXT_INT8_MATMUL : 0};
+    td_context_desc desc = {.struct_size = sizeof desc,
+                            .driver = TD_DRIVER_BEST,
+                            .flags = (chosen->int8 ? TD_CONTEXT_INT8_MATMUL : 0) |
+                                     (chosen->f16 ? TD_CONTEXT_F16_MATMUL : 0)};
     if (!(self->context = td_context_create(&desc, &self->error))) return self->error.status;
     progress_line line = {false, -1};
     td_llm_load(self->model, self->context, chosen->quiet ? NULL : show_progress, &line, &self->error);

@@ -139,7 +139,6 @@ async function buildDemo(): Promise<void> {
   writeNotices(demoFolder);
   for (const name of ["treadle", ...EXTENSIONS])
     copyFileSync(join(packageFolder, `${name}.wasm`), join(demoFolder, `${name}.wasm`));
-  copyFileSync(compile("demo"), join(demoFolder, "demo.wasm"));
   for (const name of ["index.html", "style.css"])
     copyFileSync(join(binding, "demo", name), join(demoFolder, name));
   await esbuild.build({ ...bundling, entryPoints: ["demo/main.ts"], outfile: join(demoFolder, "main.js") });

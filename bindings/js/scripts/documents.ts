@@ -1,10 +1,18 @@
 // What a package carries besides its code: the manual, and the notices of the libraries in its modules.
 import { copyFileSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { root } from "./paths.js";
+import { binding, root } from "./paths.js";
 
 /** The Debian packages whose code is linked into the modules. */
 const BUNDLED = ["wasi-libc", "libnanopb-dev"];
+/** The npm packages that are bundled into the scripts. */
+const BUNDLED_SCRIPTS = [
+  "oniguruma-to-es",
+  "oniguruma-parser",
+  "regex",
+  "regex-recursion",
+  "regex-utilities",
+];
 
 /** javascript.md becomes the README. A link that leaves the manual keeps only its text. */
 export function writeManual(folder: string): void {
@@ -25,4 +33,6 @@ export function writeNotices(folder: string): void {
   mkdirSync(join(folder, "notices"), { recursive: true });
   for (const name of BUNDLED)
     copyFileSync(`/usr/share/doc/${name}/copyright`, join(folder, "notices", `${name}.txt`));
+  for (const name of BUNDLED_SCRIPTS)
+    copyFileSync(join(binding, "node_modules", name, "LICENSE"), join(folder, "notices", `${name}.txt`));
 }

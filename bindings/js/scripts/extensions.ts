@@ -5,7 +5,7 @@ import * as esbuild from "esbuild";
 import { readHeader } from "./header.js";
 import { binding, packageFolder } from "./paths.js";
 
-export const EXTENSIONS = ["onnx"];
+export const EXTENSIONS = ["onnx", "llm"];
 
 /** The library's functions that the entry mentions, and the text of generated/NAME.ts. */
 export function describeExtension(name: string): { exported: string[]; source: string } {

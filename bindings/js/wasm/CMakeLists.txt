@@ -1,4 +1,4 @@
-# treadle.wasm, and the demo's module, which has the language model's C code too. scripts/build.ts runs this.
+# treadle.wasm, and a module for each further entry of the package. scripts/build.ts runs this.
 cmake_minimum_required(VERSION 3.22)
 
 set(CMAKE_SYSTEM_NAME Generic)
@@ -13,7 +13,6 @@ cmake_path(SET generated NORMALIZE "${PROJECT_SOURCE_DIR}/../generated")
 include(${root}/cmake/Sources.cmake)
 treadle_core_files(sources *.c CONFIGURE_DEPENDS)
 list(FILTER sources EXCLUDE REGEX "/src/gpu/webgpu/[^/]*$")
-file(GLOB model_sources CONFIGURE_DEPENDS ${root}/tools/llm/model/*.c)
 
 set(CMAKE_C_STANDARD 11)
 add_compile_options(-Oz -Wall -Wextra -Werror -ffp-contract=off -mbulk-memory -msign-ext -mnontrapping-fptoint)
@@ -43,5 +42,6 @@ file(GLOB_RECURSE onnx_sources CONFIGURE_DEPENDS ${root}/src/onnx/*.c)
 treadle_add_extension(onnx onnx.c ${onnx_sources} ${nanopb_sources})
 target_include_directories(onnx PRIVATE ${nanopb_folder})
 
-treadle_add_module(demo ../demo/model.c ${model_sources})
-target_include_directories(demo PRIVATE ${root}/tools/llm)
+file(GLOB_RECURSE llm_sources CONFIGURE_DEPENDS ${root}/src/llm/*.c)
+list(FILTER llm_sources EXCLUDE REGEX "/src/llm/native/[^/]*$")
+treadle_add_extension(llm llm.c ${llm_sources})

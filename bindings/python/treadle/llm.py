@@ -40,6 +40,7 @@ class Options(TypedDict, total=False):
     seed: int | None
     stop: str | Sequence[str] | None
     ignore_end: bool | None
+    run_ahead: bool | None
 
 
 class Usage(NamedTuple):
@@ -163,9 +164,14 @@ class Model:
                     weakref.finalize(self, device._context.garbage.append, (c.td_llm_close, self._handle))
             return device
 
-    def conversation(self, *, context: int | None = None, cache: Any = None) -> "Conversation":
-        """A cache of its own over the same weights, for at most `context` tokens, in the dtype `cache`."""
-        return Conversation(self, context, cache)
+    def conversation(
+        self, *, context: int = 0, cache: Any = None, reserve: int = 0, pass_tokens: int = 0
+    ) -> "Conversation":
+        """A cache of its own over the same weights. The arguments are the fields of `td_llm_conversation_desc`."""
+        descriptor = c.td_llm_conversation_desc(cache_dtype=0 if cache is None else _dtypes.to_code(cache))
+        for name, value in (("context", context), ("reserve", reserve), ("pass_tokens", pass_tokens)):
+            _set(descriptor, name, value)
+        return Conversation(self, descriptor)
 
     def _borrow(self) -> "Conversation":
         """One that no unfinished reply is using. It is appended to `_idle` when it is free again."""
@@ -267,12 +273,10 @@ class Model:
 class Conversation:
     """A cache of keys and values, and one reply at a time: starting another cancels the last."""
 
-    def __init__(self, model: Model, context: int | None, cache: Any) -> None:
+    def __init__(self, model: Model, descriptor: Any) -> None:
         # The C conversation keeps the C model alive. Holding the Python one too would make a cycle.
         self._device, self._lock, self._model = model._load(), model._lock, model._handle
         self._replies = 0
-        descriptor = c.td_llm_conversation_desc(cache_dtype=0 if cache is None else _dtypes.to_code(cache))
-        _set(descriptor, "context", context or 0)
         with self._entered():
             self._handle = _check(c.td_llm_conversation_create, self._model, descriptor)
             weakref.finalize(

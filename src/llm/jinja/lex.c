@@ -118,6 +118,7 @@ static void read_tag(lexer *self, const char *opener, const char *closer) {
 }
 
 static void skip_comment(lexer *self) {
+    if (!strstr(self->rest.text, "#}")) fail(self, TD_ERROR_FORMAT, "a comment has no end");
     while (self->rest.count && !take_closer(self, "#}")) advance(self, 1);
 }
 

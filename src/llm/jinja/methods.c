@@ -2,7 +2,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "../support/unicode.h"
+#include "../support/platform.h"
 #include "../support/utf8.h"
 #include "runtime.h"
 
@@ -169,6 +169,8 @@ static llm_value call_string_method(const call *given) {
     if (is_named(given, "replace") && llm_bind(given, "old new count", values) &&
         require(given, values[0], LLM_STRING) && require(given, values[1], LLM_STRING))
         return llm_join(pool, values[1], split(given, values[0], values[2]));
+    if (is_named(given, "count") && llm_bind(given, "sub", values) && require(given, values[0], LLM_STRING))
+        return llm_integer((int64_t)split(given, values[0], UNDEFINED).count - 1);
     if (is_named(given, "join") && llm_bind(given, "iterable", values))
         return llm_join(pool, string, llm_iterate(pool, values[0]));
     if (is_named(given, "find") && llm_bind(given, "sub", values) && require(given, values[0], LLM_STRING)) {
@@ -226,13 +228,8 @@ static llm_value make_mapping(const call *given) {
 }
 
 static llm_value format_now(llm_pool *pool, llm_value format) {
-    time_t now = time(NULL);
     struct tm local;
-#ifdef _WIN32
-    localtime_s(&local, &now);
-#else
-    localtime_r(&now, &local);
-#endif
+    llm_local_time(&local);
     char text[256];
     size_t size = strftime(text, sizeof text, llm_copy(pool, format.text, format.count), &local);
     llm_builder out = {0};

@@ -38,8 +38,11 @@ static llm_value compute(llm_pool *pool, llm_value operator, llm_value a, llm_va
 
 // `a`, so many times, and then `b`.
 static llm_value chain(llm_pool *pool, llm_value a, int64_t times, llm_value b) {
+    enum { MAX_REPEATS = 1 << 20 };
     llm_builder joined = {0};
     if (a.count == 0 || times < 0) times = 0;
+    if (times > MAX_REPEATS)
+        llm_refuse(pool, TD_ERROR_LIMIT, "it repeats something more than %d times", MAX_REPEATS);
     for (int64_t i = 0; i <= times && !pool->error.status; i++) {
         llm_value part = i < times ? a : b;
         if (part.kind == LLM_STRING) llm_add(pool, &joined, part);

@@ -4,7 +4,7 @@
 #include "runtime.h"
 
 // A template comes with a download, so it may be made to run for ever.
-enum { MAX_DEPTH = 300, MAX_STEPS = 20 * 1000 * 1000 };
+enum { MAX_DEPTH = 300, MAX_STEPS = 10 * 1000 * 1000 };
 
 typedef struct variable {
     llm_value name, value;

@@ -73,7 +73,7 @@ static bool take(reader *self, const char *word) {
     return true;
 }
 
-// From the backslash on; -1 if it is no escape, or half of a surrogate pair.
+// From the backslash on; -1 if it is no escape. Half of a surrogate pair becomes U+FFFD.
 static int64_t read_escape(reader *self) {
     static const char names[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     const char *rest = self->text + self->at, *name = memchr(names, rest[1], strlen(names));
@@ -82,7 +82,7 @@ static int64_t read_escape(reader *self) {
     self->at += name || code < 0 ? 2 : 6;
     if (code < 0xd800 || code > 0xdfff) return code;
     int64_t low = size > 8 && memcmp(rest + 6, "\\u", 2) == 0 ? llm_parse_hex(rest + 8, size - 8, 4) : -1;
-    if (code > 0xdbff || low < 0xdc00 || low > 0xdfff) return -1;
+    if (code > 0xdbff || low < 0xdc00 || low > 0xdfff) return 0xfffd;
     self->at += 6;
     return 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
 }

@@ -2,7 +2,7 @@
 // cut it, and then each word's characters are merged into tokens.
 #pragma once
 
-#include "../support/unicode.h"
+#include "../support/platform.h"
 #include "../support/value.h"
 
 #define GPT2_WORDS "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"

@@ -1,5 +1,8 @@
-// What needs Unicode's tables. native/ has it from Oniguruma and utf8proc, and web/ from JavaScript.
+// Unicode's tables and the calendar. native/platform.c has them from Oniguruma, utf8proc and libc, and
+// bindings/js/wasm/llm.c from JavaScript.
 #pragma once
+
+#include <time.h>
 
 #include "pool.h"
 
@@ -21,3 +24,5 @@ typedef enum { LLM_NFC, LLM_NFD, LLM_NFKC, LLM_NFKD, LLM_LOWER, LLM_UPPER } llm_
 
 /// Appends valid UTF-8 in a normal form or another case.
 void llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *into);
+
+void llm_local_time(struct tm *now);

@@ -1,4 +1,4 @@
-#include "../support/unicode.h"
+#include "../support/platform.h"
 
 #include <oniguruma.h>
 #include <stdatomic.h>
@@ -73,4 +73,13 @@ void llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *in
     else
         llm_append(pool, into, normal, (size_t)size);
     free(normal);
+}
+
+void llm_local_time(struct tm *now) {
+    time_t seconds = time(NULL);
+#ifdef _WIN32
+    localtime_s(now, &seconds);
+#else
+    localtime_r(&seconds, now);
+#endif
 }
