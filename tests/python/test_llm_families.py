@@ -9,7 +9,15 @@ import numpy as np
 import pytest
 
 import treadle as td
-from llm_files import LLAMA3_ROPE, TEXTS, change_json, perplexities, train_tokenizer
+from llm_files import (
+    LLAMA3_ROPE,
+    TEXTS,
+    change_json,
+    llm_output,
+    perplexities,
+    run_llama_cpp,
+    train_tokenizer,
+)
 from support import BUILD
 
 pytestmark = pytest.mark.slow
@@ -199,3 +207,19 @@ def test_settings_that_overlap_are_read_as_transformers_reads_them(
     )
     change_json(write_model(tmp_path, family, settings) / "config.json", changes)
     assert_logits(tmp_path, transformers_logits(tmp_path, TOKENS))
+
+
+@pytest.mark.runs_on("cpu")
+@pytest.mark.parametrize("mixture", ["IQ4_XS", "IQ4_NL", "MXFP4_MOE"])
+def test_files_of_llama_quantize_give_its_perplexity(tmp_path: Path, mixture: str) -> None:
+    """Its own products would round the activations, so it scores the file's values in float32."""
+    folder = write_model(
+        tmp_path / "folder", "mixtral", {"hidden_size": 256, "num_local_experts": 3, "num_hidden_layers": 1}
+    )
+    plain, packed, text = tmp_path / "plain.gguf", tmp_path / "packed.gguf", " ".join(TEXTS[:2] * 8)
+    td.llm.Model(folder).save(plain)
+    run_llama_cpp("llama-quantize", plain, packed, mixture, 1)
+    assert td.File(packed).entries["blk.0.ffn_up_exps.weight"].dtype == mixture.removesuffix("_MOE").lower()
+    run_llama_cpp("llama-quantize", "--allow-requantize", packed, plain, "F32", 1)
+    ours = llm_output(packed, "--perplexity", "--context", 128, "--cache", "f32", "--prompt", text)
+    assert float(ours) == pytest.approx(perplexities(plain, 128, text)[1], rel=2e-5)

@@ -41,7 +41,9 @@ def write_seeds(folder: Path, scratch: Path) -> None:
 @pytest.mark.runs_on("cpu")
 def test_settings_tokenizers_and_templates_survive_fuzzing(tmp_path: Path) -> None:
     sources = [ROOT / "tests/llm/fuzz_documents.c", ROOT / "src/llm/native/platform.c"]
-    sources += [file for file in (ROOT / "src/llm").rglob("*.c") if file.parent.name not in ("native", "web")]
+    sources += [
+        file for file in (ROOT / "src/llm").rglob("*.c") if file.parent.name not in ("native", "bench")
+    ]
     flags = ["-O1", "-g", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     flags += [f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}", str(BUILD / "libtreadle_io.so")]
     subprocess.run(

@@ -146,7 +146,6 @@ def test_the_quick_suites_reference_agrees_with_transformers(tmp_path: Path, con
 @pytest.mark.parametrize(
     ("name", "mixture"),
     [
-        pytest.param(SMOLLM, "IQ4_XS", marks=pytest.mark.runs_on("cpu")),
         pytest.param(SMOLLM, "Q4_K_M", marks=pytest.mark.runs_on("cpu")),
         pytest.param(DISTILGPT2, "Q3_K_M", marks=pytest.mark.runs_on("cpu")),
     ],
@@ -157,7 +156,7 @@ def test_perplexity_is_llama_cpps(name: str, mixture: str, converted: Any) -> No
     run_llama_cpp("llama-quantize", converted(name), model, mixture, 2)
     ours, theirs = perplexities(model, 128, PASSAGE)
     print(f"{name} {mixture}: {ours} against {theirs}")
-    assert ours == pytest.approx(theirs, rel=2e-5 if name == SMOLLM else 3e-4)
+    assert ours == pytest.approx(theirs, rel=2e-5 if name == SMOLLM else 2e-4)
 
 
 @pytest.mark.runs_on("cpu")

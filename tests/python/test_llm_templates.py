@@ -41,7 +41,8 @@ range(5, 0, -2) | list, dict(a=1), {'k': n, 2: x}, '\u00e9\t\'\x41', "\""
 s | replace('b', 'B') | upper, s.count(' ')
 """.strip().splitlines()
 STATEMENTS = [
-    "a \n  {%- if n -%} \n b {%+ endif +%}\n  {# note #}\n  {% if 0 %}x{% elif 1 %}\n c\n  {% else %}d{% endif %}\r\ne\n",
+    "a \n  {%- if n -%} \n b {%+ endif +%}\n  {# note #}\n",
+    "  {% if 0 %}x{% elif 1 %}\n c\n  {% else %}d{% endif %}\r\ne\n",
     "{% for i in l %}{{ loop.index, loop.revindex0, loop.first, loop.last, loop.previtem is defined }}{% endfor %}",
     "{% for i in l if i > 1 %}{{ loop.length }}{% endfor %}{% for i in [] %}x{% else %}none{% endfor %}",
     "{% for i in l %}{% if i == 1 %}{% continue %}{% elif i == 2 %}{% break %}{% endif %}{{ i }}{% endfor %}",

@@ -1,4 +1,4 @@
-add_executable(treadle-decode-bench ../../bench/decode/main.c ../../bench/decode/weights.c)
+add_executable(treadle-decode-bench ../../src/llm/bench/main.c ../../src/llm/bench/weights.c)
 target_link_libraries(treadle-decode-bench PRIVATE treadle_llm_model treadle)
 
 if(NOT TARGET treadle::llm)

@@ -43,5 +43,5 @@ treadle_add_extension(onnx onnx.c ${onnx_sources} ${nanopb_sources})
 target_include_directories(onnx PRIVATE ${nanopb_folder})
 
 file(GLOB_RECURSE llm_sources CONFIGURE_DEPENDS ${root}/src/llm/*.c)
-list(FILTER llm_sources EXCLUDE REGEX "/src/llm/native/[^/]*$")
+list(FILTER llm_sources EXCLUDE REGEX "/src/llm/(bench|native)/[^/]*$")
 treadle_add_extension(llm llm.c ${llm_sources})

@@ -8,6 +8,7 @@ import {
   type TemplateOptions,
   chatPrompt,
   optionsCodec,
+  passBytes,
   readText,
   textPrompt,
 } from "./library.js";
@@ -146,14 +147,20 @@ export class Reply implements AsyncIterable<string> {
 /** A cache of keys and values, and one reply at a time: starting another cancels the last. */
 export class Conversation {
   readonly #context: Context;
-  readonly #model: Handle;
+  /** The bytes of a td_llm_options, as the checkpoint recommends it. */
+  readonly #defaults: Uint8Array;
   readonly #handle: Handle;
   readonly #bell = new Bell();
   #reply: WeakRef<Reply> | undefined;
 
   /** @internal */
   constructor(context: Context, model: Handle, options: ConversationOptions) {
-    [this.#context, this.#model] = [context, model];
+    this.#context = context;
+    this.#defaults = model.use("conversation", (c, pointer, call) => {
+      const address = Number(optionsCodec.pass(call, {}, "options"));
+      c.td_llm_default_options(pointer, address);
+      return call.runtime.memory.bytes(address, optionsCodec.size).slice();
+    });
     this.#handle = model.use("conversation", (c, pointer, call) => {
       const { runtime } = call;
       const desc = Number(descCodec.pass(call, options, "options"));
@@ -173,8 +180,7 @@ export class Conversation {
   #start(operation: string, prompt: Prompt, { stop, ...options }: ReplyOptions): Reply {
     this.#cancel();
     this.#handle.use(operation, (c, pointer, call) => {
-      const address = Number(optionsCodec.pass(call, {}, "options"));
-      this.#model.use(operation, (_, model) => c.td_llm_default_options(model, address));
+      const address = passBytes(call, this.#defaults);
       const seed = options.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
       optionsCodec.write(
         call,

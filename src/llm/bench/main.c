@@ -1,5 +1,5 @@
-// Decode and prefill speed of a Llama shape with random weights, as JSON. compare.py runs it beside
-// llama.cpp and checks its logits.
+// Decode and prefill speed of a Llama shape with random weights, as JSON. bench/decode/compare.py runs it
+// beside llama.cpp and checks its logits. It uses model/ directly, and so needs no library but the core.
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
