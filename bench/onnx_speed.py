@@ -68,7 +68,8 @@ def measure(name: str, options: argparse.Namespace) -> str:
     model = td.onnx.load(content := build())
 
     def run() -> Any:
-        return np.asarray(*model.run(feed).values())
+        (output,) = model.run(feed).values()
+        return np.asarray(output)
 
     row = f"{name:<26}{(ours := milliseconds(run, options.seconds)):>9.2f} ms"
     if not options.alone:

@@ -52,7 +52,7 @@ TD_API void td_onnx_close(td_onnx *model);
 typedef enum td_onnx_role {
     TD_ONNX_INPUT = 0, ///< Without those that an initializer gives a value.
     TD_ONNX_OUTPUT = 1,
-    TD_ONNX_WEIGHT = 2, ///< The float initializers that have an axis and that no shape depends on.
+    TD_ONNX_WEIGHT = 2, ///< The float initializers that have an axis, but for short lists that set a shape.
 } td_onnx_role;
 
 /// Its strings last as long as the model, and are as the file has them: escape them for a terminal.

@@ -19,7 +19,7 @@ from PIL import Image, ImageOps
 import treadle as td
 
 CHECKPOINT = "microsoft/resnet-50"
-MEAN, DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 SIDE, MARGIN = 224, 16
 
 

@@ -66,11 +66,12 @@ class Whisper:
         is_first = len(feed) == 1
         for name, value in self.decoder.inputs.items():
             if is_first and name.startswith("past_key_values") and value.shape:
-                feed[name] = td.zeros((1, value.shape[1], 0, value.shape[3]), dtype=td.float32)
+                heads, features = (length for length in value.shape if isinstance(length, int))
+                feed[name] = td.zeros((1, heads, 0, features), dtype=td.float32)
         outputs = self.decoder.run(feed, input_ids=[tokens], use_cache_branch=[not is_first])
-        for name, value in outputs.items():
+        for name, cache in outputs.items():
             if name.startswith("present") and (is_first or ".decoder." in name):
-                feed[name.replace("present", "past_key_values")] = value
+                feed[name.replace("present", "past_key_values")] = cache
         td.eval(logits := outputs["logits"][0, -1], *feed.values())
         return logits
 

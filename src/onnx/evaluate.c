@@ -103,6 +103,7 @@ static td_status run_on_device(tdo_call *call) {
         else if (call->narrow && call->narrow->dtype == call->results[i]->dtype)
             call->results[i]->narrow = call->narrow;
     }
+    if (call->results[0] && call->unrounded) call->results[0]->unrounded = td_retain(call->unrounded);
     td_scope_end(scope, NULL);
     return status;
 }

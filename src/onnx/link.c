@@ -163,6 +163,8 @@ static td_status link_step(linker *l, scope *s, tdo_step *step) {
     s->step = step;
     step->opset = opset_of(s->opsets, node->domain);
     if (!step->opset) step->opset = opset_of(&l->model->proto.opsets, node->domain);
+    // ONNX Runtime's optimiser may leave its own domain out of the imports.
+    if (!step->opset && *node->domain) step->opset = 1;
     triple key = join_names(node->domain, node->op, node->overload);
     const tdi_entry *entry = tdi_map_find(&l->functions, key.text, key.size);
     const tdo_function *function = entry ? entry->value : NULL;
@@ -248,7 +250,7 @@ static td_status list_parameters(linker *l) {
             (void)TDO_PUSH(l->arena, model->parameters, weight);
         const tdo_slot *slot = &model->slots.items[weight.slot];
         if (tdo_is_float(tensor->type->dtype) && !tensor->type->narrow_bits && tensor->shape.count &&
-            slot->is_read && !slot->sets_shape)
+            slot->is_read && (!slot->sets_shape || tensor->count > TDO_SCALAR_LIMIT))
             (void)TDO_PUSH(l->arena, model->weights, weight);
     }
     for (size_t i = 0; i < model->parameters.count; i++)

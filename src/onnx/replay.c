@@ -135,8 +135,8 @@ td_status tdo_try_replay(td_onnx *model, const td_onnx_feed *feeds, size_t count
     tdo_replay *replay = key_of(model, feeds, count, &key) ? find(model, &key) : NULL;
     tdi_free(&model->allocator, key.items);
     *has_run = false;
-    // The flush fails inside the caller's own recording, where the model must become part of that step.
-    if (!replay || td_flush(model->context, NULL) != TD_OK) return TD_OK;
+    // The model must become part of the caller's own trace or recording. The flush fails inside a recording.
+    if (!replay || td_is_tracing(model->context) || td_flush(model->context, NULL) != TD_OK) return TD_OK;
     if (!replay->program) record(model, replay, feeds, count, outputs);
     if (!replay->program) return TD_OK;
     *has_run = true;

@@ -66,6 +66,7 @@ void tdo_release(tdo_value *value) {
     if (!value || --value->references) return;
     for (int64_t i = 0; value->items && i < value->count; i++) tdo_release(value->items[i]);
     td_release(value->device);
+    td_release(value->unrounded);
     tdi_free(value->allocator, value->bytes);
     tdi_free(value->allocator, value->items);
     tdi_free(value->allocator, value);

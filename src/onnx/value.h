@@ -16,6 +16,7 @@ typedef struct tdo_value {
     td_dims shape;
     int64_t count; ///< Of elements, or of items.
     td_tensor *device;
+    td_tensor *unrounded; ///< Of a softmax in f16 or bf16: the f32 that it was rounded from. Else NULL.
     void *bytes;
     struct tdo_value **items;
 } tdo_value;

@@ -200,3 +200,26 @@ def test_weights_stream_once_with_progress_from_external_data(tmp_path):
     (folder / "m.data").unlink()
     assert counted("bytes_uploaded", lambda: model.run({"x": X})) == X.nbytes
     np.testing.assert_allclose(model.run({"x": X})["y"], X @ weight, atol=1e-4)
+
+
+@pytest.mark.runs_on("gpu", "cpu")
+def test_a_model_is_differentiated_by_its_inputs_and_its_weights():
+    model = load(parse(LAYER, w=WEIGHT))
+    by_weights, by_x = td.grad(lambda weights, x: td.sum(model.run(weights, x=x)["y"]), (0, 1))(
+        model.weights, td.asarray(X)
+    )
+    slope = 1 - np.tanh(X @ WEIGHT) ** 2
+    np.testing.assert_allclose(by_weights["w"], X.T @ slope, atol=1e-5)
+    np.testing.assert_allclose(by_x, slope @ WEIGHT.T, atol=1e-5)
+
+
+@pytest.mark.runs_on("gpu", "cpu")
+def test_a_model_is_compiled_and_batched():
+    model = load(parse(LAYER, w=WEIGHT))
+    for _ in range(3):
+        model.run(x=X)
+    both = td.jit(td.vmap(lambda x: model.run(x=x)["y"] + model.run(x=X)["y"]))
+    for batch in (sample((2, 3, 4), seed=seed) for seed in range(3)):
+        np.testing.assert_allclose(
+            both(td.asarray(batch)), np.tanh(batch @ WEIGHT) + np.tanh(X @ WEIGHT), atol=1e-5
+        )

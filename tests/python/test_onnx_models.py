@@ -56,6 +56,18 @@ def test_minilm_quantized_to_eight_bits():
 
 
 @on_host
+def test_minilm_as_onnx_runtime_fuses_it(tmp_path):
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    fused = optimize_model(
+        onnx_exports.published_minilm(), "bert", num_heads=12, hidden_size=384, opt_level=0
+    ).model
+    assert "Attention" in {node.op_type for node in fused.graph.node}
+    (tmp_path / "fused.onnx").write_bytes(fused.SerializeToString())
+    assert_model_agrees(tmp_path / "fused.onnx", onnx_exports.sentences(2, 9))
+
+
+@on_host
 @pytest.mark.parametrize("exporter", onnx_exports.EXPORTERS)
 @pytest.mark.parametrize("name", onnx_exports.MODELS)
 def test_an_exported_model_at_other_sizes(name, exporter):

@@ -168,6 +168,13 @@ static td_tensor *along_axis(tdo_call *call, td_tensor *(*function)(td_tensor *x
                           call->opset);
 }
 
-td_tensor *tdo_op_Softmax(tdo_call *call) { return along_axis(call, td_softmax); }
+td_tensor *tdo_op_Softmax(tdo_call *call) {
+    td_dtype dtype = td_dtype_of(call->in[0]);
+    call->in[0] = widened(call->in[0]);
+    td_tensor *weights = along_axis(call, td_softmax);
+    if (tdo_is_half(dtype)) call->unrounded = weights;
+    return td_astype(weights, dtype);
+}
+
 td_tensor *tdo_op_LogSoftmax(tdo_call *call) { return along_axis(call, tdo_log_softmax); }
 td_tensor *tdo_op_Hardmax(tdo_call *call) { return along_axis(call, hardmax); }

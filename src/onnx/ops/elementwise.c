@@ -50,7 +50,13 @@ td_tensor *tdo_op_IsInf(tdo_call *call) {
     return tdo_int(call, "detect_positive", 1) ? found : td_logical_and(found, td_less(x, zero));
 }
 
-td_tensor *tdo_op_Where(tdo_call *call) { return td_where(call->in[0], call->in[1], call->in[2]); }
+td_tensor *tdo_op_Where(tdo_call *call) {
+    td_tensor *condition = call->in[0], *unrounded = call->values[2]->unrounded;
+    // This is how spelled-out attention clears the rows that see no key.
+    if (unrounded && td_dim(condition, -1) == 1)
+        call->unrounded = td_where(condition, call->in[1], unrounded);
+    return td_where(condition, call->in[1], call->in[2]);
+}
 
 td_tensor *tdo_op_Clip(tdo_call *call) {
     td_tensor *x = call->in[0], *low = call->in[1], *high = call->in[2];
@@ -63,6 +69,7 @@ td_tensor *tdo_op_Clip(tdo_call *call) {
 static td_tensor *cast(tdo_call *call, td_dtype dtype, const tdo_type *narrow) {
     td_tensor *x = call->in[0];
     call->narrow = narrow;
+    if (dtype == td_dtype_of(x)) call->unrounded = call->values[0]->unrounded;
     if (!narrow) return td_astype(x, dtype);
     if (narrow->exponent_bits) return tdo_round_to_narrow(x, narrow, tdo_int(call, "saturate", 1));
     int64_t span = (int64_t)1 << narrow->narrow_bits, half = dtype == TD_I8 ? span / 2 : 0;

@@ -27,6 +27,7 @@ typedef struct tdo_call {
     td_tensor **out;        ///< For the results after the first.
     tdo_value **results;    ///< In place of `out`, with TDO_VALUES: a reference each.
     const tdo_type *narrow; ///< The narrow type of the results, if they have one.
+    td_tensor *unrounded;   ///< For the first result, as in tdo_value.
 } tdo_call;
 
 #define UNARY(...)

@@ -1,7 +1,11 @@
 // Matrix products.
 #include "onnx/ops/ops.h"
 
-td_tensor *tdo_op_MatMul(tdo_call *call) { return td_matmul(call->in[0], call->in[1]); }
+// Attention's weights are not rounded before their product with the values, whether or not it is fused.
+td_tensor *tdo_op_MatMul(tdo_call *call) {
+    td_tensor *unrounded = call->values[0]->unrounded;
+    return td_astype(td_matmul(unrounded ? unrounded : call->in[0], call->in[1]), td_dtype_of(call->in[0]));
+}
 
 static td_tensor *transposed_if(tdo_call *call, const char *name, td_tensor *x) {
     return tdo_int(call, name, 0) && td_rank(x) > 1 ? td_transpose(x) : x;

@@ -39,6 +39,8 @@ td_tensor *tdo_op_STFT(tdo_call *call) {
         return tdo_fail_shapes(call, "a signal with room for a frame");
     td_tensor *starts = tdo_steps(call, (td_dim(x, 1) - length) / step + 1, 0, step, 1);
     td_tensor *frames = td_take(x, td_add(starts, tdo_steps(call, length, 0, 1, 0)), 1);
+    // Vocoders take a bin's phase as atan(imaginary / real). In f32, a faint bin can round to 0 / 0.
+    frames = td_astype(frames, td_promote_types(td_dtype_of(frames), TD_F64));
     return forward(window ? td_multiply(frames, window) : frames, length, 2, tdo_int(call, "onesided", 1));
 }
 
