@@ -40,6 +40,10 @@ TD_API td_tensor *td_scatter_along_axis(td_tensor *x, td_tensor *indices, int ax
 /// Reads nothing back: if `values` has neither one row nor a row for each true element, the read fails.
 TD_API td_tensor *td_scatter_mask(td_tensor *x, td_tensor *mask, td_tensor *values);
 
+/// For each of `count` segments, the sum of the parts of `x` that the integers `segments` put there. Those
+/// have the shape of the leading axes of `x`, in any order. One outside 0 to `count` - 1 fails the read.
+TD_API td_tensor *td_segment_sum(td_tensor *x, td_tensor *segments, int64_t count);
+
 #ifdef __cplusplus
 }
 #endif

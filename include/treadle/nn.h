@@ -26,6 +26,10 @@ TD_API td_tensor *td_gelu_tanh(td_tensor *x);
 /// x @ transpose(weight) + bias, for a weight of shape (outputs, inputs). `bias` may be NULL.
 TD_API td_tensor *td_linear(td_tensor *x, td_tensor *weight, td_tensor *bias);
 
+/// Zeroes each element with that probability, and scales up the rest to keep the mean. `seed` and `counter`
+/// are as in treadle/random.h.
+TD_API td_tensor *td_dropout(td_tensor *x, double probability, uint64_t seed, td_tensor *counter);
+
 typedef enum td_rope_pairs {
     TD_ROPE_HALVES = 0,   ///< Feature i turns with i + half, as in Hugging Face's Llama.
     TD_ROPE_ADJACENT = 1, ///< Feature 2i turns with 2i + 1, as in GGUF files.

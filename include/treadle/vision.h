@@ -57,6 +57,11 @@ TD_API td_tensor *td_avg_pool2d(td_tensor *x, const td_pool_desc *desc);
 TD_API td_tensor *td_batch_norm(td_tensor *x, td_tensor *mean, td_tensor *variance, td_tensor *weight,
                                 td_tensor *bias, double epsilon);
 
+/// td_batch_norm by the batch's own statistics, which it also blends into two variables, with the share
+/// `momentum`. The running variance is the unbiased one.
+TD_API td_tensor *td_batch_norm_training(td_tensor *x, td_tensor *running_mean, td_tensor *running_variance,
+                                         td_tensor *weight, td_tensor *bias, double momentum, double epsilon);
+
 /// Normalises each of `groups` runs of channels, for each index of axis 0. `weight` and `bias` have a value
 /// for each channel, and may be NULL. With a group for each channel this is instance norm.
 TD_API td_tensor *td_group_norm(td_tensor *x, int64_t groups, td_tensor *weight, td_tensor *bias,

@@ -1,8 +1,10 @@
 // Batch norm and resizing.
 #include "ops/pick.h"
 
-td_tensor *td_batch_norm(td_tensor *x, td_tensor *mean, td_tensor *variance, td_tensor *weight,
-                         td_tensor *bias, double epsilon) {
+// With `statistics`, those of the batch go there. The result lies in the innermost scope, with all that it
+// took.
+static td_tensor *batch_norm(td_tensor *x, td_tensor *mean, td_tensor *variance, td_tensor *weight,
+                             td_tensor *bias, double epsilon, td_tensor **statistics) {
     TDI_ACCEPT("batch_norm", x, mean ? mean : x, variance ? variance : x, weight ? weight : x,
                bias ? bias : x);
     td_context *context = x->context;
@@ -26,19 +28,56 @@ td_tensor *td_batch_norm(td_tensor *x, td_tensor *mean, td_tensor *variance, td_
     for (int axis = 0; axis < td_rank(x); axis++) {
         if (axis != 1) others.values[others.count++] = axis;
     }
-    td_scope scope = td_scope_begin(context);
     x = td_astype(x, compute);
     for (size_t i = 0; i < TDI_COUNT(vectors); i++) {
         if (*vectors[i])
             *vectors[i] = tdi_with_unit_axes(td_astype(*vectors[i], compute), 0, others.count - 1);
     }
-    if (!mean) {
+    if (!mean || statistics) {
         mean = td_mean(x, others, true);
-        variance = td_var(x, others, 0, true);
+        variance = td_mean(td_square(td_subtract(x, mean)), others, true);
     }
+    if (statistics) statistics[0] = mean, statistics[1] = variance;
     td_tensor *scale = td_rsqrt(td_add(variance, td_scalar(context, epsilon)));
     td_tensor *result = td_multiply(td_subtract(x, mean), weight ? td_multiply(scale, weight) : scale);
-    return td_scope_end(scope, td_astype(bias ? td_add(result, bias) : result, dtype));
+    return td_astype(bias ? td_add(result, bias) : result, dtype);
+}
+
+td_tensor *td_batch_norm(td_tensor *x, td_tensor *mean, td_tensor *variance, td_tensor *weight,
+                         td_tensor *bias, double epsilon) {
+    td_scope scope = td_scope_begin(td_context_of(x));
+    return td_scope_end(scope, batch_norm(x, mean, variance, weight, bias, epsilon, NULL));
+}
+
+static td_status blend(td_tensor *running, td_tensor *fresh, double keep, double share, td_error *error) {
+    td_context *context = running->context;
+    fresh = td_reshape(td_stop_gradient(fresh), td_shape(running));
+    td_tensor *kept = td_multiply(td_astype(running, td_dtype_of(fresh)), td_scalar(context, keep));
+    return td_assign(running, td_add(kept, td_multiply(fresh, td_scalar(context, share))), error);
+}
+
+td_tensor *td_batch_norm_training(td_tensor *x, td_tensor *running_mean, td_tensor *running_variance,
+                                  td_tensor *weight, td_tensor *bias, double momentum, double epsilon) {
+    TDI_ACCEPT("batch_norm", x, running_mean, running_variance);
+    td_context *context = x->context;
+    if (!td_is_variable(running_mean) || !td_is_variable(running_variance))
+        return tdi_refuse(context, TD_ERROR_ARGUMENT,
+                          "batch_norm: in training, the running statistics must be variables");
+    double count = (double)td_size(x) / (double)td_dim(x, 1);
+    if (td_rank(x) >= 2 && !(count > 1))
+        return tdi_refuse(context, TD_ERROR_SHAPE,
+                          "batch_norm: training needs more than one value for each channel, not shape %s",
+                          tdi_show(td_shape(x)).text);
+    td_scope scope = td_scope_begin(context);
+    td_tensor *statistics[2] = {0},
+              *result = batch_norm(x, running_mean, running_variance, weight, bias, epsilon, statistics);
+    td_error error;
+    if (!tdi_is_poison(result) &&
+        (blend(running_mean, statistics[0], 1 - momentum, momentum, &error) != TD_OK ||
+         blend(running_variance, statistics[1], 1 - momentum, momentum * count / (count - 1), &error) !=
+             TD_OK))
+        result = tdi_poison_with(context, &error);
+    return td_scope_end(scope, result);
 }
 
 // The two neighbours of each output along one axis, and the weight of the second.

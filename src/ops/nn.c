@@ -120,6 +120,18 @@ td_tensor *td_gelu_tanh(td_tensor *x) {
     return close_layer(&l, td_multiply(l.x, td_sigmoid(td_multiply(l.x, slope))));
 }
 
+td_tensor *td_dropout(td_tensor *x, double probability, uint64_t seed, td_tensor *counter) {
+    TDI_ACCEPT("dropout", x, counter);
+    if (!(probability >= 0 && probability <= 1))
+        return tdi_refuse(x->context, TD_ERROR_ARGUMENT, "dropout: the probability %g is not from 0 to 1",
+                          probability);
+    layer l = open_layer("dropout", &x, 1);
+    td_tensor *is_kept =
+        td_greater_equal(td_random_uniform(seed, counter, TD_F32, td_shape(x)), number(&l, probability));
+    td_tensor *scaled = td_multiply(l.x, number(&l, probability < 1 ? 1 / (1 - probability) : 0));
+    return close_layer(&l, td_where(is_kept, scaled, number(&l, 0)));
+}
+
 td_tensor *td_linear(td_tensor *x, td_tensor *weight, td_tensor *bias) {
     TDI_ACCEPT("linear", x, weight, bias ? bias : weight);
     if (td_rank(weight) != 2 || td_rank(x) < 1 || td_dim(x, -1) != td_dim(weight, 1))

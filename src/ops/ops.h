@@ -59,6 +59,12 @@ static inline int64_t tdi_shape_size(const td_dims *shape) {
     return size;
 }
 
+static inline bool tdi_has_shape(const td_tensor *x, td_dims shape) {
+    bool fits = td_rank(x) == shape.count;
+    for (int axis = 0; fits && axis < shape.count; axis++) fits = td_dim(x, axis) == shape.values[axis];
+    return fits;
+}
+
 /// NumPy 2's result type, with weak scalars.
 td_dtype tdi_result_dtype(td_tensor *const *tensors, size_t count);
 

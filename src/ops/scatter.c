@@ -56,6 +56,32 @@ td_tensor *td_scatter_along_axis(td_tensor *x, td_tensor *indices, int axis, td_
     return td_scope_end(scope, scatter(op, x, &picks, values, mode));
 }
 
+td_tensor *td_segment_sum(td_tensor *x, td_tensor *segments, int64_t count) {
+    const char *op = "segment_sum";
+    TDI_ACCEPT(op, x, segments);
+    td_context *context = x->context;
+    td_dims shape = TD_DIMS(count);
+    bool fits = td_rank(segments) >= 1 && td_rank(segments) <= td_rank(x);
+    for (int axis = 0; fits && axis < td_rank(x); axis++) {
+        if (axis >= td_rank(segments))
+            shape.values[shape.count++] = td_dim(x, axis);
+        else
+            fits = td_dim(segments, axis) == td_dim(x, axis);
+    }
+    if (!fits)
+        return tdi_refuse(context, TD_ERROR_SHAPE,
+                          "%s: segments of shape %s are not the leading axes of shape %s", op,
+                          tdi_show(td_shape(segments)).text, tdi_show(td_shape(x)).text);
+    td_scope scope = td_scope_begin(context);
+    tdi_fault fault = {TD_ERROR_INDEX, op, "%s: the segment %" PRId64 " is not one of %" PRId64};
+    td_tensor *ok = td_logical_and(td_logical_not(tdi_is_below(segments, 0)), tdi_is_below(segments, count));
+    segments =
+        tdi_require(td_where(ok, segments, tdi_int_like(x, 0)), ok, segments, tdi_int_like(x, count), fault);
+    td_tensor *sums = td_scatter(td_zeros(context, tdi_compute_dtype(x), shape), &segments, 1, TD_DIMS(0), x,
+                                 TD_SCATTER_ADD);
+    return td_scope_end(scope, td_astype(sums, tdi_type_of(x).dtype));
+}
+
 static td_tensor *scatter_mask(td_tensor *x, td_tensor *mask, td_tensor *values) {
     const char *op = "scatter_mask";
     td_tensor *rows = tdi_masked_rows(op, x, mask);

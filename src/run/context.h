@@ -43,7 +43,7 @@ struct td_context {
     /// The rest of this group belongs to src/transform.
     struct td_function *functions, *innermost_trace;
     void (*abandon_functions)(td_context *context);
-    uint32_t transforms;   ///< The open traces, and the derivatives that are being built.
+    uint32_t transforms;   ///< The open traces, and the derivatives and steps that are being built.
     uint32_t shape_traces; ///< While there are any, the variables have placeholders for nodes.
     tdi_nodes with_recipes;
 

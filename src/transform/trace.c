@@ -412,10 +412,7 @@ td_status tdi_check_like(const char *op, const char *what, const tdi_edges *edge
                         edges->count);
     for (size_t i = 0; i < count; i++) {
         td_dims expected = tdi_view_shape(&edges->items[i].view);
-        bool fits = !tensors[i] || td_rank(tensors[i]) == expected.count;
-        for (int axis = 0; tensors[i] && fits && axis < expected.count; axis++)
-            fits = td_dim(tensors[i], axis) == expected.values[axis];
-        if (!fits)
+        if (tensors[i] && !tdi_has_shape(tensors[i], expected))
             return tdi_fail(error, TD_ERROR_SHAPE, "%s: %s %zu has shape %s, but must have %s", op, what, i,
                             tdi_show(td_shape(tensors[i])).text, tdi_show(expected).text);
     }

@@ -349,6 +349,91 @@ case("dilated max_pool", "", lambda xp, x: layer("max_pool1d", 2, 1, dilation=3)
 case("avg_pool", "", lambda xp, x: layer("avg_pool2d", (2, 3), (3, 2), 1)(xp, x) ** 2, None, (2, 7, 6))
 
 
+def against_classes(name, **options):
+    def loss(xp, x, weight):
+        target = xp.asarray([[2, 0], [-100, 1], [2, 2]])
+        return getattr(functional(xp), name)(
+            x, target, weight.detach() if xp.__name__ == "torch" else xp.stop_gradient(weight), **options
+        )
+
+    return loss
+
+
+case(
+    "cross_entropy",
+    "",
+    against_classes("cross_entropy", label_smoothing=0.2),
+    None,
+    (3, 4, 2),
+    within(1, 2, 4),
+)
+case("nll_loss", "", against_classes("nll_loss", reduction="none"), None, (3, 4, 2), within(1, 2, 4))
+case(
+    "plain cross_entropy", "", lambda xp, x: functional(xp).cross_entropy(x, xp.asarray([1, 0])), None, (2, 3)
+)
+case(
+    "soft cross_entropy", "", layer("cross_entropy", label_smoothing=0.1), None, (2, 3), within(0, 1, (2, 3))
+)
+for name in ("mse_loss", "l1_loss", "huber_loss", "smooth_l1_loss", "binary_cross_entropy_with_logits"):
+    case(name, "", layer(name), None, within(-2, 2), within(0, 1))
+case(
+    "binary_cross_entropy",
+    "",
+    layer("binary_cross_entropy", reduction="sum"),
+    None,
+    within(0.1, 0.9),
+    within(0, 1),
+)
+case("kl_div", "", layer("kl_div", reduction="batchmean"), None, (2, 3), within(0.1, 1, (2, 3)))
+case(
+    "activations",
+    "",
+    lambda xp, x: functional(xp).leaky_relu(x) * functional(xp).softplus(x, 2),
+    None,
+    exactly(0, -1, 2, 30),
+)
+case("embedding", "", lambda xp, w: functional(xp).embedding(xp.asarray(REPEATS), w, 1) ** 2, None, (3, 2))
+case(
+    "segment_sum",
+    "",
+    lambda xp, x: xp.segment_sum(x, REPEATS, 4) ** 2,
+    lambda xp, x: x.new_zeros(4, 2).index_add(0, xp.asarray(REPEATS), x) ** 2,
+    (5, 2),
+)
+case(
+    "batch_norm",
+    "",
+    lambda xp, x, w, b: functional(xp).batch_norm(x, None, None, w, b, True),
+    None,
+    (3, 2, 2),
+    (2,),
+    (2,),
+)
+case("group_norm", "", lambda xp, x, w, b: functional(xp).group_norm(x, 2, w, b), None, (2, 4, 3), (4,), (4,))
+case("conv3d", "", layer("conv3d", padding=1, stride=(2, 1, 2)), None, (1, 2, 3, 3, 4), (2, 2, 2, 3, 2))
+case("conv_transpose", "", layer("conv_transpose2d", None, 2, 1, 1), None, (1, 2, 3, 2), (2, 3, 3, 2))
+for mode, options in [
+    ("nearest", {"scale_factor": 1.5}),
+    ("bilinear", {"size": (5, 2)}),
+    ("bicubic", {"scale_factor": (2, 0.8)}),
+]:
+    case(
+        f"interpolate {mode}",
+        "",
+        lambda xp, x, mode=mode, options=options: functional(xp).interpolate(x, mode=mode, **options) ** 2,
+        None,
+        (1, 2, 3, 4),
+    )
+case(
+    "grid_sample",
+    "",
+    layer("grid_sample", align_corners=False),
+    None,
+    (1, 2, 3, 4),
+    within(-1.2, 1.2, (1, 2, 3, 2)),
+)
+
+
 def attention(**options):
     def ours(xp, *arrays):
         return xp.nn.scaled_dot_product_attention(*arrays, **options)

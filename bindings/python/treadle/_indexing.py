@@ -13,7 +13,7 @@ from ._creation import asarray
 from ._searching import nonzero
 from ._waiting import counted
 
-__all__ = ["scatter", "scatter_add", "scatter_along_axis", "take", "take_along_axis"]
+__all__ = ["scatter", "scatter_add", "scatter_along_axis", "segment_sum", "take", "take_along_axis"]
 
 _Mode: TypeAlias = Literal["set", "add", "multiply", "maximum", "minimum"]
 
@@ -197,3 +197,8 @@ def scatter_along_axis(
 ) -> Array:
     """As `scatter`, for the elements that `take_along_axis` would pick."""
     return call("td_scatter_along_axis", x, indices, axis, values, choice("TD_SCATTER_", mode))
+
+
+def segment_sum(x: Array, segments: Array, count: int, /) -> Array:
+    """For each of `count` segments, the sum of the parts of `x` along its leading axes that `segments` puts there."""
+    return call("td_segment_sum", x, segments, count)

@@ -17,7 +17,7 @@ from ._waiting import interruptibly
 
 __all__ = ["Program", "eval", "record", "variable", "write"]
 
-PREPARATIONS: list[Callable[[Device], None]] = []
+PREPARATIONS: list[Callable[[Device], object]] = []
 """Each is called before a step is recorded, to make the variables that the step may need."""
 
 

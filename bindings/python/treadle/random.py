@@ -16,13 +16,13 @@ from . import _dtypes, errors
 from ._array import Array
 from ._call import call
 from ._checks import require
-from ._device import Device
+from ._device import Device, as_device
 from ._distributions import Distributions, Parameter, Size
 from ._dtypes import DTypeLike
-from ._program import variable
+from ._program import PREPARATIONS, variable
 from ._sampling import checked, shape_of_draw
 
-__all__ = ["Generator", "default_rng"]
+__all__ = ["Generator", "default_generator", "default_rng", "seed"]
 
 _SPARSE = 64  # A sample counts as sparse if the population is this many times as large.
 
@@ -211,3 +211,25 @@ def _whole(bound: Any) -> Any:
 def default_rng(seed: int | None = None, *, device: Device | None = None) -> Generator:
     """A generator for the stream of `seed`, or for an unpredictable one."""
     return Generator(seed, device=device)
+
+
+def default_generator(device: Device | None = None) -> Generator:
+    """The one that `treadle.nn.dropout` uses. Until `seed` is called its stream is unpredictable."""
+    device = as_device(device)
+    with device._context:
+        if "_generator" not in vars(device):
+            generator = vars(device)["_generator"] = Generator(0, device=device)
+            generator._counter[...] = secrets.randbits(62)
+        found: Generator = vars(device)["_generator"]
+        return found
+
+
+def seed(number: int, /, *, device: Device | None = None) -> None:
+    """Restarts the default generator, also for functions that have been traced or recorded."""
+    with errors.translated("seed"):
+        default_generator(device)._counter[...] = int(
+            np.random.SeedSequence(number).generate_state(1, np.uint64)[0] >> 2
+        )
+
+
+PREPARATIONS.append(default_generator)
