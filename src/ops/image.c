@@ -49,7 +49,8 @@ td_tensor *td_batch_norm(td_tensor *x, td_tensor *mean, td_tensor *variance, td_
     return td_scope_end(scope, batch_norm(x, mean, variance, weight, bias, epsilon, NULL));
 }
 
-static td_status blend(td_tensor *running, td_tensor *fresh, double keep, double share, td_error *error) {
+static td_status follow_batch(td_tensor *running, td_tensor *fresh, double keep, double share,
+                              td_error *error) {
     td_context *context = running->context;
     fresh = td_reshape(td_stop_gradient(fresh), td_shape(running));
     td_tensor *kept = td_multiply(td_astype(running, td_dtype_of(fresh)), td_scalar(context, keep));
@@ -73,9 +74,9 @@ td_tensor *td_batch_norm_training(td_tensor *x, td_tensor *running_mean, td_tens
               *result = batch_norm(x, running_mean, running_variance, weight, bias, epsilon, statistics);
     td_error error;
     if (!tdi_is_poison(result) &&
-        (blend(running_mean, statistics[0], 1 - momentum, momentum, &error) != TD_OK ||
-         blend(running_variance, statistics[1], 1 - momentum, momentum * count / (count - 1), &error) !=
-             TD_OK))
+        (follow_batch(running_mean, statistics[0], 1 - momentum, momentum, &error) != TD_OK ||
+         follow_batch(running_variance, statistics[1], 1 - momentum, momentum * count / (count - 1),
+                      &error) != TD_OK))
         result = tdi_poison_with(context, &error);
     return td_scope_end(scope, result);
 }

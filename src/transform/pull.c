@@ -57,6 +57,9 @@ static void find_source(const pullback *self, const tdi_node *node, note *own) {
     own->source = itself;
     if (node->kind != TDI_NODE_MAP || own->is_stored || node->never_fused || node->op == TDI_OP_EXPRESSION)
         return;
+    // What has been rounded to a narrower dtype is the cheaper one to store.
+    if (node->op == TDI_OP_CAST && tdi_dtypes[node->dtype].size < tdi_dtypes[node->inputs[0].dtype].size)
+        return;
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i].node->size != node->size) continue;
         const note *input = note_at(self, &node->inputs[i]);

@@ -56,6 +56,35 @@ impl Backend {
 
 /// An op's options. Zero and an empty list mean the default.
 #[derive(Clone, Debug, Default)]
+pub struct ClassLossOptions {
+    /// With class numbers, a mean divides by the sum of the targets' weights.
+    pub reduction: Reduction,
+    /// Of each class.
+    pub weight: Option<Tensor>,
+    /// From 0 to 1: the share of each target that is spread over all classes.
+    pub label_smoothing: f64,
+    /// Targets that equal `ignore_index` count for nothing.
+    pub ignores: bool,
+    /// The ignore index.
+    pub ignore_index: i64,
+}
+
+impl ClassLossOptions {
+    fn to_raw(&self, call: &Call) -> Result<sys::td_class_loss_desc> {
+        Ok(sys::td_class_loss_desc {
+            struct_size: size_of::<sys::td_class_loss_desc>(),
+            reduction: self.reduction as _,
+            weight: call.optional(self.weight.as_ref())?,
+            label_smoothing: self.label_smoothing,
+            ignores: self.ignores,
+            ignore_index: self.ignore_index,
+            ..Default::default()
+        })
+    }
+}
+
+/// An op's options. Zero and an empty list mean the default.
+#[derive(Clone, Debug, Default)]
 pub struct ConvOptions {
     /// 1, 0 and 1 by default.
     pub stride: Vec<i64>,
@@ -109,6 +138,30 @@ impl ConvTransposeOptions {
             groups: self.groups,
             ..Default::default()
         })
+    }
+}
+
+/// One of the C enum `decay`.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Decay {
+    /// `TD_DECAY_COSINE` in C.
+    #[default]
+    Cosine = 0,
+    /// `TD_DECAY_LINEAR` in C.
+    Linear = 1,
+    /// To a positive `end`.
+    Exponential = 2,
+}
+
+impl Decay {
+    pub(crate) fn from_raw(raw: sys::td_decay) -> Option<Self> {
+        match raw {
+            0 => Some(Self::Cosine),
+            1 => Some(Self::Linear),
+            2 => Some(Self::Exponential),
+            _ => None,
+        }
     }
 }
 
@@ -520,6 +573,30 @@ impl QuantileMethod {
             10 => Some(Self::Higher),
             11 => Some(Self::Nearest),
             12 => Some(Self::Midpoint),
+            _ => None,
+        }
+    }
+}
+
+/// One of the C enum `reduction`.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// `TD_REDUCTION_MEAN` in C.
+    #[default]
+    Mean = 0,
+    /// `TD_REDUCTION_SUM` in C.
+    Sum = 1,
+    /// A loss for each target.
+    None = 2,
+}
+
+impl Reduction {
+    pub(crate) fn from_raw(raw: sys::td_reduction) -> Option<Self> {
+        match raw {
+            0 => Some(Self::Mean),
+            1 => Some(Self::Sum),
+            2 => Some(Self::None),
             _ => None,
         }
     }
@@ -1364,6 +1441,12 @@ impl Tensor {
     pub fn scatter_mask(&self, mask: impl Operand, values: impl Operand) -> Tensor {
         self.context().op(|call| Ok(unsafe { sys::td_scatter_mask(call.operand(&self)?, call.operand(&mask)?, call.operand(&values)?) }))
     }
+
+    /// For each of `count` segments, the sum of the parts of `x` that the integers `segments` put there. Those
+    /// have the shape of the leading axes of `x`, in any order. One outside 0 to `count` - 1 fails the read.
+    pub fn segment_sum(&self, segments: impl Operand, count: i64) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_segment_sum(call.operand(&self)?, call.operand(&segments)?, count) }))
+    }
 }
 
 /// Linear algebra on the last two axes; the axes before them are a batch.
@@ -1470,6 +1553,51 @@ impl Tensor {
     /// As `matrix_norm` in NumPy, the Array API or PyTorch.
     pub fn matrix_norm(&self, norm: Norm, keepdims: bool) -> Tensor {
         self.context().op(|call| Ok(unsafe { sys::td_matrix_norm(call.operand(&self)?, norm as _, keepdims) }))
+    }
+}
+
+/// The losses of torch.nn.functional.
+impl Tensor {
+    /// The classes lie along axis 1 of `logits`, or along the only one. `target` has integer class numbers,
+    /// without that axis, or probabilities, with it. A number out of range fails the read. `desc` may be `None`.
+    pub fn cross_entropy(&self, target: impl Operand, desc: &ClassLossOptions) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_cross_entropy(call.operand(&self)?, call.operand(&target)?, &desc.to_raw(call)?) }))
+    }
+
+    /// The same for the result of `log_softmax`.
+    pub fn nll_loss(&self, target: impl Operand, desc: &ClassLossOptions) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_nll_loss(call.operand(&self)?, call.operand(&target)?, &desc.to_raw(call)?) }))
+    }
+
+    /// In the rest, `x` and `target` have one shape.
+    pub fn mse_loss(&self, target: impl Operand, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_mse_loss(call.operand(&self)?, call.operand(&target)?, reduction as _) }))
+    }
+
+    /// In the rest, `x` and `target` have one shape.
+    pub fn l1_loss(&self, target: impl Operand, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_l1_loss(call.operand(&self)?, call.operand(&target)?, reduction as _) }))
+    }
+
+    /// Half the squared difference up to `delta`, which is positive, and linear beyond.
+    pub fn huber_loss(&self, target: impl Operand, delta: f64, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_huber_loss(call.operand(&self)?, call.operand(&target)?, delta, reduction as _) }))
+    }
+
+    /// `x` holds probabilities; one outside 0 to 1 fails the read. Each logarithm is at least -100.
+    pub fn binary_cross_entropy(&self, target: impl Operand, weight: impl Operand, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_binary_cross_entropy(call.operand(&self)?, call.operand(&target)?, call.operand(&weight)?, reduction as _) }))
+    }
+
+    /// `x` holds probabilities; one outside 0 to 1 fails the read. Each logarithm is at least -100.
+    pub fn binary_cross_entropy_with_logits(&self, target: impl Operand, weight: impl Operand, positive_weight: impl Operand, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_binary_cross_entropy_with_logits(call.operand(&self)?, call.operand(&target)?, call.operand(&weight)?, call.operand(&positive_weight)?, reduction as _) }))
+    }
+
+    /// The Kullback-Leibler divergence. `x` holds logarithms of probabilities, and so does `target` if
+    /// `log_target`.
+    pub fn kl_div(&self, target: impl Operand, log_target: bool, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_kl_div(call.operand(&self)?, call.operand(&target)?, log_target, reduction as _) }))
     }
 }
 
@@ -1587,6 +1715,12 @@ impl Tensor {
         self.context().op(|call| Ok(unsafe { sys::td_linear(call.operand(&self)?, call.operand(&weight)?, call.optional(bias)?) }))
     }
 
+    /// Zeroes each element with that probability, and scales up the rest to keep the mean. `seed` and `counter`
+    /// are as in treadle/random.h.
+    pub fn dropout(&self, probability: f64, seed: u64, counter: impl Operand) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_dropout(call.operand(&self)?, probability, seed, call.operand(&counter)?) }))
+    }
+
     /// Rotary embedding: turns pair i of the last axis by `positions * frequencies[i]`. `positions`
     /// broadcasts against the other axes of `x`; `frequencies` is half as long as the last.
     pub fn rope(&self, positions: impl Operand, frequencies: impl Operand, pairs: RopePairs) -> Tensor {
@@ -1599,6 +1733,15 @@ impl Tensor {
     /// TD_FEATURE_SUBGROUP_MATRIX and f16 keys and values, many queries are rounded to f16 too.
     pub fn attention(&self, keys: impl Operand, values: impl Operand, desc: &AttentionOptions) -> Tensor {
         self.context().op(|call| Ok(unsafe { sys::td_attention(call.operand(&self)?, call.operand(&keys)?, call.operand(&values)?, &desc.to_raw(call)?) }))
+    }
+}
+
+/// Optimizers, which compute as torch.optim does.
+impl Tensor {
+    /// A learning rate for the integer `step`, to assign to an optimizer's before each step. It rises evenly over
+    /// the first `warmup_steps` to `peak`, falls to `end` at `total_steps`, and stays there.
+    pub fn schedule(&self, decay: Decay, peak: f64, end: f64, warmup_steps: i64, total_steps: i64, dtype: DType) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_schedule(call.operand(&self)?, decay as _, peak, end, warmup_steps, total_steps, dtype as _) }))
     }
 }
 
@@ -1993,6 +2136,12 @@ impl Tensor {
     /// and `variance` are `None` they are those of the batch. `weight` and `bias` may be `None`.
     pub fn batch_norm(&self, mean: Option<&Tensor>, variance: Option<&Tensor>, weight: Option<&Tensor>, bias: Option<&Tensor>, epsilon: f64) -> Tensor {
         self.context().op(|call| Ok(unsafe { sys::td_batch_norm(call.operand(&self)?, call.optional(mean)?, call.optional(variance)?, call.optional(weight)?, call.optional(bias)?, epsilon) }))
+    }
+
+    /// `batch_norm` by the batch's own statistics, which it also blends into two variables, with the share
+    /// `momentum`. The running variance is the unbiased one.
+    pub fn batch_norm_training(&self, running_mean: impl Operand, running_variance: impl Operand, weight: impl Operand, bias: Option<&Tensor>, momentum: f64, epsilon: f64) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_batch_norm_training(call.operand(&self)?, call.operand(&running_mean)?, call.operand(&running_variance)?, call.operand(&weight)?, call.optional(bias)?, momentum, epsilon) }))
     }
 
     /// Normalises each of `groups` runs of channels, for each index of axis 0. `weight` and `bias` have a value

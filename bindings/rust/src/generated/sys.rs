@@ -709,6 +709,7 @@ pub const TD_SCATTER_MINIMUM: td_scatter_mode = 4;
 unsafe extern "C" { pub fn td_scatter(x: *mut td_tensor, indices: *const *mut td_tensor, count: usize, axes: td_dims, values: *mut td_tensor, mode: td_scatter_mode) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_scatter_along_axis(x: *mut td_tensor, indices: *mut td_tensor, axis: i32, values: *mut td_tensor, mode: td_scatter_mode) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_scatter_mask(x: *mut td_tensor, mask: *mut td_tensor, values: *mut td_tensor) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_segment_sum(x: *mut td_tensor, segments: *mut td_tensor, count: i64) -> *mut td_tensor; }
 pub type td_usage = u32;
 pub const TD_USAGE_COPY_SRC: td_usage = 4;
 pub const TD_USAGE_COPY_DST: td_usage = 8;
@@ -783,6 +784,29 @@ pub const TD_NORM_MIN_SINGULAR_VALUE: td_norm = 5;
 pub const TD_NORM_MAX_ROW_SUM: td_norm = 6;
 pub const TD_NORM_MIN_ROW_SUM: td_norm = 7;
 unsafe extern "C" { pub fn td_matrix_norm(x: *mut td_tensor, norm: td_norm, keepdims: bool) -> *mut td_tensor; }
+pub type td_reduction = u32;
+pub const TD_REDUCTION_MEAN: td_reduction = 0;
+pub const TD_REDUCTION_SUM: td_reduction = 1;
+pub const TD_REDUCTION_NONE: td_reduction = 2;
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct td_class_loss_desc {
+    pub struct_size: usize,
+    pub reduction: td_reduction,
+    pub weight: *mut td_tensor,
+    pub label_smoothing: f64,
+    pub ignores: bool,
+    pub ignore_index: i64,
+}
+zero_by_default!(td_class_loss_desc, 48);
+unsafe extern "C" { pub fn td_cross_entropy(logits: *mut td_tensor, target: *mut td_tensor, desc: *const td_class_loss_desc) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_nll_loss(log_probabilities: *mut td_tensor, target: *mut td_tensor, desc: *const td_class_loss_desc) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_mse_loss(x: *mut td_tensor, target: *mut td_tensor, reduction: td_reduction) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_l1_loss(x: *mut td_tensor, target: *mut td_tensor, reduction: td_reduction) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_huber_loss(x: *mut td_tensor, target: *mut td_tensor, delta: f64, reduction: td_reduction) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_binary_cross_entropy(x: *mut td_tensor, target: *mut td_tensor, weight: *mut td_tensor, reduction: td_reduction) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_binary_cross_entropy_with_logits(x: *mut td_tensor, target: *mut td_tensor, weight: *mut td_tensor, positive_weight: *mut td_tensor, reduction: td_reduction) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_kl_div(x: *mut td_tensor, target: *mut td_tensor, log_target: bool, reduction: td_reduction) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_concat(parts: *const *mut td_tensor, count: usize, axis: i32) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_stack(parts: *const *mut td_tensor, count: usize, axis: i32) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_unstack(x: *mut td_tensor, axis: i32, parts: *mut *mut td_tensor, count: usize, error: *mut td_error) -> td_status; }
@@ -810,6 +834,7 @@ unsafe extern "C" { pub fn td_silu(x: *mut td_tensor) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_gelu(x: *mut td_tensor) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_gelu_tanh(x: *mut td_tensor) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_linear(x: *mut td_tensor, weight: *mut td_tensor, bias: *mut td_tensor) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_dropout(x: *mut td_tensor, probability: f64, seed: u64, counter: *mut td_tensor) -> *mut td_tensor; }
 pub type td_rope_pairs = u32;
 pub const TD_ROPE_HALVES: td_rope_pairs = 0;
 pub const TD_ROPE_ADJACENT: td_rope_pairs = 1;
@@ -825,6 +850,44 @@ pub struct td_attention_desc {
 }
 zero_by_default!(td_attention_desc, 40);
 unsafe extern "C" { pub fn td_attention(queries: *mut td_tensor, keys: *mut td_tensor, values: *mut td_tensor, desc: *const td_attention_desc) -> *mut td_tensor; }
+#[repr(C)]
+pub struct td_optimizer([u8; 0]);
+pub type td_optimizer_kind = u32;
+pub const TD_OPTIMIZER_ADAMW: td_optimizer_kind = 0;
+pub const TD_OPTIMIZER_ADAM: td_optimizer_kind = 1;
+pub const TD_OPTIMIZER_SGD: td_optimizer_kind = 2;
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct td_optimizer_desc {
+    pub struct_size: usize,
+    pub kind: td_optimizer_kind,
+    pub learning_rate: f64,
+    pub weight_decay: f64,
+    pub maximize: bool,
+    pub beta1: f64,
+    pub beta2: f64,
+    pub epsilon: f64,
+    pub amsgrad: bool,
+    pub momentum: f64,
+    pub dampening: f64,
+    pub nesterov: bool,
+    pub max_gradient_norm: f64,
+    pub loss_scale: f64,
+    pub growth_interval: i64,
+}
+zero_by_default!(td_optimizer_desc, 120);
+unsafe extern "C" { pub fn td_optimizer_defaults(kind: td_optimizer_kind, desc: *mut td_optimizer_desc); }
+unsafe extern "C" { pub fn td_optimizer_create(parameters: *const *mut td_tensor, count: usize, desc: *const td_optimizer_desc, error: *mut td_error) -> *mut td_optimizer; }
+unsafe extern "C" { pub fn td_optimizer_destroy(optimizer: *mut td_optimizer); }
+unsafe extern "C" { pub fn td_optimizer_step(optimizer: *mut td_optimizer, gradients: *const *mut td_tensor, count: usize, error: *mut td_error) -> td_status; }
+unsafe extern "C" { pub fn td_optimizer_scale_loss(optimizer: *mut td_optimizer, loss: *mut td_tensor) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_optimizer_state(optimizer: *mut td_optimizer, name: *const c_char) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_optimizer_state_name(optimizer: *const td_optimizer, index: usize) -> *const c_char; }
+pub type td_decay = u32;
+pub const TD_DECAY_COSINE: td_decay = 0;
+pub const TD_DECAY_LINEAR: td_decay = 1;
+pub const TD_DECAY_EXPONENTIAL: td_decay = 2;
+unsafe extern "C" { pub fn td_schedule(step: *mut td_tensor, decay: td_decay, peak: f64, end: f64, warmup_steps: i64, total_steps: i64, dtype: td_dtype) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_quantize(x: *mut td_tensor, dtype: td_dtype) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_random_bits(seed: u64, counter: *mut td_tensor, dtype: td_dtype, shape: td_dims) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_random_uniform(seed: u64, counter: *mut td_tensor, dtype: td_dtype, shape: td_dims) -> *mut td_tensor; }
@@ -961,6 +1024,7 @@ unsafe extern "C" { pub fn td_max_pool2d(x: *mut td_tensor, desc: *const td_pool
 unsafe extern "C" { pub fn td_avg_pool1d(x: *mut td_tensor, desc: *const td_pool_desc) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_avg_pool2d(x: *mut td_tensor, desc: *const td_pool_desc) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_batch_norm(x: *mut td_tensor, mean: *mut td_tensor, variance: *mut td_tensor, weight: *mut td_tensor, bias: *mut td_tensor, epsilon: f64) -> *mut td_tensor; }
+unsafe extern "C" { pub fn td_batch_norm_training(x: *mut td_tensor, running_mean: *mut td_tensor, running_variance: *mut td_tensor, weight: *mut td_tensor, bias: *mut td_tensor, momentum: f64, epsilon: f64) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_group_norm(x: *mut td_tensor, groups: i64, weight: *mut td_tensor, bias: *mut td_tensor, epsilon: f64) -> *mut td_tensor; }
 unsafe extern "C" { pub fn td_resize_bilinear(x: *mut td_tensor, height: i64, width: i64, align_corners: bool) -> *mut td_tensor; }
 pub type td_sampling = u32;

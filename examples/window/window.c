@@ -12,21 +12,21 @@ static bool choose_format(window *w, WGPUAdapter adapter) {
     for (size_t i = 0; i < offered.formatCount; i++)
         if (i == 0 || offered.formats[i] == WGPUTextureFormat_BGRA8Unorm)
             w->configuration.format = offered.formats[i];
-    bool found = offered.formatCount > 0;
+    bool found = offered.formatCount > 0 && !(w->configuration.usage & ~offered.usages);
     wgpuSurfaceCapabilitiesFreeMembers(offered);
     return found;
 }
 
-bool window_open(window *w, const td_device_handles *gpu, int side) {
+bool window_open(window *w, const td_device_handles *gpu, int side, WGPUTextureUsage usage) {
     *w = (window){.configuration = {.device = gpu->device,
-                                    .usage = WGPUTextureUsage_RenderAttachment,
+                                    .usage = usage,
                                     .width = (uint32_t)side,
                                     .height = (uint32_t)side,
                                     .presentMode = WGPUPresentMode_Fifo}};
     if (!glfwInit()) return false;
     glfwWindowHint(GLFW_CLIENT_API, GLFW_NO_API);
     glfwWindowHint(GLFW_RESIZABLE, GLFW_FALSE);
-    w->glfw = glfwGetX11Display() ? glfwCreateWindow(side, side, "Treadle particles", NULL, NULL) : NULL;
+    w->glfw = glfwGetX11Display() ? glfwCreateWindow(side, side, "Treadle", NULL, NULL) : NULL;
     if (w->glfw) {
         WGPUSurfaceSourceXlibWindow source = {.chain.sType = WGPUSType_SurfaceSourceXlibWindow,
                                               .display = glfwGetX11Display(),

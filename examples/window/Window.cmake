@@ -1,0 +1,11 @@
+# Gives an example a window where GLFW and X11, which supplies the surface, are installed.
+function(treadle_add_window target)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  treadle_find(glfw glfw GLFW/glfw3.h)
+  find_path(TREADLE_X11_INCLUDE_DIR X11/extensions/Xrandr.h)
+  if(TARGET treadle::glfw AND TREADLE_X11_INCLUDE_DIR AND NOT APPLE AND NOT WIN32)
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/window.c)
+    target_compile_definitions(${target} PRIVATE HAVE_WINDOW)
+    target_link_libraries(${target} PRIVATE treadle::glfw)
+  endif()
+endfunction()
