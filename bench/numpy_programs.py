@@ -3,6 +3,8 @@
 Each makes its own data, in NumPy's default float64, and returns a few Python numbers.
 """
 
+from typing import Any
+
 import numpy as np
 
 
@@ -33,7 +35,7 @@ def heat(side: int, steps: int = 100) -> list[float]:
 def reaction(side: int, steps: int = 50) -> list[float]:
     """Gray and Scott's reaction and diffusion on a torus."""
 
-    def laplacian(z: np.ndarray) -> np.ndarray:
+    def laplacian(z: Any) -> Any:
         return np.roll(z, 1, 0) + np.roll(z, -1, 0) + np.roll(z, 1, 1) + np.roll(z, -1, 1) - 4 * z
 
     x, y = np.meshgrid(np.linspace(-1, 1, side), np.linspace(-1, 1, side))

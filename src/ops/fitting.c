@@ -8,7 +8,9 @@ static td_tensor *on_segment(td_tensor *x, td_tensor *knots, td_tensor *values, 
         td_minimum(td_add(segment, td_scalar_int(context, 1)), td_scalar_int(context, td_size(knots) - 1));
     td_tensor *x0 = td_take(knots, segment, 0), *x1 = td_take(knots, next, 0);
     td_tensor *y0 = td_take(values, segment, 0), *y1 = td_take(values, next, 0);
-    td_tensor *slope = td_divide(td_subtract(y1, y0), td_subtract(x1, x0));
+    // The last knot's segment has no width. Its slope is not used, but a NaN there would reach the gradient.
+    td_tensor *width = td_where(td_equal(next, segment), td_scalar(context, 1), td_subtract(x1, x0));
+    td_tensor *slope = td_divide(td_subtract(y1, y0), width);
     td_tensor *forward = td_add(td_multiply(slope, td_subtract(x, x0)), y0);
     // An infinite end gives NaN from its own side, and two equal ones from both.
     td_tensor *backward = td_add(td_multiply(slope, td_subtract(x, x1)), y1);

@@ -100,10 +100,11 @@ def test_a_call_gives_numpys_result(call: str) -> None:
     check_call(call, tnp)
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", list(CALLS)[::8])
 @pytest.mark.runs_on("gpu")
 @pytest.mark.slow
 def test_a_call_gives_numpys_result_on_a_gpu(call: str) -> None:
+    """A sample, since each call compiles kernels. The ops beneath have their own tests on a GPU."""
     check_call(call, tnp)
 
 

@@ -32,7 +32,7 @@ def run(program: str) -> subprocess.CompletedProcess[str]:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("wait", ["float(x[0, 0])", "td.eval(x); td.synchronize()", "td.nonzero(x)"])
+@pytest.mark.parametrize("wait", ["td.eval(x); td.synchronize()", "x[x > 0].tolist()", "float(x[0, 0])"])
 def test_ctrl_c_ends_a_wait_before_the_work_and_leaves_the_device_usable(wait: str) -> None:
     ending = f"""
 try:

@@ -6,6 +6,7 @@ from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 # Array uses these.
@@ -36,6 +37,9 @@ from ._staging import *
 from ._statistics import *
 from ._types import *
 from .errors import Error as Error
+
+if _TYPE_CHECKING:
+    from . import numpy as numpy
 
 newaxis = None
 __array_api_version__ = _array.API_VERSIONS[-1]

@@ -33,6 +33,7 @@ class Storage:
 
     variable: Array | None = None
     is_permuted = False  # Whether any view's strides may rise from one axis to the next.
+    is_owner_permuted = False
     derived: weakref.WeakSet[Storage] | None = None  # Those of views as another dtype.
 
     # In such a derived storage: the array that it views, how to make its variable from the one of that
@@ -42,11 +43,11 @@ class Storage:
     start = step = 0
 
     def __init__(self, owner: Array) -> None:
-        self.own(owner)
+        self.owner = weakref.ref(owner)
 
     def own(self, owner: Array) -> None:
-        """Names the `base` of the other arrays."""
-        self.owner = weakref.ref(owner)
+        """Names another `base` for the other arrays, which may lie in any order."""
+        self.owner, self.is_owner_permuted = weakref.ref(owner), True
 
 
 def _takes(operand: object) -> bool:
@@ -139,6 +140,7 @@ class Array:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._describe() if self._shape is None else self._shape
 
     @property
@@ -157,18 +159,22 @@ class Array:
 
     @property
     def device(self) -> Device:
+        """The device that holds the array."""
         return self._device
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def itemsize(self) -> int:
+        """The bytes in one element of the dtype."""
         return self.dtype.itemsize
 
     @property
@@ -178,14 +184,17 @@ class Array:
 
     @property
     def T(self) -> Array:
+        """A view with the axes reversed."""
         return self.transpose()
 
     @property
     def mT(self) -> Array:
+        """A view with the last two axes exchanged."""
         return td.matrix_transpose(self)
 
     @property
     def real(self) -> Array:
+        """The real parts: a view, or the array itself if it is real."""
         return td.real(self)
 
     @real.setter
@@ -194,6 +203,7 @@ class Array:
 
     @property
     def imag(self) -> Array:
+        """The imaginary parts: a view, or read-only zeros if the array is real."""
         return td.imag(self)
 
     @imag.setter

@@ -43,7 +43,7 @@ def asarray(
 
     Host data is always copied to the device, and can be changed as soon as the call returns.
     """
-    if isinstance(obj, Array) and dtype is device is copy is None:
+    if isinstance(obj, Array) and dtype is None and device is None and copy is None:
         return obj
     dtype = None if dtype is None else _dtypes.as_dtype(dtype)
     if isinstance(obj, Array):
@@ -79,10 +79,12 @@ def _float_unless(dtype: DTypeLike | None) -> _dtypes.DType:
 
 
 def zeros(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """An array of zeros, by default of float64."""
     return call("td_zeros", _float_unless(dtype), as_integers("shape", shape), device=device)
 
 
 def ones(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """An array of ones, by default of float64."""
     return call("td_ones", _float_unless(dtype), as_integers("shape", shape), device=device)
 
 
@@ -94,6 +96,7 @@ def empty(shape: Shape, *, dtype: DTypeLike | None = None, device: Device | None
 def full(
     shape: Shape, fill_value: Operand, *, dtype: DTypeLike | None = None, device: Device | None = None
 ) -> Array:
+    """`fill_value`, broadcast to `shape`."""
     if type(fill_value) is int and dtype is not None and _dtypes.as_dtype(dtype) in _dtypes.INEXACT:
         with errors.translated("full"):
             fill_value = fill_value if abs(fill_value) < 2**63 else float(fill_value)
@@ -105,22 +108,26 @@ def _like(x: Array, dtype: DTypeLike | None, device: Device | None) -> dict[str,
 
 
 def zeros_like(x: Array, /, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """Zeros with the shape of `x`, and by default its dtype and device."""
     x = asarray(x)
     return zeros(x.shape, **_like(x, dtype, device))
 
 
 def ones_like(x: Array, /, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """Ones with the shape of `x`, and by default its dtype and device."""
     x = asarray(x)
     return ones(x.shape, **_like(x, dtype, device))
 
 
 def empty_like(x: Array, /, *, dtype: DTypeLike | None = None, device: Device | None = None) -> Array:
+    """As `zeros_like`."""
     return zeros_like(x, dtype=dtype, device=device)
 
 
 def full_like(
     x: Array, /, fill_value: Operand, *, dtype: DTypeLike | None = None, device: Device | None = None
 ) -> Array:
+    """`fill_value`, with the shape of `x`, and by default its dtype and device."""
     x = asarray(x)
     return full(x.shape, fill_value, **_like(x, dtype, device))
 
@@ -134,6 +141,7 @@ def arange(
     dtype: DTypeLike | None = None,
     device: Device | None = None,
 ) -> Array:
+    """From `start` up to but without `stop`, by `step`; from 0 up to `start` if there is no `stop`."""
     ends: list[Any] = [0, start, step] if stop is None else [start, stop, step]
     ends = [end.item() if isinstance(end, Array) else end for end in ends]
     if not all(isinstance(end, numbers.Integral) for end in ends):
@@ -159,6 +167,7 @@ def linspace(
     device: Device | None = None,
     endpoint: bool = True,
 ) -> Array:
+    """`num` evenly spaced values from `start` to `stop`, which `endpoint` includes."""
     return call("td_linspace", dtype, start, stop, num, endpoint, device=device)
 
 
@@ -171,11 +180,13 @@ def eye(
     dtype: DTypeLike | None = None,
     device: Device | None = None,
 ) -> Array:
+    """A matrix of zeros with ones on diagonal `k`, which is above the main one if `k` is positive."""
     columns = n_rows if n_cols is None else n_cols
     return call("td_eye", _float_unless(dtype), n_rows, columns, saturated(k), device=device)
 
 
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
+    """A grid of coordinates for each vector. With "xy", the first two axes are exchanged."""
     if indexing not in ("xy", "ij"):
         raise errors.ArgumentError(f"meshgrid: indexing is 'xy' or 'ij', not {indexing!r}")
     vectors = [asarray(x) for x in arrays]
@@ -191,8 +202,10 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array
 
 
 def tril(x: Array, /, *, k: int = 0) -> Array:
+    """Each matrix, with zeros above diagonal `k`."""
     return call("td_tril", x, saturated(k))
 
 
 def triu(x: Array, /, *, k: int = 0) -> Array:
+    """Each matrix, with zeros below diagonal `k`."""
     return call("td_triu", x, saturated(k))

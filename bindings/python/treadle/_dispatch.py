@@ -13,8 +13,9 @@ import numpy as np
 
 import treadle as td
 
-from . import _host, errors
+from . import _host, _layout, errors
 from ._array import Array
+from ._call import call
 
 _UFUNCS = frozenset(
     """absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or bitwise_xor ceil
@@ -46,6 +47,7 @@ _OWN_HOST_OPTIONS = {
     "svd": ("compute_uv", "hermitian"), "clip": ("dtype",),
     "pad": ("stat_length", "end_values", "reflect_type"),
 }  # fmt: skip
+_PLAIN_REDUCTIONS = {name: f"td_{name}" for name in ("all", "any", "max", "mean", "min", "prod", "sum")}
 _UFUNC_OPTIONS = ("axis", "dtype", "keepdims", "out", "subok")
 _IDLE_WORDS = ("C", "K", "A", "same_kind")
 _WRITERS = ("save", "savez", "savez_compressed", "savetxt", "array2string", "array_repr", "array_str")
@@ -81,8 +83,20 @@ def _on_host(name: str, function: Any, arguments: Sequence[Any], options: dict[s
     return _host.run(function, arguments, options, upload=False)
 
 
+def plain_reduction(name: str, x: Array, arguments: Sequence[Any], options: dict[str, Any]) -> Array | None:
+    """The result of a method such as `x.sum(1)`, if the C function does all that NumPy asks for."""
+    if name not in _PLAIN_REDUCTIONS or not x.shape or _layout.may_be_permuted(x):
+        return None
+    if len(arguments) + ("axis" in options) > 1 or not options.keys() <= {"axis", "keepdims"}:
+        return None
+    axis = arguments[0] if arguments else options.get("axis")
+    return call(_PLAIN_REDUCTIONS[name], x, axis, options.get("keepdims", False))
+
+
 def call_method(name: str, x: Array, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
     """An array's method, which has the arguments of NumPy's function and never leaves the device."""
+    if (result := plain_reduction(name, x, arguments, options)) is not None:
+        return result
     registry = td.numpy._registry
     with errors.translated(name):
         return registry.run_plain(registry.IMPLEMENTATIONS[getattr(np, name)], (x, *arguments), options)
@@ -116,7 +130,9 @@ def _ufunc_stays_on_device(name: str, method: str, inputs: Sequence[Any], option
     if name not in {"__call__": _UFUNCS, "reduce": _REDUCTIONS}.get(method, ()):
         return False
     if method == "__call__" and options.get("dtype") is not None:
-        dtypes = [x if isinstance(x, Array | int | float | complex) else np.asarray(x) for x in inputs]
+        dtypes: list[Any] = [
+            x if isinstance(x, Array | int | float | complex) else np.asarray(x) for x in inputs
+        ]
         if not td.can_cast(td.result_type(*dtypes), options["dtype"]):
             return False
     return all(option in _UFUNC_OPTIONS or _asks_for_nothing(value) for option, value in options.items())

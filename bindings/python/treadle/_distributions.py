@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,12 +10,12 @@ import numpy as np
 import treadle as td
 
 from . import _dtypes, errors
-from ._array import Array, Shape
+from ._array import Array, Operand, Shape
 from ._checks import require
 from ._dtypes import DTypeLike
 from ._sampling import Sampler, first_accepted, shape_of_draw
 
-Parameter: TypeAlias = Any
+Parameter: TypeAlias = Operand | Sequence[Any]
 Size: TypeAlias = Shape | None
 
 _ROUNDS = 24  # For methods that accept each with a probability of at least 0.6.
@@ -27,18 +28,18 @@ class Distributions(Sampler):
 
     def exponential(self, scale: Parameter = 1.0, size: Size = None) -> Array:
         """Exponential, with mean `scale`."""
-        shape, scale = self._parameters("exponential", size, scale=(scale, "non-negative"))
+        shape, [scale] = self._parameters("exponential", size, scale=(scale, "non-negative"))
         return self._exponential(shape) * scale
 
     def lognormal(self, mean: Parameter = 0.0, sigma: Parameter = 1.0, size: Size = None) -> Array:
         """Values whose logarithm is normal, with that mean and standard deviation."""
-        shape, mean, sigma = self._parameters(
+        shape, [mean, sigma] = self._parameters(
             "lognormal", size, mean=(mean, "real"), sigma=(sigma, "non-negative")
         )
         return td.exp(self._normal(shape) * sigma + mean)
 
-    def _located(self, name: str, loc: Parameter, scale: Parameter, size: Size) -> Any:
-        shape, loc, scale = self._parameters(name, size, loc=(loc, "real"), scale=(scale, "non-negative"))
+    def _located(self, name: str, loc: Parameter, scale: Parameter, size: Size) -> tuple[Array, Array, Array]:
+        shape, [loc, scale] = self._parameters(name, size, loc=(loc, "real"), scale=(scale, "non-negative"))
         return self._open_uniform(shape), loc, scale
 
     def laplace(self, loc: Parameter = 0.0, scale: Parameter = 1.0, size: Size = None) -> Array:
@@ -62,29 +63,29 @@ class Distributions(Sampler):
 
     def rayleigh(self, scale: Parameter = 1.0, size: Size = None) -> Array:
         """The length of a vector of two normal values, of standard deviation `scale`."""
-        shape, scale = self._parameters("rayleigh", size, scale=(scale, "non-negative"))
+        shape, [scale] = self._parameters("rayleigh", size, scale=(scale, "non-negative"))
         return td.sqrt(2 * self._exponential(shape)) * scale
 
     def weibull(self, a: Parameter, size: Size = None) -> Array:
         """Weibull, of shape `a` and scale 1."""
-        shape, a = self._parameters("weibull", size, a=(a, "non-negative"))
+        shape, [a] = self._parameters("weibull", size, a=(a, "non-negative"))
         return td.where(a == 0, 0, self._exponential(shape) ** (1 / a))
 
     def pareto(self, a: Parameter, size: Size = None) -> Array:
         """Pareto II (Lomax), of shape `a`: it starts at 0."""
-        shape, a = self._parameters("pareto", size, a=(a, "positive"))
+        shape, [a] = self._parameters("pareto", size, a=(a, "positive"))
         return td.expm1(self._exponential(shape) / a)
 
     def power(self, a: Parameter, size: Size = None) -> Array:
         """From 0 to 1, with density `a * x ** (a - 1)`."""
-        shape, a = self._parameters("power", size, a=(a, "positive"))
+        shape, [a] = self._parameters("power", size, a=(a, "positive"))
         return td.exp(-self._exponential(shape) / a)
 
     def triangular(self, left: Parameter, mode: Parameter, right: Parameter, size: Size = None) -> Array:
         """A density that rises from `left` to `mode`, and falls to `right`."""
         is_ordered = np.less_equal(left, mode) & np.less_equal(mode, right) & np.less(left, right)
         given = {"left": (left, "real"), "mode": (mode, "real"), "right": (right, "real")}
-        shape, left, mode, right = self._parameters("triangular", size, **given)
+        shape, [left, mode, right] = self._parameters("triangular", size, **given)
         area = self._uniform(shape) * (right - left)
         rising, falling = td.sqrt(area * (mode - left)), td.sqrt((right - left - area) * (right - mode))
         values = td.where(area <= mode - left, left + rising, right - falling)
@@ -92,7 +93,7 @@ class Distributions(Sampler):
 
     def wald(self, mean: Parameter, scale: Parameter, size: Size = None) -> Array:
         """Inverse Gaussian."""
-        shape, mean, scale = self._parameters(
+        shape, [mean, scale] = self._parameters(
             "wald", size, mean=(mean, "positive"), scale=(scale, "positive")
         )
         y = td.square(self._normal(shape)) * mean / (2 * scale)
@@ -101,7 +102,9 @@ class Distributions(Sampler):
 
     def vonmises(self, mu: Parameter, kappa: Parameter, size: Size = None) -> Array:
         """Angles from -pi to pi, about `mu` with concentration `kappa`."""
-        shape, mu, kappa = self._parameters("vonmises", size, mu=(mu, "real"), kappa=(kappa, "non-negative"))
+        shape, [mu, kappa] = self._parameters(
+            "vonmises", size, mu=(mu, "real"), kappa=(kappa, "non-negative")
+        )
         # Best and Fisher's method, which loses its digits where the uniform or the normal is as good.
         k, rounds = td.clip(kappa, 1e-8, 1e6), (_ROUNDS, *shape)
         tau = 1 + td.sqrt(1 + 4 * k * k)
@@ -125,61 +128,63 @@ class Distributions(Sampler):
     def gamma(self, shape: Parameter, scale: Parameter = 1.0, size: Size = None) -> Array:
         """Gamma, with mean `shape * scale`."""
         given = {"shape": (shape, "non-negative"), "scale": (scale, "non-negative")}
-        lengths, order, scale = self._parameters("gamma", size, **given)
+        lengths, [order, scale] = self._parameters("gamma", size, **given)
         return self._gamma(order, lengths) * scale
 
     def beta(self, a: Parameter, b: Parameter, size: Size = None) -> Array:
         """From 0 to 1, with mean `a / (a + b)`."""
-        shape, a, b = self._parameters("beta", size, a=(a, "positive"), b=(b, "positive"))
+        shape, [a, b] = self._parameters("beta", size, a=(a, "positive"), b=(b, "positive"))
         return td.sigmoid(self._log_gamma(a, shape) - self._log_gamma(b, shape))
 
     def chisquare(self, df: Parameter, size: Size = None) -> Array:
         """Chi-square, with `df` degrees of freedom."""
-        shape, df = self._parameters("chisquare", size, df=(df, "positive"))
+        shape, [df] = self._parameters("chisquare", size, df=(df, "positive"))
         return 2 * self._gamma(df / 2, shape)
 
     def noncentral_chisquare(self, df: Parameter, nonc: Parameter, size: Size = None) -> Array:
         """Chi-square of normal values whose squared means add up to `nonc`."""
         given = {"df": (df, "positive"), "nonc": (nonc, "non-negative")}
-        shape, df, nonc = self._parameters("noncentral_chisquare", size, **given)
+        shape, [df, nonc] = self._parameters("noncentral_chisquare", size, **given)
         return 2 * self._gamma(df / 2 + self._poisson(nonc / 2, shape), shape)
 
     def f(self, dfnum: Parameter, dfden: Parameter, size: Size = None) -> Array:
         """Fisher's ratio of two variances, with those degrees of freedom."""
-        shape, top, bottom = self._parameters("f", size, dfnum=(dfnum, "positive"), dfden=(dfden, "positive"))
+        shape, [top, bottom] = self._parameters(
+            "f", size, dfnum=(dfnum, "positive"), dfden=(dfden, "positive")
+        )
         return td.exp(self._log_gamma(top / 2, shape) - self._log_gamma(bottom / 2, shape)) * (bottom / top)
 
     def noncentral_f(self, dfnum: Parameter, dfden: Parameter, nonc: Parameter, size: Size = None) -> Array:
         """As `f`, with a noncentral numerator."""
         given = {"dfnum": (dfnum, "positive"), "dfden": (dfden, "positive"), "nonc": (nonc, "non-negative")}
-        shape, top, bottom, nonc = self._parameters("noncentral_f", size, **given)
+        shape, [top, bottom, nonc] = self._parameters("noncentral_f", size, **given)
         numerator = self._gamma(top / 2 + self._poisson(nonc / 2, shape), shape)
         return numerator / self._gamma(bottom / 2, shape) * (bottom / top)
 
     def standard_t(self, df: Parameter, size: Size = None) -> Array:
         """Student's t, with `df` degrees of freedom."""
-        shape, df = self._parameters("standard_t", size, df=(df, "positive"))
+        shape, [df] = self._parameters("standard_t", size, df=(df, "positive"))
         return self._normal(shape) * td.sqrt(df / 2 / self._gamma(df / 2, shape))
 
     def poisson(self, lam: Parameter = 1.0, size: Size = None) -> Array:
         """Counts of independent events, with mean `lam`."""
-        shape, lam = self._parameters("poisson", size, lam=(lam, "a count"))
+        shape, [lam] = self._parameters("poisson", size, lam=(lam, "a count"))
         return self._poisson(lam, shape).astype(_dtypes.int64)
 
     def binomial(self, n: Parameter, p: Parameter, size: Size = None) -> Array:
         """The successes among `n` trials, each of probability `p`."""
-        shape, n, p = self._parameters("binomial", size, n=(n, "a count"), p=(p, "from 0 to 1"))
+        shape, [n, p] = self._parameters("binomial", size, n=(n, "a count"), p=(p, "from 0 to 1"))
         return self._binomial(td.floor(n), p, shape).astype(_dtypes.int64)
 
     def negative_binomial(self, n: Parameter, p: Parameter, size: Size = None) -> Array:
         """The failures before success number `n`."""
         given = {"n": (n, "positive"), "p": (p, "above 0 and at most 1")}
-        shape, n, p = self._parameters("negative_binomial", size, **given)
+        shape, [n, p] = self._parameters("negative_binomial", size, **given)
         return self._poisson(self._gamma(n, shape) * (1 - p) / p, shape).astype(_dtypes.int64)
 
     def geometric(self, p: Parameter, size: Size = None) -> Array:
         """The trials up to and with the first success."""
-        shape, p = self._parameters("geometric", size, p=(p, "above 0 and at most 1"))
+        shape, [p] = self._parameters("geometric", size, p=(p, "above 0 and at most 1"))
         return td.maximum(td.ceil(-self._exponential(shape) / td.log1p(-p)), 1).astype(_dtypes.int64)
 
     def hypergeometric(
@@ -188,19 +193,19 @@ class Distributions(Sampler):
         """The good items among `nsample` that are taken without replacement."""
         fits = np.less_equal(nsample, np.add(ngood, nbad))
         given = {"ngood": (ngood, "a count"), "nbad": (nbad, "a count"), "nsample": (nsample, "a count")}
-        shape, good, bad, taken = self._parameters("hypergeometric", size, **given)
+        shape, [good, bad, taken] = self._parameters("hypergeometric", size, **given)
         counts = self._hypergeometric(good, bad, taken, shape).astype(_dtypes.int64)
         return require(counts, fits, "hypergeometric: nsample must be at most ngood + nbad")
 
     def logseries(self, p: Parameter, size: Size = None) -> Array:
         """From 1 up, with a probability in proportion to `p ** k / k`."""
-        shape, p = self._parameters("logseries", size, p=(p, "from 0 and below 1"))
+        shape, [p] = self._parameters("logseries", size, p=(p, "from 0 and below 1"))
         q = -td.expm1(self._uniform(shape) * td.log1p(-p))
         return td.floor(1 - self._exponential(shape) / td.log(q)).astype(_dtypes.int64)
 
     def zipf(self, a: Parameter, size: Size = None) -> Array:
         """From 1 up, with a probability in proportion to `k ** -a`."""
-        shape, a = self._parameters("zipf", size, a=(a, "above 1"))
+        shape, [a] = self._parameters("zipf", size, a=(a, "above 1"))
         # Devroye's method, from uniforms that keep the candidates within int64.
         rounds, excess = (_ROUNDS, *shape), td.minimum(a - 1, 1000)
         k = td.floor((1 - self._uniform(rounds) * (1 - 2 ** (-63 * excess))) ** (-1 / excess))
@@ -209,7 +214,7 @@ class Distributions(Sampler):
 
     def _vector(self, operation: str, size: Size, **given: tuple[Any, str]) -> tuple[tuple[int, ...], Array]:
         """For a distribution of vectors with one parameter: the shape of the batch, and the parameter."""
-        lengths, vector = self._parameters(operation, None, **given)
+        lengths, [vector] = self._parameters(operation, None, **given)
         if len(lengths) != 1:
             raise errors.ShapeError(
                 f"{operation}: {next(iter(given))} must be a vector, not of shape {lengths}"
@@ -223,7 +228,7 @@ class Distributions(Sampler):
 
     def multinomial(self, n: Parameter, pvals: Parameter, size: Size = None) -> Array:
         """How `n` trials fall among outcomes of probabilities `pvals`, the last of which takes what is left."""
-        lengths, p = self._parameters("multinomial", None, pvals=(pvals, "from 0 to 1"))
+        lengths, [p] = self._parameters("multinomial", None, pvals=(pvals, "from 0 to 1"))
         if not lengths or not lengths[-1]:
             raise errors.ShapeError(
                 f"multinomial: pvals needs a last axis with elements, not shape {lengths}"
@@ -231,7 +236,7 @@ class Distributions(Sampler):
         given = p if isinstance(pvals, Array) else np.asarray(pvals, float)
         p = require(p, given[..., :-1].sum(-1) <= 1 + 1e-12, "multinomial: sum(pvals[:-1]) is above 1")
         p = td.concat([p[..., :-1], td.maximum(1 - td.sum(p[..., :-1], axis=-1, keepdims=True), 0)], axis=-1)
-        _, n = self._parameters("multinomial", None, n=(n, "a count"))
+        _, [n] = self._parameters("multinomial", None, n=(n, "a count"))
 
         def divide(counts: Array, left: Array, right: Array) -> Array:
             return self._binomial(counts, td.where(left == 0, 0, left / (left + right)), counts.shape)
@@ -249,7 +254,9 @@ class Distributions(Sampler):
             raise errors.ArgumentError(f"{name}: method is 'marginals' or 'count', not {method!r}")
         batch, items = self._vector(name, size, colors=(colors, "a count"))
         items = require(
-            items, 0 <= nsample <= np.sum(colors), f"{name}: nsample must be from 0 to sum(colors)"
+            items,
+            (nsample >= 0) & np.less_equal(nsample, np.sum(colors)),
+            f"{name}: nsample must be from 0 to sum(colors)",
         )
 
         def divide(counts: Array, left: Array, right: Array) -> Array:
@@ -270,7 +277,7 @@ class Distributions(Sampler):
         """Normal vectors with that mean and covariance. "warn" waits to see that `cov` is positive semidefinite."""
         name = "multivariate_normal"
         batch, mean = self._vector(name, size, mean=(mean, "real"))
-        sides, cov = self._parameters(name, None, cov=(cov, "real"))
+        sides, [cov] = self._parameters(name, None, cov=(cov, "real"))
         if sides != (mean.size, mean.size):
             raise errors.ShapeError(f"{name}: cov of shape {sides} does not fit a mean of shape {mean.shape}")
         if method not in ("svd", "eigh", "cholesky") or check_valid not in ("warn", "raise", "ignore"):

@@ -55,6 +55,7 @@ def einsum(*arguments: Any, dtype: DTypeLike | None = None, optimize: object = T
 
 
 def tensordot(x1: Array, x2: Array, /, *, axes: int | Sequence[int | Sequence[int]] = 2) -> Array:
+    """Sums of products over pairs of axes: two lists, or a number of the last of `x1` and the first of `x2`."""
     with errors.translated("tensordot"):
         if isinstance(axes, SupportsIndex):
             if (count := operator.index(axes)) < 0:
@@ -65,4 +66,5 @@ def tensordot(x1: Array, x2: Array, /, *, axes: int | Sequence[int | Sequence[in
 
 
 def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
+    """The dot product along `axis`, with `x1` conjugated."""
     return call("td_vecdot", x1, x2, axis)

@@ -196,6 +196,7 @@ def imag(x: Operand, /) -> Array:
 
 
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array:
+    """`x1` where `condition` is true, and `x2` elsewhere."""
     return call("td_where", condition, x1, x2)
 
 
@@ -209,6 +210,7 @@ def _bound(x: Array, bound: Operand | None, end: str) -> Operand | None:
 
 
 def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) -> Array:
+    """Each element, limited to the range from `min` to `max`. None leaves that side open."""
     x = asarray(x)
     low, high = _bound(x, min, "min"), _bound(x, max, "max")
     if x.dtype in _dtypes.KINDS["real floating"] and (low is None) != (high is None):

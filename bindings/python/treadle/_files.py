@@ -313,7 +313,7 @@ class File(Mapping[str, Array]):
     def _load_on_host(self, name: str) -> Any:
         source: Any = self._source
         if self._descriptor.data:
-            source = io.BytesIO(self._content)
+            source = io.BytesIO(self._content.data)
         elif not self._descriptor.read and os.path.isdir(source):
             source = next(Path(source).glob("[!.]*.[nN][pP][zZ]"))
         with self._opened():

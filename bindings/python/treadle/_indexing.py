@@ -169,6 +169,7 @@ def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
 
 
 def take_along_axis(x: Array, indices: Array, /, *, axis: int | None = -1) -> Array:
+    """From each line of `x` along `axis`, the elements at that line of `indices`."""
     if axis is None:
         x, axis = call("td_reshape", x, -1), 0
     return call("td_take_along_axis", x, indices, axis)

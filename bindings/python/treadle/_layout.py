@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from . import errors
-from ._array import Array, Shape, Storage
+from ._array import Array, Axes, Shape, Storage
 from ._call import as_integers, call
 from ._views import is_row_major, placement, share, view
 
@@ -34,7 +34,11 @@ def is_contiguous(x: Array, order: str = "C") -> bool:
 
 def may_be_permuted(x: Array) -> bool:
     """False if the strides surely fall from the first axis to the last."""
-    return x._storage.is_permuted if x._storage else x._is_variable
+    if (storage := x._storage) is None:
+        return x._is_variable
+    return (
+        storage.is_permuted and (storage.is_owner_permuted or storage.owner() is not x) and len(x.shape) > 1
+    )
 
 
 def checked_order(operation: str, order: str | None, default: str, allowed: str = "CFAK") -> str:
@@ -87,6 +91,15 @@ def arranged(fresh: Array, axes: Sequence[int]) -> Array:
     result = view("td_permute", packed, sorted(range(len(axes)), key=axes.__getitem__))
     share(result).own(result)
     return result
+
+
+def reduced_in_order(x: Array, axes: Axes, result: Array) -> Array:
+    """What is left of `x` after a reduction over `axes`, or a running one, laid out as `x` is."""
+    if result.ndim < 2 or not may_be_permuted(x):
+        return result
+    gone = [] if result.ndim == x.ndim else [axis % x.ndim for axis in as_integers("reduce", axes or 0)]
+    kept = [axis for axis in range(x.ndim) if axis not in gone]
+    return arranged(result, [kept.index(axis) for axis in common_axes([x], x.ndim) if axis in kept])
 
 
 def snapshot(x: Array) -> Array:

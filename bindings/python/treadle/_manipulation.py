@@ -21,30 +21,37 @@ __all__ = [
 
 
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
+    """The elements in another shape, of which one length may be -1: a view if strides can express it."""
     return _layout.reshape(asarray(x), shape, "C", copy)
 
 
 def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
+    """A view with the axes in that order."""
     return view("td_permute", x, as_integers("permute_dims", axes))
 
 
 def matrix_transpose(x: Array, /) -> Array:
+    """A view with the last two axes exchanged."""
     return view("td_transpose", x)
 
 
 def moveaxis(x: Array, source: int | Sequence[int], destination: int | Sequence[int], /) -> Array:
+    """A view with the axes `source` at the positions `destination`."""
     return view("td_moveaxis", x, as_integers("moveaxis", source), as_integers("moveaxis", destination))
 
 
 def flip(x: Array, /, *, axis: Axes = None) -> Array:
+    """A view that runs backwards along `axis`, or along every axis."""
     return view("td_flip", x, axis)
 
 
 def squeeze(x: Array, /, axis: Axes = None) -> Array:
+    """A view without those axes of length 1, or without all such axes."""
     return view("td_squeeze", x, axis)
 
 
 def expand_dims(x: Array, /, axis: int | Sequence[int] = 0) -> Array:
+    """A view with an axis of length 1 at each of the positions `axis`."""
     x = asarray(x)
     axes = as_integers("expand_dims", axis)
     rank = x.ndim + len(axes)
@@ -64,6 +71,7 @@ def broadcast_to(x: Array, /, shape: Shape) -> Array:
 
 
 def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
+    """The shape to which all of `shapes` broadcast."""
     try:
         return np.broadcast_shapes(*(as_integers("broadcast_shapes", shape) for shape in shapes))
     except ValueError as cause:
@@ -71,6 +79,7 @@ def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
 
 
 def broadcast_arrays(*arrays: Array) -> list[Array]:
+    """The arrays in their common shape. One that had to be broadcast is a read-only view."""
     parts = [asarray(x) for x in arrays]
     shape = broadcast_shapes(*(x.shape for x in parts))
     return [x if x.shape == shape else broadcast_to(x, shape) for x in parts]
@@ -82,6 +91,7 @@ def _parts(operation: str, arrays: Sequence[Array]) -> list[Array]:
 
 
 def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
+    """The arrays joined along `axis`, or flattened and joined if it is None."""
     parts = _parts("concat", arrays)
     if axis is None:
         return call("td_concat", [call("td_reshape", x, -1) for x in parts], 0)
@@ -89,14 +99,17 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
 
 
 def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
+    """Arrays of one shape, joined along a new axis."""
     return call("td_stack", _parts("stack", arrays), axis)
 
 
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
+    """A view of each part along `axis`."""
     return tuple(view("td_select", x, axis, index) for index in range(len(moveaxis(x, axis, 0))))
 
 
 def tile(x: Array, repetitions: Shape, /) -> Array:
+    """`x` repeated whole along each axis."""
     return call("td_tile", x, as_integers("tile", repetitions))
 
 
@@ -110,6 +123,7 @@ def repeat(x: Array, repeats: int | Array | Sequence[int], /, *, axis: int | Non
 
 
 def roll(x: Array, /, shift: int | Sequence[int], *, axis: Axes = None) -> Array:
+    """The elements moved cyclically by `shift` along `axis`, or along the flattened array."""
     return call("td_roll", x, as_integers("roll", shift), axis)
 
 
@@ -129,4 +143,5 @@ def pad(
 
 
 def matmul(x1: Array, x2: Array, /) -> Array:
+    """The matrix product over the last two axes. Batches broadcast, and a vector counts as a row or a column."""
     return call("td_matmul", x1, x2)

@@ -103,11 +103,13 @@ class Sampler:
     def _exponential(self, shape: Shape) -> Array:
         return -td.log(self._open_uniform(shape))
 
-    def _parameters(self, operation: str, size: Shape | None, **given: tuple[Any, str]) -> Any:
+    def _parameters(
+        self, operation: str, size: Shape | None, **given: tuple[Any, str]
+    ) -> tuple[tuple[int, ...], list[Array]]:
         """The shape of the draw, and each (value, condition) as an array of float64."""
         values = [checked(operation, name, *pair) for name, pair in given.items()]
         arrays = [call("td_astype", value, _dtypes.float64, device=self._device) for value in values]
-        return shape_of_draw(operation, size, *arrays), *arrays
+        return shape_of_draw(operation, size, *arrays), arrays
 
     def _log_gamma(self, order: Array, shape: tuple[int, ...]) -> Array:
         """By Marsaglia and Tsang's method. As a logarithm, since a small order gives tiny values."""

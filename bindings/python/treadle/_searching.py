@@ -54,6 +54,7 @@ def top_k(x: Array, k: int, /, *, axis: int = -1, largest: bool = True) -> TopK:
 def searchsorted(
     x1: Array, x2: Operand, /, *, side: Literal["left", "right"] = "left", sorter: Array | None = None
 ) -> Array:
+    """Where each of `x2` would go in the ascending vector `x1`: before its equals, or with "right" after them."""
     if side not in ("left", "right"):
         raise errors.ArgumentError(f"searchsorted: side is 'left' or 'right', not {side!r}")
     ascending = x1 if sorter is None else call("td_take", x1, sorter, 0)
@@ -61,6 +62,7 @@ def searchsorted(
 
 
 def nonzero(x: Array, /) -> tuple[Array, ...]:
+    """For each axis, the coordinates of the elements that are not zero. Waits for their number."""
     coordinates = counted(call, "td_nonzero", x)
     if not len(coordinates):
         raise errors.ShapeError("nonzero: an array of rank 0 has no coordinates")
@@ -68,18 +70,22 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
 
 
 def unique_all(x: Array, /) -> UniqueAll:
+    """The different values in order, where each first occurs, which each element is, and their counts."""
     return UniqueAll(*counted(call_many, "td_unique", x))
 
 
 def unique_counts(x: Array, /) -> UniqueCounts:
+    """The different values in order, and how often each occurs."""
     found = unique_all(x)
     return UniqueCounts(found.values, found.counts)
 
 
 def unique_inverse(x: Array, /) -> UniqueInverse:
+    """The different values in order, and which of them each element is."""
     found = unique_all(x)
     return UniqueInverse(found.values, found.inverse_indices)
 
 
 def unique_values(x: Array, /) -> Array:
+    """The different values in order. Each NaN counts as one."""
     return counted(call, "td_unique", x)

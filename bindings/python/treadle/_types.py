@@ -43,6 +43,7 @@ def _dtype_of(value: Any) -> DType:
 
 
 def finfo(type: DTypeLike | Array, /) -> FloatInfo:
+    """The size, precision and range of a float dtype, or of the parts of a complex one."""
     with errors.translated("finfo"):
         info: Any = ml_dtypes.finfo(_dtype_of(type))  # type: ignore[no-untyped-call]
     limits = (info.eps, info.max, info.min, info.smallest_normal)
@@ -51,12 +52,14 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
 
 
 def iinfo(type: DTypeLike | Array, /) -> IntegerInfo:
+    """The size and range of an integer dtype."""
     with errors.translated("iinfo"):
         info = np.iinfo(_dtype_of(type))
     return IntegerInfo(info.bits, info.max, info.min, info.dtype)
 
 
 def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
+    """Whether `dtype` is `kind`, or is of a kind such as "integral" or "real floating", or of one in a tuple."""
     if isinstance(kind, tuple):
         return any([isdtype(dtype, one) for one in kind])  # noqa: C419 (a bad kind raises wherever it is)
     if not isinstance(kind, str):
@@ -118,15 +121,19 @@ class __array_namespace_info__:
     """What the namespace can do, as the Array API standard asks it."""
 
     def capabilities(self) -> dict[str, Any]:
+        """The optional parts of the standard that work, and the greatest rank."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": c.TD_MAX_RANK}
 
     def default_device(self) -> Device:
+        """Where new arrays go."""
         return default_device()
 
     def devices(self) -> Sequence[Device]:
+        """The default device. `Device` opens others."""
         return [default_device()]
 
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
+        """The dtype that each kind of number gets, which is the same on every device."""
         as_device(device)
         return {
             "real floating": _dtypes.float64,

@@ -41,7 +41,7 @@ def share(x: Array) -> Storage:
             if not is_row_major(x.shape, placement(x)[0]):
                 # An op may give a view or a broadcast of its operand, where NumPy gives a new array.
                 if x._is_variable or x.quantization:
-                    storage.is_permuted = True
+                    storage.is_permuted = storage.is_owner_permuted = True
                 else:
                     x._replace(call("td_copy", x))
             x._storage = storage
@@ -144,8 +144,8 @@ def reinterpret(x: Array, dtype: _dtypes.DType) -> Array:
         return _tie(result, x, _derived(x, lambda variable: _as_dtype(variable, dtype), dtype))
 
 
-def deferred_view(x: Array, values: Array, find: Callable[[Array], Array]) -> Array:
-    """A view of `x` that has these `values`. Only an assignment to either makes `find` say where it lies."""
+def deferred_view(x: Array, values: Array, step: int, find: Callable[[Array], Array]) -> Array:
+    """A view of `x` whose `values` lie `step` bytes apart. Only `locate` makes `find` say where they start."""
     with x._device._context:
         place = placement(x)
 
@@ -153,7 +153,7 @@ def deferred_view(x: Array, values: Array, find: Callable[[Array], Array]) -> Ar
             return _following("td_reshape", find(_window(flat, x.shape, *place)), -1)
 
         storage = _derived(x, convert, x.dtype)
-        storage.start = storage.step = 0
+        storage.start, storage.step = 0, step
         return _tie(call("td_copy", values), x, storage)
 
 
@@ -184,6 +184,23 @@ def _set_variable(storage: Storage, flat: Array) -> None:
         _set_variable(derived, derived.convert(flat))
 
 
+def locate(x: Array) -> None:
+    """Makes `x` and all that overlaps it views of one variable."""
+    with x._device._context:
+        x._tensor()
+        if not x._is_variable:
+            root = x
+            while (source := share(root).source) is not None:
+                root = source
+            _set_variable(share(root), variable(call("td_storage", root)))
+            x._tensor()
+
+
+def _is_same_view(x: Array, other: Any) -> bool:
+    is_alike = isinstance(other, Array) and (other._storage, other.shape) == (x._storage, x.shape)
+    return is_alike and x._storage is not None and other.dtype == x.dtype and placement(other) == placement(x)
+
+
 def _check_writable(x: Array) -> None:
     if not x._writable or x.quantization:
         raise errors.ArgumentError("assignment destination is read-only; assign to a copy of it")
@@ -205,15 +222,16 @@ def assign(target: Array, value: Any) -> None:
     with target._device._context:
         target._tensor()
         _check_writable(target)
+        if _is_same_view(target, value):  # `x[key] += 1` ends so.
+            return
+        if not target.size:
+            call("td_broadcast_to", value, target.shape, device=target._device)  # It must fit all the same.
+            return
         target._device._context.writes += 1
         if target._storage is None and not target._is_variable:
             target._replace(call("td_full", target.dtype, target.shape, value, device=target._device))
             return
-        if not target._is_variable:
-            root = target
-            while (source := share(root).source) is not None:
-                root = source
-            _set_variable(share(root), variable(call("td_storage", root)))
+        locate(target)
         run("td_assign", target, value)
 
 

@@ -40,10 +40,12 @@ def _softmax(name: str, input: Array, dim: int | None, dtype: DTypeLike | None) 
 
 
 def softmax(input: Array, dim: int | None = None, *, dtype: DTypeLike | None = None) -> Array:
+    """Exponentials that add up to 1 along `dim`."""
     return _softmax("td_softmax", input, dim, dtype)
 
 
 def log_softmax(input: Array, dim: int | None = None, *, dtype: DTypeLike | None = None) -> Array:
+    """The logarithm of `softmax`, without underflow."""
     return _softmax("td_log_softmax", input, dim, dtype)
 
 
@@ -61,6 +63,7 @@ def layer_norm(
     bias: Array | None = None,
     eps: float = 1e-5,
 ) -> Array:
+    """Brings the trailing axes to mean 0 and variance 1, and then scales and shifts them."""
     x = asarray(input)
     return call("td_layer_norm", x, _trailing_axes("layer_norm", x, normalized_shape), weight, bias, eps)
 
@@ -73,6 +76,7 @@ def _default_epsilon(x: Array) -> float:
 def rms_norm(
     input: Array, normalized_shape: Shape, weight: Array | None = None, eps: float | None = None
 ) -> Array:
+    """Divides the trailing axes by their root mean square, and then scales them."""
     x = asarray(input)
     axes = _trailing_axes("rms_norm", x, normalized_shape)
     return call("td_rms_norm", x, axes, weight, _default_epsilon(x) if eps is None else eps)
@@ -162,20 +166,24 @@ def softplus(input: Array, beta: float = 1.0, threshold: float = 20.0) -> Array:
 
 
 def relu(input: Array) -> Array:
+    """`maximum(input, 0)`."""
     return call("td_relu", input)
 
 
 def silu(input: Array) -> Array:
+    """`input * sigmoid(input)`."""
     return call("td_silu", input)
 
 
 def gelu(input: Array, approximate: Literal["none", "tanh"] = "none") -> Array:
+    """`input` times the normal distribution function of it, or the "tanh" approximation of that."""
     if approximate not in ("none", "tanh"):
         raise errors.ArgumentError(f"gelu: approximate is 'none' or 'tanh', not {approximate!r}")
     return call("td_gelu" if approximate == "none" else "td_gelu_tanh", input)
 
 
 def linear(input: Array, weight: Array, bias: Array | None = None) -> Array:
+    """`input @ weight.T + bias`."""
     return call("td_linear", input, weight, bias)
 
 
@@ -208,6 +216,7 @@ def conv1d(
     dilation: Shape = 1,
     groups: int = 1,
 ) -> Array:
+    """Cross-correlates (batch, channels, length) with weights of (outputs, channels / groups, width)."""
     return call("td_conv1d", input, weight, bias, _convolution(stride, padding, dilation, groups))
 
 
@@ -220,6 +229,7 @@ def conv2d(
     dilation: Shape = 1,
     groups: int = 1,
 ) -> Array:
+    """Cross-correlates (batch, channels, height, width) with weights of (outputs, channels / groups, h, w)."""
     return call("td_conv2d", input, weight, bias, _convolution(stride, padding, dilation, groups))
 
 
@@ -310,6 +320,7 @@ def _average_pool(name: str) -> Callable[..., Array]:
         count_include_pad: bool = True,
         divisor_override: int | None = None,
     ) -> Array:
+        """The mean of each window."""
         if divisor_override == 0:
             raise errors.ArgumentError(f"{name}: the divisor cannot be 0")
         average = {"exclude_padding": not count_include_pad, "divisor": divisor_override or 0}

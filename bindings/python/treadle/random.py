@@ -6,7 +6,7 @@ The methods are those of `numpy.random.Generator`; the stream is Treadle's own.
 import math
 import operator
 import secrets
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from ._array import Array
 from ._call import call
 from ._checks import require
 from ._device import Device, as_device
-from ._distributions import Distributions, Parameter, Size
+from ._distributions import Distributions, Size
 from ._dtypes import DTypeLike
 from ._program import PREPARATIONS, variable
 from ._sampling import checked, shape_of_draw
 
 __all__ = ["Generator", "default_generator", "default_rng", "seed"]
+
+Parameter: TypeAlias = Any
+"""A number, or an array or a sequence of them."""
 
 _SPARSE = 64  # A sample counts as sparse if the population is this many times as large.
 
@@ -59,7 +62,7 @@ class Generator(Distributions):
         """Uniform from `low` up to `high`."""
         low, high = checked("uniform", "low", low, "real"), checked("uniform", "high", high, "real")
         values = self.random(shape_of_draw("uniform", size, low, high), dtype)
-        return (values * (high * 1.0 - low) + low).astype(dtype, copy=False)
+        return td.astype(values * (high * 1.0 - low) + low, dtype, copy=False)
 
     def normal(
         self,
@@ -71,7 +74,7 @@ class Generator(Distributions):
         """Normal, with mean `loc` and standard deviation `scale`."""
         loc, scale = checked("normal", "loc", loc, "real"), checked("normal", "scale", scale, "non-negative")
         values = self.standard_normal(shape_of_draw("normal", size, loc, scale), dtype)
-        return (values * scale + loc).astype(dtype, copy=False)
+        return td.astype(values * scale + loc, dtype, copy=False)
 
     def integers(
         self,

@@ -72,7 +72,9 @@ def cast(
         check_cast("astype", x.dtype, dtype, casting)
     if not copy and dtype == x.dtype and not x.quantization and _is_in_order(x, order):
         return x
-    return _layout.arranged(call("td_astype", x, dtype), _layout.axes_in_order(x, order))
+    result = call("td_astype", x, dtype)
+    is_plain = order != "F" and not _layout.may_be_permuted(x)
+    return result if is_plain else _layout.arranged(result, _layout.axes_in_order(x, order))
 
 
 def _is_in_order(x: Array, order: str) -> bool:

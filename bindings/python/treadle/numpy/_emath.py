@@ -30,7 +30,7 @@ def _extended(name: str, compute: Callable[[Array], Array], *is_outside: Any) ->
 for _name in ("sqrt", "log", "log2", "log10"):
     _extended(_name, getattr(td, _name))
 for _name in ("sin", "cos", "tanh"):
-    _extended(f"arc{_name}", getattr(td, f"a{_name}"), lambda x: td.abs(x) > 1)
+    _extended(f"arc{_name}", getattr(td, f"a{_name}"), lambda x: abs(x) > 1)
 
 
 @function

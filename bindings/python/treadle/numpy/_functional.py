@@ -11,7 +11,7 @@ from .. import errors
 from .._array import Array, Shape
 from .._call import as_integers, call
 from ._registry import array_function, run_on_host, view_function
-from ._support import ArrayLike, DTypeLike, as_array, checked_axis, shaped
+from ._support import UNSET, ArrayLike, DTypeLike, as_array, checked_axis, shaped
 
 
 @array_function
@@ -77,7 +77,7 @@ class vectorize(np.vectorize):
     """As NumPy's. It calls a Python function for each element, so it runs on the host."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        if self.pyfunc is np._NoValue:  # As a decorator with options.
+        if self.pyfunc is UNSET:  # As a decorator with options.
             return super().__call__(*arguments, **options)
         why = "it calls a Python function for each element"
         return run_on_host("numpy.vectorize", super().__call__, arguments, options, why)

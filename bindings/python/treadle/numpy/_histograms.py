@@ -102,7 +102,11 @@ def _bin_width(x: Array, estimator: str) -> float:
         raise errors.UnsupportedError("Stone's estimator tries every number of bins")
     size, x = x.size, as_inexact(x)
     extent = float(td.max(x) - td.min(x))
-    by_size = {"sqrt": math.sqrt(size), "sturges": math.log2(size) + 1, "rice": 2 * size ** (1 / 3)}
+    by_size: dict[str, float] = {
+        "sqrt": math.sqrt(size),
+        "sturges": math.log2(size) + 1,
+        "rice": 2 * size ** (1 / 3),
+    }
     if estimator in by_size:
         return extent / by_size[estimator]
     if estimator == "scott":

@@ -8,7 +8,7 @@ import numpy as np
 
 import treadle as td
 
-from .. import _layout
+from .. import _layout, _views
 from .._array import Array, Axes
 from ._registry import function
 from ._support import ArrayLike, as_array, checked_axes, holds_arrays
@@ -80,8 +80,8 @@ def isfortran(a: Any) -> bool:
 
 
 @function
-def einsum_path(*operands: Any, optimize: Any = "greedy", einsum_call: bool = False) -> Any:
-    return np.einsum_path(*map(stand_in, operands), optimize=optimize, einsum_call=einsum_call)  # type: ignore[call-overload]
+def einsum_path(*operands: Any, optimize: Any = "greedy", einsum_call: Any = False) -> Any:
+    return np.einsum_path(*map(stand_in, operands), optimize=optimize, einsum_call=einsum_call)
 
 
 def _overlap(test: Any, a: ArrayLike, b: ArrayLike, max_work: Any) -> bool:
@@ -94,6 +94,9 @@ def _overlap(test: Any, a: ArrayLike, b: ArrayLike, max_work: Any) -> bool:
         or not a.size * b.size
     ):
         return a is b and a.size > 0 and not a._is_scalar
+    if a._storage is not b._storage:
+        _views.locate(a)
+        _views.locate(b)
     # NumPy solves this for arrays that lie in the same way, on pages that are never touched.
     places = [(x, *_layout.byte_placement(x)) for x in (a, b)]
     ends = [

@@ -147,7 +147,8 @@ def append(arr: ArrayLike, values: ArrayLike, axis: Axis = None) -> Any:
 
 @array_function
 def tile(A: ArrayLike, reps: Shape) -> Array:
-    return td.tile(as_array(A), reps)
+    x, counts = as_array(A), as_integers("tile", reps)
+    return _layout.copy(x, "K") if set(counts) == {1} and len(counts) <= x.ndim else td.tile(x, counts)
 
 
 @array_function

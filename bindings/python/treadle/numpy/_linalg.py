@@ -188,7 +188,7 @@ def multi_dot(arrays: Sequence[ArrayLike], *, out: Out = None) -> Any:
     if len(factors) < 2:
         raise errors.ArgumentError("multi_dot: expecting at least two arrays")
     if len(factors) == 2:
-        return _products.dot(*factors, out=out)
+        return _products.dot(factors[0], factors[1], out)
     if any(x.ndim != 2 for x in factors[1:-1]) or {factors[0].ndim, factors[-1].ndim} - {1, 2}:
         raise errors.MatrixShapeError("multi_dot: takes matrices, and vectors at the ends")
     first, *inner, last = factors

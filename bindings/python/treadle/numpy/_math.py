@@ -136,10 +136,9 @@ def nan_to_num(
         return values
 
     result = _on_each_part(given, replaced) if is_inexact(given) else call("td_snapshot", given)
-    if copy or given is not x:
-        return in_order_of([given], result)
-    _views.assign(given, result)
-    return given
+    if not copy and given is x:
+        _views.assign(given, result)
+    return given if not copy and given is x else in_order_of([given], result)
 
 
 @view_function
@@ -184,7 +183,9 @@ def isclose(
 ) -> Array:
     x, y = as_operand(a), as_operand(b)
     y = as_inexact(y) if isinstance(y, Array) else y + 0.0
-    result = (td.abs(td.subtract(x, y)) <= as_operand(atol) + as_operand(rtol) * abs(y)) & td.isfinite(y)
+    result: Array = (td.abs(td.subtract(x, y)) <= as_operand(atol) + as_operand(rtol) * abs(y)) & td.isfinite(
+        y
+    )
     result = result | td.equal(x, y)
     return result | td.isnan(x) & td.isnan(y) if equal_nan else result
 

@@ -17,6 +17,7 @@ import treadle as td
 from .. import _dispatch, _host, _indexing, _layout, _transfer, _views, errors
 from .._array import API_VERSIONS, Array
 from .._call import as_integers, call
+from .._tracing import is_tracing
 from . import _traps
 from ._attributes import flagsobj, flatiter
 from ._support import as_array, flat, shaped
@@ -44,7 +45,7 @@ def _array(fresh: Array) -> Any:
 def in_order_of(operands: Iterable[Any], result: Array) -> Array:
     """An elementwise result, which NumPy lays out as its operands lie."""
     arrays = [x for x in operands if isinstance(x, Array)]
-    if result.ndim < 2 or not any(map(_layout.may_be_permuted, arrays)):
+    if not any(map(_layout.may_be_permuted, arrays)) or result.ndim < 2:
         return result
     return _layout.arranged(result, _layout.common_axes(arrays, result.ndim))
 
@@ -55,6 +56,8 @@ def _with_foreign(name: str, x: Array, other: Any) -> Any:
         return getattr(x, name)(as_array(other))
     if name in ("__eq__", "__ne__") and (other is None or isinstance(other, str)):
         return _value(td.full(x.shape, name == "__ne__", device=x.device))
+    if hasattr(other, "__pandas_priority__"):
+        return _operator_on_host(name, x, other, "pandas has no equivalent on a device")
     if _transfer.is_special(other):
         _host.report(f"numpy.ndarray.{name}", f"a {type(other).__name__} has no equivalent on a device")
     return NotImplemented
@@ -62,7 +65,10 @@ def _with_foreign(name: str, x: Array, other: Any) -> Any:
 
 def _operator_on_host(name: str, x: Array, other: Any, why: str) -> Any:
     def apply(left: Any, right: Any) -> Any:
-        return getattr(np.asarray(left), name)(right)
+        operation = name.strip("_")
+        if operation[1:] in _ARITHMETIC and operation[0] == "r":
+            return getattr(operator, f"__{operation[1:]}__")(right, left)
+        return getattr(operator, name)(left, right)
 
     return td.numpy._registry.run_on_host(f"numpy.ndarray.{name}", apply, (x, other), {}, why)
 
@@ -110,7 +116,8 @@ def _method(name: str) -> Any:
     """A method that is the function of its name."""
 
     def method(x: Array, /, *arguments: Any, **options: Any) -> Any:
-        return _public(name)(x, *arguments, **options)
+        result = None if _traps.may_be_set else _dispatch.plain_reduction(name, x, arguments, options)
+        return _public(name)(x, *arguments, **options) if result is None else _value(result)
 
     method.__name__, method.__doc__ = name, getattr(np.ndarray, name).__doc__
     return method
@@ -177,14 +184,17 @@ class _Value(Array):
 
     @property
     def T(self) -> Any:
+        """A view with the axes reversed."""
         return self.transpose()
 
     @property
     def mT(self) -> Any:
+        """A view with the last two axes exchanged."""
         return _public("matrix_transpose")(self)
 
     @property
     def real(self) -> Any:
+        """The real parts: a view, or the array itself if it is real."""
         return self if self.dtype.kind != "c" else self._same_kind(td.real(as_array(self)))
 
     @real.setter
@@ -193,6 +203,7 @@ class _Value(Array):
 
     @property
     def imag(self) -> Any:
+        """The imaginary parts: a view, or read-only zeros if the array is real."""
         return self._same_kind(td.imag(as_array(self)))
 
     @imag.setter
@@ -201,14 +212,17 @@ class _Value(Array):
 
     @property
     def strides(self) -> tuple[int, ...]:
+        """The bytes from one element to the next along each axis."""
         return _layout.byte_placement(self)[0]
 
     @property
     def flags(self) -> flagsobj:
+        """How the array lies in memory, and whether it can be assigned to."""
         return flagsobj(self)
 
     @property
     def flat(self) -> flatiter:
+        """The elements in row-major order, to iterate over, index and assign to."""
         return flatiter(self)
 
     @flat.setter
@@ -231,9 +245,9 @@ class _Value(Array):
         key = index[0] if len(index) == 1 else index
         return Array.item((self[key] if isinstance(key, tuple) else self.flat[key]) if index else self)
 
-    def astype(
+    def astype(  # type: ignore[override]
         self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         """The elements as another dtype. A float outside an integer's range saturates."""
         try:
             return self._same_kind(td.numpy._creation.cast(self, dtype, order, casting, subok, copy))
@@ -377,9 +391,11 @@ def _at_lazy_positions(x: Array, key: tuple[Any, ...]) -> Array:
     if not result.shape or not result.size or x._device._context.recording:
         return call("td_snapshot", result)
     example = _indexing.get_item(x, tuple(0 if _is_position(item) else item for item in key))
-    if x._is_variable or _views.view("td_reshape", example, -1)._storage is not x._storage:
+    line = _views.view("td_reshape", example, -1)
+    step = _layout.byte_placement(line)[0][0] if line.size > 1 else x.itemsize
+    if x._is_variable or line._storage is not x._storage or step <= 0 or not x._writable:
         return resolve(x)
-    return _views.deferred_view(x, result, resolve)
+    return _views.deferred_view(x, result, step, resolve)
 
 
 class ndarray(_Value):
@@ -418,9 +434,7 @@ class ndarray(_Value):
         return result
 
     def __iter__(self) -> Iterator[Any]:
-        is_read = (
-            self.ndim == 1 and self.size > _LONGEST_LAZY_ITERATION and not self._device._context.recording
-        )
+        is_read = self.ndim == 1 and self.size > _LONGEST_LAZY_ITERATION and not is_tracing(self._device)
         return self._elements() if is_read else Array.__iter__(self)
 
     def _elements(self) -> Iterator[Any]:
@@ -487,10 +501,10 @@ class scalar(_Value):
 
     __slots__ = ()
     _is_scalar = True
-    __iter__ = None  # type: ignore[assignment]
+    __iter__ = __len__ = None  # type: ignore[assignment]
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         kind: type = self.dtype.type
         return kind
 
@@ -520,11 +534,11 @@ class scalar(_Value):
     def __setitem__(self, key: Any, value: Any, /) -> NoReturn:
         raise errors.DTypeError("a scalar cannot be assigned to")
 
-    def __mul__(self, other: Any, /) -> Any:  # type: ignore[override]
+    def __mul__(self, other: Any, /) -> Any:
         # An integer repeats a list.
         return NotImplemented if isinstance(other, list | tuple) else _Value.__mul__(self, other)
 
-    def __rmul__(self, other: Any, /) -> Any:  # type: ignore[override]
+    def __rmul__(self, other: Any, /) -> Any:
         return NotImplemented if isinstance(other, list | tuple) else _Value.__rmul__(self, other)
 
 

@@ -40,7 +40,8 @@ def _without_leading_zeros(x: Array) -> Array:
 @function
 def polymul(a1: ArrayLike, a2: ArrayLike) -> Array:
     """Waits for the number of leading zeros, which are dropped."""
-    return convolve(*map(_without_leading_zeros, atleast_1d(a1, a2)))
+    first, second = map(_without_leading_zeros, atleast_1d(a1, a2))
+    return convolve(first, second)
 
 
 @function
@@ -94,7 +95,7 @@ def poly(seq_of_zeros: ArrayLike) -> Any:
         raise errors.UnsupportedError("the eigenvalues of a general matrix have no device form")
     if not roots.size:
         return 1.0
-    result = td.ones(1, dtype=roots.dtype)
+    result = td.ones(1, dtype=np.float64 if roots.itemsize == 2 else roots.dtype)
     for root in roots:
         result = td.pad(result, (0, 1)) - root * td.pad(result, (1, 0))
     is_real = roots.dtype.kind == "c" and td.all(td.sort(roots) == td.sort(td.conj(roots)))

@@ -11,6 +11,7 @@ from .. import errors
 from .._array import Array, Axes
 from .._call import call
 from .._checks import require
+from .._layout import reduced_in_order
 from ._registry import function
 from ._support import (
     UNSET,
@@ -97,7 +98,7 @@ def _position(operation: str, name: str, worst: float | None = None) -> Any:
 def _running(operation: str, name: str, instead_of_nan: float | None = None) -> Any:
     def running(a: ArrayLike, axis: Axis = None, dtype: DTypeLike = None, out: Out = None) -> Any:
         x, axis = with_axis(name, a if instead_of_nan is None else _replacing_nan(a, instead_of_nan), axis)
-        return into(name, out, call(operation, x, axis, dtype, False))
+        return into(name, out, reduced_in_order(x, axis, call(operation, x, axis, dtype, False)))
 
     running.__name__ = name
     return function(running)
@@ -196,7 +197,7 @@ def mean(
 ) -> Any:
     x = as_array(a)
     if where is True and dtype is None:
-        return into("mean", out, call("td_mean", x, axis, keepdims))
+        return into("mean", out, reduced_in_order(x, axis, call("td_mean", x, axis, keepdims)))
     x = as_inexact(x) if dtype is None else x
     terms = _accumulator(x, dtype)
     total = sum_(terms, axis, terms.dtype, None, keepdims, where=where)
@@ -229,7 +230,7 @@ def _variance(
     x: Array, axis: Axes, dtype: DTypeLike, ddof: float, keepdims: bool, where: Any, centre: Any
 ) -> Array:
     if where is True and dtype is None and centre is UNSET:
-        return call("td_var", x, axis, ddof, keepdims)
+        return reduced_in_order(x, axis, call("td_var", x, axis, ddof, keepdims))
     x = as_inexact(x) if dtype is None else x
     terms = _accumulator(x, dtype)
     deviations = x - (

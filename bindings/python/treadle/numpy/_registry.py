@@ -17,8 +17,13 @@ import numpy as np
 
 from .. import _host, _views, errors
 from .._array import Array
+from .._c import c
 from .._call import call
+from .._checks import require
+from .._creation import zeros_like
 from .._device import default_device, using
+from .._dtypes import INEXACT
+from .._tracing import Function, is_tracing
 from . import _ndarray
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -95,10 +100,28 @@ def run_plain(implementation: Callable[..., Any], arguments: Sequence[Any], opti
     )
 
 
+def _without_derivative(name: str, inputs: list[Array], result: Any) -> Any:
+    """A result from the host, which a gradient must not take for a constant."""
+    if not isinstance(result, Array) or result.dtype not in INEXACT or result._storage:
+        return result
+
+    def backward(cotangents: list[Array]) -> list[Array]:
+        message = f"{name} runs on the host, and has no derivative; see treadle.custom_vjp"
+        return [require(zeros_like(x), cotangents[0] == 0, message) for x in inputs]
+
+    with Function(result.device, c.TD_TRACE_SHAPES, [result], backward) as traced:
+        return traced.derive(inputs, [result])[0]
+
+
 def run_on_host(name: str, original: Any, arguments: Sequence[Any], options: dict[str, Any], why: str) -> Any:
     if name.removeprefix("numpy.") not in INPUT_AND_OUTPUT:
         _host.report(name, why)
     result = _host.run(original, arguments, options, upload=True)
+    inputs: list[Any] = []
+    _host.map_nested(inputs.append, (*arguments, options))
+    inputs = [x for x in inputs if isinstance(x, Array) and x.dtype in INEXACT]
+    if inputs and is_tracing(inputs[0].device):
+        result = _host.map_nested(functools.partial(_without_derivative, name, inputs), result)
     return _present(result, (*arguments, *options.values()), (_ndarray.ndarray, _ndarray.ndarray), True)
 
 

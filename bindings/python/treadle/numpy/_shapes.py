@@ -91,7 +91,7 @@ def flipud(m: ArrayLike) -> Array:
 def rot90(m: ArrayLike, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
     x = as_array(m)
     first, second = checked_axes("rot90", axes, x.ndim)
-    flipped = td.flip(x, axis=[(), second, (first, second), first][k % 4])
+    flipped = td.flip(x, axis=[[], [second], [first, second], [first]][k % 4])
     return swapaxes(flipped, first, second) if k % 2 else flipped
 
 

@@ -13,7 +13,7 @@ from .. import _indexing, _layout, _views, errors
 from .._array import Array, Axes
 from .._call import call
 from . import _registry, _traps
-from ._ndarray import in_order_of
+from ._ndarray import _value, in_order_of
 from ._support import (
     PYTHON_NUMBERS,
     UNSET,
@@ -71,6 +71,7 @@ class ufunc:
         """If `compute` `promotes`, it takes operands of any dtypes; else those of one of NumPy's loops."""
         self._original, self._compute, self._promotes = original, compute, promotes
         self.__name__, self.__doc__ = original.__name__, original.__doc__
+        self.nin, self.nout, self.signature = original.nin, original.nout, original.signature
         self._public = {
             method: _registry.public_form(
                 self.implementation(method), getattr(original, method), f"numpy.{self.__name__}"
@@ -83,10 +84,13 @@ class ufunc:
         _registry.UFUNCS[original] = _registry.PUBLIC[original] = self
 
     def implementation(self, method: str) -> Callable[..., Any]:
+        """The same for any of NumPy's methods, by name."""
         function: Callable[..., Any] = self.apply if method == "__call__" else getattr(self, f"_{method}")
         return function
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if not options and self._is_direct(arguments):
+            return _value(self._compute(*arguments))
         # Arithmetic on a program's parameters, such as sqrt(2), is no work for a device.
         if (
             all(issubclass(type(x), int | float | complex | np.generic) for x in arguments)
@@ -95,8 +99,18 @@ class ufunc:
             return self._original(*arguments, **options)
         return self._public["__call__"](*arguments, **options)
 
+    def _is_direct(self, arguments: Sequence[Any]) -> bool:
+        """Whether the C function does all that NumPy asks for, as in most calls."""
+        has_array = False
+        for x in arguments:
+            if isinstance(x, Array) and not _layout.may_be_permuted(x):
+                has_array = True
+            elif type(x) is not float and type(x) is not int:
+                return False
+        return has_array and self._promotes and len(arguments) == self.nin and not _traps.may_be_set
+
     def __getattr__(self, name: str) -> Any:
-        if name not in ("identity", "nargs", "nin", "nout", "ntypes", "resolve_dtypes", "signature", "types"):
+        if name not in ("identity", "nargs", "ntypes", "resolve_dtypes", "types"):
             raise AttributeError(f"a ufunc has no attribute {name!r}")
         return getattr(self._original, name)
 
@@ -134,7 +148,8 @@ class ufunc:
         signature: Any = None,
         **core: Any,
     ) -> Any:
-        name, nin, nout = self.__name__, self._original.nin, self._original.nout
+        """The call itself, without the classes of results and the fallback to the host."""
+        name, nin, nout = self.__name__, self.nin, self.nout
         if not nin <= len(arguments) <= nin + (nout if out is None else 0):
             raise errors.DTypeError(
                 f"{name}: takes {nin} operands, and {nout} to store in; not {len(arguments)}"
@@ -167,7 +182,7 @@ class ufunc:
         if any(result is x for x in operands):
             result = call("td_snapshot", result)
         if order == "K":
-            return result if self._original.signature else in_order_of(operands, result)
+            return result if self.signature else in_order_of(operands, result)
         letter = _layout.checked_order(self.__name__, order, "C")
         arrays = [x for x in operands if isinstance(x, Array)]
         is_fortran = letter == "F" or (letter == "A" and all(_layout.is_contiguous(x, "F") for x in arrays))
@@ -178,7 +193,7 @@ class ufunc:
 
     def _to_reduce(self, method: str, x: ArrayLike, dtype: DTypeLike, out: Out) -> tuple[Array, Any]:
         """The operand, and the dtype in which it is combined."""
-        if (self._original.nin, self._original.nout) != (2, 1) or self._original.signature:
+        if (self.nin, self.nout) != (2, 1) or self.signature:
             raise errors.ArgumentError(
                 f"{self.__name__}.{method}: needs a function of two numbers that gives one"
             )
@@ -216,6 +231,7 @@ class ufunc:
     ) -> Any:
         name = self.__name__
         x, dtype = self._to_reduce("reduce", array, dtype, out)
+        given = x
         axes = () if not x.ndim and axis in (0, -1) else checked_axes(name, axis, x.ndim)
         count = math.prod(x.shape[axis] for axis in axes)
         start = None if initial is UNSET or initial is None else shaped(as_array(initial, dtype), ())
@@ -234,7 +250,8 @@ class ufunc:
             x = td.where(mask, x, neutral)
         if is_native:
             result = as_dtype(call(_REDUCTIONS[name], x, axes, keepdims), dtype)
-            return into(name, out, result if start is None else self._combine(result, start))
+            result = result if start is None else self._combine(result, start)
+            return into(name, out, _layout.reduced_in_order(given, axes, result))
 
         kept = [length for axis, length in enumerate(x.shape) if axis not in axes]
 

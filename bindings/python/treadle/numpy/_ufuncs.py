@@ -162,7 +162,7 @@ def lcm(a: Array, b: Array) -> Array:
 @_composed
 def bitwise_count(x: Array) -> Array:
     bits = _magnitude(x)
-    ones = (2 ** (8 * x.itemsize) - 1) // 0xFF  # A one in each byte.
+    ones: int = (2 ** (8 * x.itemsize) - 1) // 0xFF  # A one in each byte.
     bits = bits - (bits >> 1 & 0x55 * ones)
     bits = (bits & 0x33 * ones) + (bits >> 2 & 0x33 * ones)
     return (bits + (bits >> 4) & 0x0F * ones) * ones >> 8 * (x.itemsize - 1)

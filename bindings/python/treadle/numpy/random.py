@@ -104,7 +104,8 @@ class _LegacyStream(_Stream):
         return self.integers(low, high, size, dtype)
 
     def random_integers(self, low: Any, high: Any = None, size: Size = None) -> Array:
-        return self.integers(*((1, low) if high is None else (low, high)), size, endpoint=True)
+        low, high = (1, low) if high is None else (low, high)
+        return self.integers(low, high, size, endpoint=True)
 
     def tomaxint(self, size: Size = None) -> Array:
         return self.integers(2**63, size=size)
@@ -118,15 +119,8 @@ class _LegacyStream(_Stream):
         return super().choice(a, size, replace, p)
 
 
-@functools.cache
-def _signature(implementation: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(implementation)
-
-
-def _is_host_work(implementation: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> bool:
+def _is_host_work(name: str, given: dict[str, Any]) -> bool:
     """Whether the call asks for one number, or picks among items that a device cannot hold."""
-    name = implementation.__name__
-    given = _signature(implementation).bind(None, *arguments, **options).arguments
     values = list(given.values())[1:]
     if td.default_device()._context.recording or any(map(holds_arrays, values)):
         return False
@@ -146,16 +140,21 @@ def _is_host_work(implementation: Callable[..., Any], arguments: Any, options: d
 
 def _method(stream: type, original: type, name: str) -> Callable[..., Any]:
     implementation = getattr(stream, name)
+    signature = inspect.signature(implementation)
 
     def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
         on_host = getattr(self._host, name)
-        if name == "bytes" or _is_host_work(implementation, arguments, options):
+        given = signature.bind(self, *arguments, **options).arguments
+        if name == "bytes" or _is_host_work(name, given):
             return on_host(*arguments, **options)
         bound = functools.partial(implementation, self._stream)
-        return _registry.public_form(bound, on_host, f"numpy.random.{name}")(*arguments, **options)
+        public = _registry.public_form(
+            bound, on_host, f"numpy.random.{name}", gives_scalars=given.get("size") is None
+        )
+        return public(*arguments, **options)
 
     method.__name__, method.__doc__ = name, getattr(original, name).__doc__
-    method.__signature__ = _signature(implementation)  # type: ignore[attr-defined]
+    method.__signature__ = signature  # type: ignore[attr-defined]
     return method
 
 
@@ -229,5 +228,4 @@ _shared = RandomState()
 _shared._host = np.random.mtrand._rand
 globals().update({name: getattr(_shared, name) for name in np.random.__all__ if hasattr(_shared, name)})
 ranf = sample = _shared.random_sample  # type: ignore[attr-defined]
-get_bit_generator, set_bit_generator = np.random.get_bit_generator, np.random.set_bit_generator
 __getattr__ = _registry.publish(globals(), np.random)
