@@ -80,8 +80,9 @@ struct tdi_node {
     uint32_t readers; ///< How many of the references are inputs of other nodes, a write's base aside.
     uint64_t id;      ///< Greater than its inputs'.
     int64_t size, span;
-    uint32_t depth; ///< Of the pending work beneath it.
-    bool was_fused; ///< An evaluation has computed it inside a kernel without storing it.
+    int32_t alignment; ///< Of a gather: a power of two that divides its offsets, or 0.
+    uint32_t depth;    ///< Of the pending work beneath it.
+    bool was_fused;    ///< An evaluation has computed it inside a kernel without storing it.
     bool never_fused;
     bool is_pinned;    ///< It counts among the graph's pinned bytes.
     bool value_varies; ///< A constant of a lowered graph whose value is no part of the plan.
@@ -151,6 +152,14 @@ static inline tdi_node *tdi_node_origin(tdi_node *node) {
 
 static inline bool tdi_node_is(const tdi_node *node, tdi_operation operation) {
     return node->kind == TDI_NODE_OPERATION && node->meaning->operation == operation;
+}
+
+/// Whether it is where(isnan(x), 0, y). That constant, unlike others, is part of the plan's key.
+static inline bool tdi_node_zeroes_nan(const tdi_node *node) {
+    if (node->kind != TDI_NODE_MAP || node->op != TDI_OP_WHERE) return false;
+    const tdi_node *test = node->inputs[0].node, *fill = node->inputs[1].node;
+    return test->kind == TDI_NODE_MAP && test->op == TDI_OP_ISNAN && fill->kind == TDI_NODE_CONSTANT &&
+           !(fill->value.words[0] | fill->value.words[1]);
 }
 
 /// Of a node that is still to be computed.

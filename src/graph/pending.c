@@ -72,7 +72,7 @@ void tdi_pending_key(const tdi_pending *pending, tdi_text *key) {
             entry->target | entry->held << 1 | (stored && tdi_storage_is_padded(node->storage)) << 2;
         if (!stored)
             flags |= (node->was_fused && node->input_count) << 3 | (node->usage || node->label) << 4 |
-                     node->never_fused << 5 | (int64_t)node->op << 8;
+                     node->never_fused << 5 | tdi_node_zeroes_nan(node) << 7 | (int64_t)node->op << 8;
         int64_t words[3 + 2 * TD_MAX_RANK] = {flags | node->kind << 16 | node->dtype << 24 |
                                                   (int64_t)node->input_count << 32,
                                               node->size, node->span, (int64_t)node->settings_size};

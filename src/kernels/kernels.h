@@ -15,6 +15,15 @@
 
 static inline const tdi_target *tdi_target_of(const td_tensor *x) { return x->context->target; }
 
+/// A count of loads as a port's `reuse`.
+static inline uint16_t tdi_reuse(int64_t reads) { return (uint16_t)tdi_min(reads, UINT16_MAX); }
+
+/// The greatest divisor of `count` that is at most `most`.
+static inline int64_t tdi_divisor_up_to(int64_t count, int64_t most) {
+    while (count % most) most--;
+    return most;
+}
+
 typedef struct {
     td_tensor *tensor;
     tdi_port port;

@@ -9,7 +9,8 @@ static tdi_lowering *const lowerings[TDI_OPERATION_COUNT] = {
 };
 
 // In the order in which they are tried. TD_CONTEXT_NO_FUSION turns them off.
-static tdi_rewrite *const rewrites[] = {tdi_skip_copy, tdi_scatter_in_place, tdi_norm_into_product};
+static tdi_rewrite *const rewrites[] = {tdi_skip_copy, tdi_scatter_in_place, tdi_norm_into_product,
+                                        tdi_fuse_attention};
 
 static td_tensor *lower_call(const tdi_call *call) { return lowerings[call->operation](call); }
 

@@ -31,6 +31,7 @@ typedef td_tensor *tdi_rewrite(const tdi_lowerer *lowerer, const tdi_node *node)
 tdi_rewrite tdi_skip_copy;         ///< copies.c
 tdi_rewrite tdi_scatter_in_place;  ///< copies.c
 tdi_rewrite tdi_norm_into_product; ///< norm.c
+tdi_rewrite tdi_fuse_attention;    ///< attention.c
 
 /// Whether the edge gives all of its node's elements, as they are and in their order.
 static inline bool tdi_is_whole(const tdi_edge *edge) {

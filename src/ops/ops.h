@@ -85,7 +85,11 @@ td_tensor *tdi_positions(td_context *context, td_dims shape);
 /// A scalar op as it is: the operands broadcast, but must have the dtypes that it takes.
 td_tensor *tdi_elementwise(tdi_op op, td_dtype result, td_tensor *const *operands, size_t count);
 
-/// The same for an op with settings (graph/graph.h), which it copies.
+static inline td_tensor *tdi_bitcast(td_tensor *x, td_dtype dtype) {
+    return tdi_elementwise(TDI_OP_BITCAST, dtype, &x, 1);
+}
+
+/// tdi_elementwise for an op with settings (graph/graph.h), which it copies.
 td_tensor *tdi_elementwise_with(tdi_op op, td_dtype result, td_tensor *const *operands, size_t count,
                                 const void *settings, size_t settings_size);
 
@@ -112,7 +116,8 @@ td_tensor *tdi_checked_indices(const char *op, td_tensor *indices, int64_t lengt
 
 /// For each element of the view `source`, the one that lies `offsets` further on in its storage. The two
 /// broadcast; offsets are i32 and below `span`, and a negative one gives zero. It fuses into its readers.
-td_tensor *tdi_gather(td_tensor *source, td_tensor *offsets, int64_t span);
+/// The others are multiples of `alignment`, if that is not 0.
+td_tensor *tdi_gather(td_tensor *source, td_tensor *offsets, int64_t span, int32_t alignment);
 
 /// Row-major storage with any contents, for tdi_write to fill.
 td_tensor *tdi_empty(td_context *context, td_dtype dtype, td_dims shape);

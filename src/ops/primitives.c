@@ -62,6 +62,7 @@ static td_tensor *combine(const char *name, const tdi_node *model, td_tensor *co
     if (!node) return &context->out_of_memory;
     node->op = model->op;
     node->span = model->span;
+    node->alignment = model->alignment;
     if (model->settings_size) memcpy(node->settings, model->settings, model->settings_size);
     for (size_t i = 0; i < count; i++) connect(node, operands[i], shape.count, shape.values);
     return tdi_tensor_of_node(context, node, shape.count, shape.values);
@@ -146,9 +147,11 @@ td_tensor *tdi_checked_indices(const char *op, td_tensor *indices, int64_t lengt
         scope, tdi_require(td_where(ok, index, td_scalar_int(context, -1)), ok, given, bound, fault));
 }
 
-td_tensor *tdi_gather(td_tensor *source, td_tensor *offsets, int64_t span) {
-    tdi_node model = {
-        .kind = TDI_NODE_GATHER, .dtype = tdi_value_dtype(td_dtype_of(source)), .span = tdi_max(span, 1)};
+td_tensor *tdi_gather(td_tensor *source, td_tensor *offsets, int64_t span, int32_t alignment) {
+    tdi_node model = {.kind = TDI_NODE_GATHER,
+                      .dtype = tdi_value_dtype(td_dtype_of(source)),
+                      .span = tdi_max(span, 1),
+                      .alignment = alignment};
     return combine("gather", &model, TDI_TENSORS(source, offsets));
 }
 

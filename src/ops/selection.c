@@ -1,11 +1,13 @@
 // Ops whose shape depends on the data. Each gives every item of its input a number of entries in the result;
-// the running total of those numbers holds the count, and a search in it finds each entry's item.
+// the running total of those numbers holds the count, and a search in it finds each entry's item. A long
+// mask is packed into bits first, whose running total is short, and its items go straight to their places.
 #include "ops/indexing.h"
 #include "ops/scan.h"
 #include "ops/sort.h"
 
 enum { MAX_RESULTS = 4 };
-enum { SOURCE, TOTALS, ORDER, INVERSE, HELD_COUNT };
+enum { WORD_BITS = 32, LEAST_PACKED = 16384 };
+enum { SOURCE, TOTALS, WORDS, ORDER, INVERSE, HELD_COUNT };
 
 typedef struct selection {
     const char *op;
@@ -31,11 +33,72 @@ static void count_entries(selection *job, td_tensor *entries) {
                                                       : td_astype(td_select(totals, 0, -1), TD_I64);
 }
 
-static void finish(const selection *job, int64_t capacity, td_tensor **results) {
+static td_tensor *shifted(td_tensor *words, int bits) {
+    return td_bitwise_right_shift(words, tdi_int_like(words, bits));
+}
+static td_tensor *masked(td_tensor *words, uint32_t mask) {
+    return td_bitwise_and(words, tdi_int_like(words, mask));
+}
+
+// Adds the bits in pairs, then in fours, eights and all together.
+static td_tensor *count_bits(td_tensor *words) {
+    td_tensor *pairs = td_subtract(words, masked(shifted(words, 1), 0x55555555));
+    td_tensor *fours = td_add(masked(pairs, 0x33333333), masked(shifted(pairs, 2), 0x33333333));
+    td_tensor *bytes = masked(td_add(fours, shifted(fours, 4)), 0x0f0f0f0f);
+    return td_astype(shifted(tdi_times(bytes, 0x01010101), 24), TD_I32);
+}
+
+static td_tensor *bit_numbers(td_context *context, int64_t count) {
+    return td_iota(context, TD_U32, TD_DIMS(count));
+}
+
+// A word for each `bits` elements of a vector.
+static td_tensor *pack(td_tensor *mask, int64_t bits) {
+    td_tensor *rows = td_astype(td_reshape(mask, TD_DIMS(-1, bits)), TD_U32);
+    return tdi_reduce(TDI_OP_ADD, td_bitwise_left_shift(rows, bit_numbers(td_context_of(mask), bits)),
+                      1U << 1, false);
+}
+
+static void count_mask(selection *job, td_tensor *mask) {
+    int64_t items = td_size(mask), rest = items % WORD_BITS;
+    if (items < LEAST_PACKED || items > INT32_MAX - WORD_BITS) {
+        count_entries(job, mask);
+        return;
+    }
+    mask = td_reshape(mask, TD_DIMS(items));
+    td_tensor *words = pack(td_slice(mask, 0, 0, items - rest, 1), WORD_BITS);
+    if (rest) words = td_concat(TDI_TENSORS(words, pack(td_slice(mask, 0, -rest, TD_OPEN, 1), rest)), 0);
+    job->held[WORDS] = tdi_stored(words);
+    job->held[TOTALS] = tdi_scan(job->op, TDI_OP_ADD, count_bits(words), 0, NULL);
+    job->count = td_astype(td_select(job->held[TOTALS], 0, -1), TD_I64);
+}
+
+// The items of a packed mask. With `is_exact`, they fill the capacity.
+static td_tensor *place_items(const selection *job, int64_t capacity, bool is_exact) {
+    td_context *context = job->context;
+    td_tensor *later =
+        td_bitwise_right_shift(td_expand_dims(job->held[WORDS], 1), bit_numbers(context, WORD_BITS));
+    TDI_ACCEPT(job->op, later);
+    int64_t room = tdi_min(capacity, td_size(later));
+    td_tensor *none = tdi_constant_int(context, TD_I32, -1);
+    if (!room) return td_broadcast_to(none, TD_DIMS(0));
+    td_tensor *places = td_subtract(td_expand_dims(job->held[TOTALS], 1), count_bits(later));
+    places = tdi_index_if(td_logical_and(masked(later, 1), tdi_is_below(places, room)), places);
+    tdi_picks picks = {.shape = td_shape(later), .indices = {places}};
+    td_tensor *items =
+        is_exact ? tdi_empty(context, TD_I32, TD_DIMS(room)) : td_broadcast_to(none, TD_DIMS(room));
+    items = tdi_scatter(job->op, items, &picks, tdi_positions(context, picks.shape), TDI_SCATTER_DISTINCT);
+    return room < capacity ? td_pad(items, TD_DIMS(0), TD_DIMS(capacity - room), TD_PAD_CONSTANT, none)
+                           : items;
+}
+
+static void finish(const selection *job, int64_t capacity, bool is_exact, td_tensor **results) {
     td_tensor *totals = job->held[TOTALS], *items = job->count;
     if (!tdi_is_poison(items) && capacity < 0) {
         items = tdi_refuse(job->context, TD_ERROR_ARGUMENT, "%s: the capacity is negative: %" PRId64, job->op,
                            capacity);
+    } else if (!tdi_is_poison(items) && job->held[WORDS]) {
+        items = place_items(job, capacity, is_exact);
     } else if (!tdi_is_poison(items)) {
         td_dtype dtype = capacity > INT32_MAX ? TD_I64 : td_dtype_of(totals);
         items = tdi_search(td_astype(totals, dtype), td_iota(job->context, dtype, TD_DIMS(capacity)),
@@ -47,10 +110,10 @@ static void finish(const selection *job, int64_t capacity, td_tensor **results) 
 }
 
 // Each form ends `scope`, in which the job was prepared. `outputs` takes the results after the first.
-static td_tensor *padded(td_scope scope, selection job, int64_t capacity, td_tensor **const *outputs,
-                         td_tensor **count) {
+static td_tensor *conclude(td_scope scope, selection job, int64_t capacity, bool is_exact,
+                           td_tensor **const *outputs, td_tensor **count) {
     td_tensor *results[MAX_RESULTS + 1] = {[MAX_RESULTS] = count ? job.count : NULL};
-    finish(&job, capacity, results);
+    finish(&job, capacity, is_exact, results);
     for (size_t i = 1; i < job.result_count; i++) {
         if (!outputs[i - 1]) results[i] = NULL;
     }
@@ -62,13 +125,18 @@ static td_tensor *padded(td_scope scope, selection job, int64_t capacity, td_ten
     return results[0];
 }
 
+static td_tensor *padded(td_scope scope, selection job, int64_t capacity, td_tensor **const *outputs,
+                         td_tensor **count) {
+    return conclude(scope, job, capacity, false, outputs, count);
+}
+
 static td_tensor *blocking(td_scope scope, selection job, td_tensor **const *outputs) {
     int64_t count = 0;
     td_error error;
     if (!tdi_is_poison(job.count) && (tdi_context_check(job.context, job.op, true, &error) != TD_OK ||
                                       td_read(job.count, &count, sizeof count, &error) != TD_OK))
         job.count = tdi_poison_with(job.context, &error);
-    return padded(scope, job, count, outputs, NULL);
+    return conclude(scope, job, count, true, outputs, NULL);
 }
 
 typedef struct {
@@ -91,7 +159,7 @@ static void count_arrived(void *user, const td_error *failure) {
     td_scope scope = td_scope_begin(waiting->job.context);
     td_tensor *results[MAX_RESULTS];
     td_error error;
-    if (!failure) finish(&waiting->job, waiting->count, results);
+    if (!failure) finish(&waiting->job, waiting->count, true, results);
     for (size_t i = 0; !failure && i < waiting->job.result_count; i++) {
         if (td_check(results[i], &error) != TD_OK) failure = &error;
     }
@@ -140,9 +208,8 @@ static void finish_nonzero(const selection *job, td_tensor *items, td_tensor **r
 static selection prepare_nonzero(td_tensor *x) {
     selection job = {"nonzero", td_context_of(x), 0, {x}, NULL, 1, finish_nonzero};
     if (!tdi_accept(job.op, &x, 1, &job.count)) return job;
-    count_entries(&job, td_rank(x)
-                            ? td_astype(x, TD_BOOL)
-                            : tdi_refuse(job.context, TD_ERROR_SHAPE, "nonzero: the tensor has no axes"));
+    count_mask(&job, td_rank(x) ? td_astype(x, TD_BOOL)
+                                : tdi_refuse(job.context, TD_ERROR_SHAPE, "nonzero: the tensor has no axes"));
     return job;
 }
 
@@ -153,7 +220,7 @@ static void finish_take(const selection *job, td_tensor *items, td_tensor **resu
 static selection prepare_compress(td_tensor *x, td_tensor *mask) {
     td_tensor *rows = tdi_masked_rows("compress", x, mask);
     selection job = {"compress", td_context_of(x), 0, {rows}, rows, 1, finish_take};
-    if (!tdi_is_poison(rows)) count_entries(&job, mask);
+    if (!tdi_is_poison(rows)) count_mask(&job, mask);
     return job;
 }
 

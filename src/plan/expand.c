@@ -40,6 +40,7 @@ void tdi_expand_map(tdi_planner *planner, tdi_term *term) {
         term->member = tdi_member_of(source);
         term->value.stored_dtype = source->dtype;
         term->value.span = node->span;
+        term->value.alignment = node->alignment;
         term->next_request = planner->notes[term->member].requests;
         planner->notes[term->member].requests = term;
         return;

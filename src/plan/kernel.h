@@ -53,7 +53,8 @@ typedef struct {
     td_dtype stored_dtype; ///< `dtype`, or for a load maybe a quantized one.
     /// Position p of a quantized load lies in the block at byte `block_base` + p / block * size. Else 0.
     int64_t block_base;
-    int64_t span; ///< What a load or store adds to its position is below this.
+    int64_t span;      ///< What a load or store adds to its position is below this,
+    int32_t alignment; ///< and a multiple of this, if it is not 0.
 } tdi_value;
 
 /// Straight-line code for one point of the index space. A load from a written operand is either at the

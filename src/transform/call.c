@@ -43,7 +43,7 @@ static td_tensor *packed(td_tensor *x) {
         return x->weak || tdi_is_quantized(x->edge.dtype) ? x : td_contiguous(x);
     view.offset -= least;
     return tdi_gather(tdi_view_of(x, node->dtype, &view), tdi_constant_int(x->context, TD_I32, least),
-                      node->size - (greatest - least));
+                      node->size - (greatest - least), 0);
 }
 
 // With all that the function reads stored, each call has the same graph, and so the same plan.

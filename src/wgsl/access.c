@@ -6,6 +6,9 @@
 // Up to here a coordinate times a rounded-up reciprocal fits 32 bits and gives the exact quotient.
 enum { SHORT_BITS = 15 };
 
+// The most that is looked at of the work behind a gather's offsets.
+enum { MOST_OFFSET_VALUES = 256 };
+
 const tdi_axis *tdi_access_inner_axis(const tdi_value *access, int group) {
     for (int axis = access ? access->index->count - 1 : -1; axis >= 0; axis--)
         if (access->index->axes[axis].group == group) return &access->index->axes[axis];
@@ -126,11 +129,42 @@ static td_dtype stored_dtype(const tdi_value *access) {
                                                                                     : access->dtype;
 }
 
+static const tdi_body *body_of(const tdi_kernel *kernel, const tdi_value *value) {
+    const tdi_body *body = kernel->bodies;
+    while ((uintptr_t)value - (uintptr_t)body->values >= (size_t)body->count * sizeof *value) body++;
+    return body;
+}
+
+// Whether a value is the same at all points of a run. It looks through at most `*budget` values.
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool is_constant_in_runs(const tdi_body *body, int number, int group, int width, int *budget) {
+    const tdi_value *value = &body->values[number];
+    if (--*budget < 0 || value->kind == TDI_VALUE_ARGUMENT) return false;
+    if (value->kind == TDI_VALUE_LOAD || value->kind == TDI_VALUE_POSITION) {
+        const tdi_axis *inner = tdi_access_inner_axis(value, group);
+        if (inner && (inner->stride || inner->size % width)) return false;
+    }
+    for (int input = 0; input < value->input_count; input++)
+        if (!is_constant_in_runs(body, value->inputs[input], group, width, budget)) return false;
+    return true;
+}
+
+// A gather of whole rows moves each run as one.
+static bool gathers_runs(const tdi_kernel *kernel, const tdi_value *access, int group, int width,
+                         int length) {
+    int budget = MOST_OFFSET_VALUES;
+    return access->kind == TDI_VALUE_LOAD && access->alignment >= length &&
+           !tdi_is_quantized(stored_dtype(access)) &&
+           tdi_access_inner_axis(access, group)->size % width == 0 &&
+           is_constant_in_runs(body_of(kernel, access), moving_input(access), group, width, &budget);
+}
+
 bool tdi_access_is_vector(const tdi_kernel *kernel, const tdi_value *access, int group, int width) {
     const tdi_axis *inner = tdi_access_inner_axis(access, group);
-    if (width == 1 || !inner || inner->stride != 1 || moving_input(access) != TDI_NONE) return false;
+    if (width == 1 || !inner || inner->stride != 1) return false;
     int length = vector_length(stored_dtype(access), width);
     if (!length || access->index->offset % length) return false;
+    if (moving_input(access) != TDI_NONE && !gathers_runs(kernel, access, group, width, length)) return false;
     for (const tdi_axis *axis = access->index->axes; axis < access->index->axes + access->index->count;
          axis++)
         if (axis != inner && axis->stride % length) return false;
@@ -243,8 +277,13 @@ static void load_vector(const tdi_sweep *sweep, int value, int point, int length
         return;
     }
     int size = tdi_dtypes[load->dtype].size, words = length * size / 4;
-    tdi_line(&writer->code, "let %s = %s;", vector,
-             tdi_buffer_read(writer, load->operand, words, vector_index(sweep, value, point, length)));
+    const char *index = vector_index(sweep, value, point, length);
+    const char *offset = load->input_count ? tdi_sweep_name(sweep, load->inputs[0], point) : NULL;
+    if (offset) index = tdi_format(writer, "%s + u32(max(%s, 0)) / %du", index, offset, length);
+    const char *loaded = tdi_buffer_read(writer, load->operand, words, index);
+    if (offset)
+        loaded = tdi_format(writer, "select(%s(), %s, %s >= 0)", tdi_words_type(words), loaded, offset);
+    tdi_line(&writer->code, "let %s = %s;", vector, loaded);
     for (int at = 0; at < length; at++)
         bind(sweep, value, point + at,
              tdi_format(writer, "decode_%s(%s)", tdi_dtypes[load->dtype].brief,

@@ -81,6 +81,16 @@ static void place_in_tiles(tdi_sweep *sweep, int invocations, int64_t length) {
                        tdi_format(writer, "start + %du < parameters.line_length", step * stride));
 }
 
+// A gather waits for its offsets before it loads, so in a long one each invocation needs more loads under
+// way.
+enum { LONG_GATHER = 1 << 22 };
+
+static bool gathers(const tdi_body *body) {
+    for (const tdi_value *value = body->values; value < body->values + body->count; value++)
+        if (value->kind == TDI_VALUE_LOAD && value->input_count) return true;
+    return false;
+}
+
 void tdi_write_map(tdi_writer *writer) {
     const tdi_kernel *kernel = writer->kernel;
     const tdi_tuning *tuning = &writer->target->tuning;
@@ -93,6 +103,8 @@ void tdi_write_map(tdi_writer *writer) {
         sweep.width = choose_width(kernel, limit);
         if (length % sweep.width) sweep.width = 1;
         int64_t elements = tdi_min(length ? tuning->transpose_elements : tuning->map_elements, limit);
+        if (!length && kernel->extents[0] >= LONG_GATHER && gathers(sweep.body))
+            elements = tdi_min(2 * elements, limit);
         sweep.steps = (int)tdi_max(1, elements / sweep.width);
     }
     if (!tdi_sweep_begin(&sweep)) return;

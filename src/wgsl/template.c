@@ -29,6 +29,14 @@ void tdi_setup_uniform(tdi_setup *setup, const char *name, int64_t value) {
     tdi_writer_uniform(setup->writer, name, value);
 }
 
+void tdi_setup_constants(tdi_setup *setup, const tdi_named *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++) tdi_setup_constant(setup, numbers[i].name, numbers[i].value);
+}
+
+void tdi_setup_uniforms(tdi_setup *setup, const tdi_named *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++) tdi_setup_uniform(setup, numbers[i].name, numbers[i].value);
+}
+
 void tdi_setup_scalar(tdi_setup *setup, const char *name, td_dtype dtype, tdi_scalar value) {
     tdi_line(&setup->writer->helpers, "fn %s() -> Value_%s { return %s; }", name, tdi_dtypes[dtype].brief,
              tdi_writer_literal(setup->writer, dtype, value));

@@ -51,6 +51,15 @@ void tdi_setup_constant(tdi_setup *setup, const char *name, int64_t value);
 /// Declares `parameters.name`, a u32, whose value is no part of the kernel.
 void tdi_setup_uniform(tdi_setup *setup, const char *name, int64_t value);
 
+typedef struct {
+    const char *name;
+    int64_t value;
+} tdi_named;
+
+/// Those two for each of a list.
+void tdi_setup_constants(tdi_setup *setup, const tdi_named *numbers, size_t count);
+void tdi_setup_uniforms(tdi_setup *setup, const tdi_named *numbers, size_t count);
+
 /// Declares `fn name() -> Value_d`, which gives `value`; it may be an infinity or a NaN.
 void tdi_setup_scalar(tdi_setup *setup, const char *name, td_dtype dtype, tdi_scalar value);
 

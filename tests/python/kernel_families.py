@@ -70,11 +70,14 @@ def attention():
     for rows in [1, 200]:
         cache = stored("float32", 4, 200, 64)
         yield td.nn.scaled_dot_product_attention(stored("float32", 4, rows, 64), cache, cache, is_causal=True)
+    yield td.grad(lambda x: td.sum(td.nn.scaled_dot_product_attention(x, x, x)))(cache)
 
 
 def convolution():
     x = stored("float32", 4, 64, 28, 28)
     yield td.nn.conv2d(x, stored("float32", 64, 64, 3, 3), padding=1)
+    yield td.nn.conv2d(x, stored("float32", 64, 1, 3, 3), groups=64)
+    yield td.nn.conv2d(stored("float32", 8, 64, 56, 56), stored("float32", 64, 64, 3, 3), padding=1)
     yield td.nn.max_pool2d(x, 3)
 
 
@@ -85,6 +88,7 @@ def scan():
 
 def sort():
     yield td.argsort(stored("float32", 1 << 17))
+    yield td.argsort(stored("float32", 1 << 13))
     yield td.searchsorted(stored("int32", 1000), stored("int32", 50))
 
 
@@ -93,6 +97,8 @@ def indexing():
     yield td.take(x, indices, axis=0)
     x[indices] = stored("float16", 300, 4)
     yield x
+    for width in [1, 32]:
+        yield td.scatter_add(stored("float32", 50, width), indices, stored("float32", 300, width))
 
 
 def fft():

@@ -98,6 +98,59 @@ def test_scores_are_never_stored():
         assert grown["bytes_peak"] < 256 * 512
 
 
+@pytest.mark.slow
+@pytest.mark.runs_on("baseline")
+def test_the_tiled_gradients_equal_the_decomposition_and_skip_the_end_of_a_cache():
+    q, k, v = operands(4, 2, 19, 75, 22, 35)
+    k[..., 70:, :] = v[..., 70:, :] = np.nan
+    mask, cotangent = sample((4, 19, 75), "bool"), sample((2, 4, 19, 35), seed=5)
+    mask[:, 3] = False
+
+    def gradients():
+        def layer(*arrays):
+            return attend(*arrays, attn_mask=td.asarray(mask), is_causal=True, position=50)
+
+        return td.vjp(layer, *map(td.asarray, (q, k, v)))[1](td.asarray(cotangent))
+
+    with td.Device("cpu") as device, td.using(device):
+        expected = [np.asarray(x) for x in gradients()]
+    with tuned("attention_gradient_scores=0,attention_key_quads=2"):
+        got = gradients()
+        assert "attention_key_gradient" in td.debug.wgsl(*got)
+        for ours, theirs in zip(got, expected, strict=True):
+            assert np.isfinite(theirs).all()
+            assert_same(ours, theirs, ulps=16, of_largest=True)
+
+
+def spelled_out(q, k, v, mask, fill=None):
+    weights = td.nn.softmax(q @ k.mT / 8**0.5 + mask, -1)
+    return (weights if fill is None else td.where(td.isnan(weights), fill, weights)) @ v
+
+
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize("fill", [None, 0, 0.5])
+def test_spelled_out_attention_is_one_kernel_and_keeps_its_meaning(fill):
+    q, k, v = operands(3, 3, 5, 11, 8, 6)
+    mask = np.where(sample((2, 1, 5, 11), "bool"), np.float32(-np.inf), sample(11))
+    mask[0, 0, 2], q[1, 1, 3, 0] = -np.inf, np.nan
+    expected = expect(q, k, v, mask)
+    expected[0, :, 2] = np.nan
+    if fill is not None:
+        expected = np.where(np.isnan(expected), fill * v.sum(-2, keepdims=True), expected)
+    arrays = [td.asarray(x) for x in (q, k, v, mask)]
+    with counting() as counts:
+        assert_same(spelled_out(*arrays, fill), expected, ulps=16, of_largest=True)
+    assert (counts["dispatches"] == 1) == (fill != 0.5)
+
+
+@pytest.mark.runs_on("gpu")
+def test_a_softmax_over_the_queries_is_not_attention():
+    q, k, v = operands(1, 1, 7, 7, 8, 6)
+    weights = np.exp(q @ k.mT)
+    got = td.nn.softmax(td.asarray(q) @ td.asarray(k).mT, -2) @ td.asarray(v)
+    assert_same(got, weights / weights.sum(-2, keepdims=True) @ v, ulps=64, of_largest=True)
+
+
 def test_no_keys_give_zeros():
     assert_same(attend(*operands(2, 2, 3, 0, 4, 5)), np.zeros((2, 2, 3, 5), np.float32))
 

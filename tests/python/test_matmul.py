@@ -156,6 +156,12 @@ def test_the_line_kernel_takes_the_matrix_on_either_side_in_either_layout():
 
 
 @pytest.mark.runs_on("gpu")
+def test_invocations_split_a_depth_among_themselves():
+    with tuned(SHALLOW + ",k_groups=2,processors=8"):
+        check_product((37, 77, 21), "aB", kernel="K_GROUPS = 2u")
+
+
+@pytest.mark.runs_on("gpu")
 def test_a_split_depth_adds_up():
     with tuned(SHALLOW + ",split_results=65536,split_from=64,split_depth=64"):
         check_product((2, 19, 333, 21), kernel="SPLIT = 1u")
@@ -194,6 +200,8 @@ def test_quantized_weights_multiply_as_their_values():
         (LARGE, (131, 37, 133), "aB", "float32", "COLUMN_QUADS = 2u"),
         (LARGE, (132, 52, 140), "Ab", "float16", "COLUMN_QUADS = 2u"),
         (LARGE, (50, 52, 140), "ab", "int32", "COLUMN_QUADS = 2u"),
+        (LARGE + ",even_products=0", (70, 48, 133), "ab", "float32", "EVEN = 1u"),
+        ("nvidia,even_products=0", (2, 37, 1152, 70), "AB", "float32", "K_GROUPS = 4u"),
         (MEDIUM, (2, 67, 41, 70), "ab", "float32", "TILE_ROWS = 64u"),
         (MEDIUM, (67, 41, 70), "AB", "complex64", "TILE_ROWS"),
         ("nvidia", (19, 1100, 35), "aB", "float32", "SPLIT = 1u"),

@@ -62,15 +62,62 @@ def test_conv2d_is_the_sum_over_windows(shape, kernel, settings):
     )
 
 
-@pytest.mark.slow
+ROUTES = {
+    "direct": ("direct_conv_outputs=1024,direct_conv_taps=16", "conv_direct"),
+    "implicit GEMM": (
+        "direct_conv_outputs=0,k_groups=2,processors=128,split_results=65536,split_from=64,split_depth=64",
+        "conv",
+    ),
+    "decomposed": ("", "matmul"),
+}
+
+
 @pytest.mark.runs_on("baseline")
-@pytest.mark.parametrize("tuning", ["nvidia", "nvidia,small_conv_products=0"])
-def test_the_tiles_of_hardware_equal_the_decomposition(tuning):
-    x, weight = integers((3, 61, 9, 7)), integers((77, 61, 3, 3), 1)
-    for fast_kernels in (True, False):
-        with tuned(tuning, fast_kernels=fast_kernels):
-            got = td.nn.conv2d(td.asarray(x), td.asarray(weight), padding=1)
-            assert_same(got, convolved(x, weight, padding=(1, 1)).astype(np.float32), ulps=0)
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    ("kernel", "settings"),
+    [
+        ((6, 9, 5, 7), {"padding": (2, 4), "stride": (2, 1), "groups": 2}),
+        pytest.param((5, 18, 3, 2), {"dilation": (2, 3), "stride": (1, 3)}, marks=pytest.mark.slow),
+        pytest.param((18, 1, 1, 5), {"padding": (1, 0), "groups": 18}, marks=pytest.mark.slow),
+    ],
+)
+def test_each_kernel_takes_ragged_sizes(route, kernel, settings):
+    x, weight = integers((3, 18, 13, 11)), integers(kernel, 1)
+    tuning, name = ROUTES[route]
+    with tuned(tuning, fast_kernels=route != "decomposed"):
+        got = td.nn.conv2d(td.asarray(x), td.asarray(weight), **settings)
+        assert f"// ==== {name}\n" in td.debug.wgsl(got)
+        assert_same(got, convolved(x, weight, **settings).astype(np.float32), ulps=0)
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("gpu")
+@pytest.mark.parametrize(
+    ("shape", "kernel", "groups", "dtype"),
+    [
+        ((3, 61, 9, 7), (77, 61, 3, 3), 1, "float32"),
+        ((3, 20, 9, 7), (17, 20, 3, 3), 1, "float64"),
+        ((2, 4, 187, 179), (4, 1, 3, 3), 4, "float32"),
+    ],
+)
+def test_the_shapes_of_hardware_give_the_same_sums(shape, kernel, groups, dtype):
+    x, weight = integers(shape).astype(dtype), integers(kernel, 1).astype(dtype)
+    with tuned("nvidia"):
+        got = td.nn.conv2d(td.asarray(x), td.asarray(weight), padding=1, groups=groups)
+        assert_same(got, convolved(x, weight, padding=(1, 1), groups=groups).astype(dtype), ulps=0)
+
+
+@pytest.mark.runs_on("baseline")
+def test_winograd_is_accurate_and_keeps_an_infinity_within_its_windows():
+    x, weight, bias = sample((5, 6, 15, 13)), sample((7, 6, 3, 3), seed=1), sample(7, seed=2)
+    x[1, 2, 5, 6], x[4, 0, 14, 0] = np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        expected = (windows(x, (3, 3), (1, 1), (1, 0))[:, None] * weight[:, :, None, None]).sum((2, 5, 6))
+    with tuned("direct_conv_outputs=0,winograd_products=1,winograd_channels=1,winograd_elements=16384"):
+        tall = td.nn.conv2d(*map(td.asarray, (np.concat([x, x]), weight, bias)), padding=(1, 0))
+        assert "winograd" in td.debug.wgsl(tall)
+        assert_same(tall[5:], (expected + bias[:, None, None]).astype(np.float32), ulps=16, of_largest=True)
 
 
 def test_conv2d_takes_strided_unbatched_and_empty_inputs():

@@ -22,16 +22,5 @@ fn visible_keys(batch: u32, row: u32) -> u32 {
     return min(u32(max(load_limits(batch, row), 0)), parameters.keys);
 }
 
-// A query that sees no key gives zeros.
-fn put(job: Job, row: u32, column: u32, sum: Value_$T, total: Value_$T, greatest: Value_$T) {
-    let result = where_$T(equal_$T(total, Value_$T()), Value_$T(), divide_$T(sum, total));
-#if IN_PARTS
-    store_result(job.part, job.batch, row, column, result);
-    if (column == 0u) {
-        store_total(job.part, job.batch, row, total);
-        store_greatest(job.part, job.batch, row, greatest);
-    }
-#else
-    store_result(job.batch, row, column, result);
-#end
-}
+// Whether a query gives `vacancy()`: if it sees no key, and with HIDES_NAN if a weight is NaN.
+fn is_vacant(total: Value_$T) -> bool { return equal_$T(total, Value_$T()) | ((HIDES_NAN != 0u) & isnan_$T(total)); }

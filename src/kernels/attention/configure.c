@@ -1,8 +1,8 @@
-#include "kernels/attention/attention.h"
-
+#include <math.h>
 #include <stdio.h>
 
 #include "base/arith.h"
+#include "kernels/attention/panes.h"
 #include "kernels/cores/cores.h"
 
 enum {
@@ -14,13 +14,14 @@ enum {
     PART = TDI_ATTENTION_PART,
 };
 
-// As in kernels/attention/tiled.wgsl.
-enum { TILE_ROWS = 32, TILE_KEYS = 64, TILE_COLUMNS = 64, TILE_INVOCATIONS = 128 };
+// The least that a tile usually has.
+enum { TILE_ROWS = 32, TILE_KEYS = 64 };
 
-static bool is_tiled(const tdi_target *target, const tdi_tuning *tuning, const int64_t *extents,
-                     td_dtype dtype) {
-    return dtype == TD_F32 && extents[ROW] >= tuning->attention_tiled_rows &&
-           target->device->limits.workgroup_invocations >= TILE_INVOCATIONS;
+static bool is_tiled(const tdi_tuning *tuning, const int64_t *extents, td_dtype dtype) {
+    // With many heads, even a tile that is half empty beats reading the keys for each query.
+    int64_t least = tuning->attention_tiled_rows /
+                    (tuning->attention_tiles && extents[BATCH] >= tuning->attention_tiles ? 4 : 1);
+    return dtype == TD_F32 && extents[ROW] >= least;
 }
 
 tdi_attention_schedule tdi_attention_schedule_for(const tdi_target *target, const int64_t *extents,
@@ -28,7 +29,7 @@ tdi_attention_schedule tdi_attention_schedule_for(const tdi_target *target, cons
     // Mesa 22 ends an invocation's loops after 65,535 iterations.
     enum { MOST_PRODUCTS_IN_A_PART = 1 << 20, F64_FACTOR = 8 };
     tdi_tuning tuning = target->tuning;
-    bool tiled = on_cores || is_tiled(target, &tuning, extents, dtype);
+    bool tiled = on_cores || is_tiled(&tuning, extents, dtype);
     int64_t row_groups = tiled ? tdi_ceil_divide(extents[ROW], TILE_ROWS) : extents[ROW], parts = 1;
     if (extents[KEY] > 2 * tuning.attention_part_keys)
         parts = tdi_min(extents[KEY] / tuning.attention_part_keys,
@@ -39,12 +40,6 @@ tdi_attention_schedule tdi_attention_schedule_for(const tdi_target *target, cons
     parts = tdi_max(parts, 1);
     return (tdi_attention_schedule){
         parts, tiled && !on_cores ? tdi_ceil_divide(extents[KEY], TILE_KEYS) : parts, row_groups};
-}
-
-// The greatest divisor of `count` that is at most `most`.
-static int64_t divisor_up_to(int64_t count, int64_t most) {
-    while (count % most) most--;
-    return most;
 }
 
 static void widen(tdi_setup *setup, int port, const char *constant, const char *placeholder, int64_t width) {
@@ -68,7 +63,7 @@ static int64_t configure_row(tdi_setup *setup, td_dtype dtype) {
     tdi_setup_constant(setup, "INVOCATIONS", invocations);
     tdi_setup_constant(setup, "FEATURES", extents[FEATURE]);
     tdi_setup_constant(setup, "TEAMS", teams);
-    tdi_setup_constant(setup, "KEY_STEPS", divisor_up_to(extents[FEATURE] / key_width, steps));
+    tdi_setup_constant(setup, "KEY_STEPS", tdi_divisor_up_to(extents[FEATURE] / key_width, steps));
     tdi_setup_constant(setup, "VALUE_STEPS", tdi_min(teams, steps));
     tdi_setup_constant(setup, "SUM_STEPS", tdi_min(invocations / teams, steps * steps));
     widen(setup, TDI_ATTENTION_KEYS, "KEY_WIDTH", "keywidth", key_width);
@@ -80,42 +75,52 @@ static int64_t configure_row(tdi_setup *setup, td_dtype dtype) {
     return teams * widest;
 }
 
-static int64_t configure_tiled(tdi_setup *setup) {
-    int64_t blocks = setup->extents[COLUMN] > TILE_COLUMNS ? 2 : 1, steps = setup->tuning->attention_steps;
+// Returns the columns of a workgroup.
+static int64_t configure_tiled(tdi_setup *setup, int64_t *rows) {
+    const int64_t *extents = setup->extents;
+    tdi_panes panes =
+        tdi_choose_panes(setup->target, extents[BATCH] * extents[PART], extents[ROW], extents[COLUMN], false);
+    bool is_split = setup->kernel->signature->output_count > 1;
     tdi_setup_name(setup, "attention_tiled");
-    tdi_setup_constant(setup, "BLOCKS", blocks);
-    tdi_setup_uniform(setup, "rows", setup->extents[ROW]);
-    tdi_setup_uniform(setup, "features", setup->extents[FEATURE]);
-    for (int port = TDI_ATTENTION_QUERIES; port <= TDI_ATTENTION_VALUES; port++)
-        tdi_port_widen(setup, port, 2, 4);
-    tdi_setup_constant(setup, "QUAD_STEPS", tdi_min(steps, 4));
-    tdi_setup_constant(setup, "KEY_STEPS", tdi_min(steps * steps, 16));
+    tdi_setup_panes(setup, panes);
+    tdi_setup_score(setup, "score_keys", TDI_ATTENTION_QUERIES, TDI_ATTENTION_KEYS, "features");
+    tdi_setup_weigh(setup, "weigh_values", TDI_ATTENTION_VALUES, "columns");
+    tdi_port_widen(setup, TDI_ATTENTION_RESULT, is_split ? 3 : 2, 4);
+    tdi_setup_define(setup, "job", is_split ? "job.part, job.batch" : "job.batch");
     tdi_setup_include(setup, "kernels/attention/tiled.wgsl");
-    return blocks * TILE_COLUMNS;
+    *rows = tdi_pane_rows(panes);
+    return tdi_pane_columns(panes);
 }
 
-td_status tdi_attention_configure(tdi_setup *setup, td_error *error) {
-    (void)error;
-    const int64_t *extents = setup->extents;
-    td_dtype dtype = tdi_port_dtype(setup, TDI_ATTENTION_QUERIES);
-    bool tiled = is_tiled(setup->target, setup->tuning, extents, dtype);
+void tdi_setup_attention(tdi_setup *setup, td_dtype dtype, tdi_vacancy vacancy) {
+    tdi_scalar vacant = {.parts = {vacancy == TDI_VACANT_NAN ? NAN : 0}};
     tdi_setup_dtype(setup, "T", dtype);
     tdi_setup_scalar(setup, "lowest", dtype,
                      dtype == TD_F32 ? (tdi_scalar){.words = {0xff7fffff}}
                                      : (tdi_scalar){.words = {0xffffffff, 0xffefffff}});
-    tdi_setup_constant(setup, "IN_PARTS", extents[PART] > 1);
+    tdi_setup_scalar(setup, "vacancy", dtype, tdi_scalar_cast(TD_F64, dtype, vacant));
+    tdi_setup_constant(setup, "HIDES_NAN", vacancy == TDI_VACANT_HIDES_NAN);
     tdi_setup_include(setup, "kernels/attention/common.wgsl");
-    int64_t rows = tiled ? TILE_ROWS : 1;
-    int64_t columns = setup->kernel->settings_size ? tdi_cores_configure_attention(setup, &rows)
-                      : tiled                      ? configure_tiled(setup)
-                                                   : configure_row(setup, dtype);
-    int64_t row_groups = tdi_ceil_divide(extents[ROW], rows),
-            column_groups = tdi_ceil_divide(extents[COLUMN], columns);
+}
+
+void tdi_setup_jobs(tdi_setup *setup, int64_t row_groups, int64_t column_groups) {
+    const int64_t *extents = setup->extents;
     tdi_setup_uniform(setup, "keys", extents[KEY]);
     tdi_setup_uniform(setup, "columns", extents[COLUMN]);
     tdi_setup_uniform(setup, "parts", extents[PART]);
     tdi_setup_uniform(setup, "row_groups", row_groups);
     tdi_setup_uniform(setup, "column_groups", column_groups);
     tdi_setup_workgroups(setup, extents[BATCH] * extents[PART] * row_groups * column_groups);
-    return TD_OK;
+}
+
+void tdi_attention_configure(tdi_setup *setup, tdi_vacancy vacancy) {
+    const int64_t *extents = setup->extents;
+    td_dtype dtype = tdi_port_dtype(setup, TDI_ATTENTION_QUERIES);
+    tdi_setup_constant(setup, "IN_PARTS", setup->kernel->signature->output_count > 1);
+    tdi_setup_attention(setup, dtype, vacancy);
+    int64_t rows = 1;
+    int64_t columns = setup->kernel->settings_size              ? tdi_cores_configure_attention(setup, &rows)
+                      : is_tiled(setup->tuning, extents, dtype) ? configure_tiled(setup, &rows)
+                                                                : configure_row(setup, dtype);
+    tdi_setup_jobs(setup, tdi_ceil_divide(extents[ROW], rows), tdi_ceil_divide(extents[COLUMN], columns));
 }

@@ -11,54 +11,72 @@ enum {
     PART = TDI_ATTENTION_PART,
 };
 
-static const tdi_template attention_template = {
-    .name = "attention",
-    .port_names =
-        (const char *const[]){"queries", "keys", "values", "mask", "limits", "result", "total", "greatest"},
-    .separable = 1U << BATCH | 1U << ROW,
-    .configure = tdi_attention_configure,
-    .run = tdi_cpu_attention,
+static const char *const port_names[] = {"queries", "keys",   "values", "mask",
+                                         "limits",  "result", "total",  "greatest"};
+
+static td_status configure(tdi_setup *setup, td_error *error);
+
+// One for each tdi_vacancy.
+static const tdi_template templates[] = {
+    {"attention", port_names, 1U << BATCH | 1U << ROW, configure, .run = tdi_cpu_attention},
+    {"attention", port_names, 1U << BATCH | 1U << ROW, configure, .run = NULL},
+    {"attention", port_names, 1U << BATCH | 1U << ROW, configure, .run = NULL},
 };
 
-typedef struct {
-    td_tensor *queries, *keys, *values, *mask, *limits;
-    const tdi_attention_settings *settings;
-} operands;
+static td_status configure(tdi_setup *setup, td_error *error) {
+    (void)error;
+    tdi_attention_configure(setup, (tdi_vacancy)(setup->kernel->signature->template - templates));
+    return TD_OK;
+}
 
-// The weighted mean of `values` along the first axis; zero where all weights are.
-static td_tensor *merge_parts(td_tensor *values, td_tensor *totals, td_tensor *greatest) {
+// The weighted mean of `values` along the first axis.
+static td_tensor *merge_parts(td_tensor *values, td_tensor *totals, td_tensor *greatest,
+                              tdi_vacancy vacancy) {
     // With a row for each element of the result, the three reductions share one kernel.
     greatest = td_broadcast_to(td_expand_dims(greatest, -1), td_shape(values));
     td_tensor *fades = td_exp(td_subtract(greatest, td_max(greatest, TD_DIMS(0), true)));
     td_tensor *weights = td_multiply(fades, td_expand_dims(totals, -1)),
-              *total = td_sum(weights, TD_DIMS(0), false);
+              *total = td_sum(weights, TD_DIMS(0), false), *zero = tdi_int_like(total, 0);
     td_tensor *mean = td_divide(td_sum(td_multiply(weights, values), TD_DIMS(0), false), total);
-    return td_where(total, mean, tdi_int_like(total, 0));
+    if (vacancy == TDI_VACANT_HIDES_NAN) mean = td_where(td_isnan(total), zero, mean);
+    return vacancy == TDI_VACANT_NAN ? mean : td_where(total, mean, zero);
 }
 
-static uint16_t as_reuse(int64_t reads) { return (uint16_t)tdi_min(reads, UINT16_MAX); }
+void tdi_attention_extents(td_tensor *const *inputs, int64_t extents[TDI_ATTENTION_GROUPS]) {
+    const td_tensor *limits = inputs[TDI_ATTENTION_LIMITS], *keys = inputs[TDI_ATTENTION_KEYS];
+    extents[ROW] = td_dim(limits, -2) * td_dim(limits, -1);
+    extents[BATCH] = td_size(limits) / extents[ROW];
+    extents[KEY] = td_dim(keys, -2);
+    extents[FEATURE] = td_dim(keys, -1);
+    extents[COLUMN] = td_dim(inputs[TDI_ATTENTION_VALUES], -1);
+}
 
-static td_tensor *run_kernel(const operands *o) {
-    td_context *context = o->queries->context;
-    td_dtype dtype = o->queries->edge.dtype;
-    int64_t rows = td_dim(o->limits, -2) * td_dim(o->limits, -1);
-    int64_t extents[TDI_ATTENTION_GROUPS] = {[BATCH] = td_size(o->limits) / rows,
-                                             [ROW] = rows,
-                                             [KEY] = td_dim(o->keys, -2),
-                                             [FEATURE] = td_dim(o->keys, -1),
-                                             [COLUMN] = td_dim(o->values, -1)};
+void tdi_attention_ports(td_tensor *const *inputs, tdi_attention_schedule schedule, tdi_input *ports) {
+    uint8_t batch = (uint8_t)(td_rank(inputs[TDI_ATTENTION_KEYS]) - 2);
+    const tdi_port all[TDI_ATTENTION_INPUTS] = {
+        {3, {BATCH, ROW, FEATURE}, {batch, 2, 1}, .reuse = tdi_reuse(schedule.query_reads)},
+        {3, {BATCH, KEY, FEATURE}, {batch, 1, 1}, .reuse = tdi_reuse(schedule.key_reads)},
+        {3, {BATCH, KEY, COLUMN}, {batch, 1, 1}, .reuse = tdi_reuse(schedule.key_reads)},
+        {3, {BATCH, ROW, KEY}, {batch, 2, 1}, .reuse = 1},
+        {2, {BATCH, ROW}, {batch, 2}, .reuse = 1},
+    };
+    for (int i = 0; i < TDI_ATTENTION_INPUTS; i++) ports[i] = (tdi_input){inputs[i], all[i]};
+}
+
+// Gives the whole result and returns false, or the three outputs of the parts. Without `settings` it always
+// gives those, and rounds nothing.
+static bool run_kernel(td_tensor *const *given, const tdi_attention_settings *settings, tdi_vacancy vacancy,
+                       td_tensor *results[3]) {
+    td_context *context = given[0]->context;
+    td_dtype dtype = given[0]->edge.dtype;
+    int64_t extents[TDI_ATTENTION_GROUPS] = {0};
+    tdi_attention_extents(given, extents);
     tdi_cores cores;
     bool on_cores =
-        dtype == TD_F32 && tdi_cores_take_attention(context->target, o->settings, extents, &cores);
+        settings && dtype == TD_F32 && tdi_cores_take_attention(context->target, settings, extents, &cores);
     tdi_attention_schedule schedule = tdi_attention_schedule_for(context->target, extents, dtype, on_cores);
-    uint8_t batch = (uint8_t)(td_rank(o->keys) - 2);
-    const tdi_input inputs[] = {
-        {o->queries, {3, {BATCH, ROW, FEATURE}, {batch, 2, 1}, .reuse = as_reuse(schedule.query_reads)}},
-        {o->keys, {3, {BATCH, KEY, FEATURE}, {batch, 1, 1}, .reuse = as_reuse(schedule.key_reads)}},
-        {o->values, {3, {BATCH, KEY, COLUMN}, {batch, 1, 1}, .reuse = as_reuse(schedule.key_reads)}},
-        {o->mask, {3, {BATCH, ROW, KEY}, {batch, 2, 1}, .reuse = 1}},
-        {o->limits, {2, {BATCH, ROW}, {batch, 2}, .reuse = 1}},
-    };
+    tdi_input inputs[TDI_ATTENTION_INPUTS];
+    tdi_attention_ports(given, schedule, inputs);
     td_dims shape = TD_DIMS(extents[BATCH], extents[ROW], extents[COLUMN]),
             each_row = TD_DIMS(schedule.parts, extents[BATCH], extents[ROW]);
     const tdi_output whole = {dtype, shape, {3, {BATCH, ROW, COLUMN}, {1, 1, 1}, .scratch = false}};
@@ -69,30 +87,44 @@ static td_tensor *run_kernel(const operands *o) {
         {dtype, each_row, {3, {PART, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
         {dtype, each_row, {3, {PART, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
     };
-    bool is_whole = schedule.parts == 1 || tdi_on_host(context);
-    tdi_template_call call = {.template = &attention_template,
+    bool is_whole = settings && (schedule.parts == 1 || tdi_on_host(context));
+    tdi_template_call call = {.template = &templates[is_whole ? vacancy : TDI_VACANT_ZERO],
                               .inputs = inputs,
                               .input_count = TDI_COUNT(inputs),
                               .outputs = is_whole ? &whole : in_parts,
                               .output_count = is_whole ? 1 : TDI_COUNT(in_parts),
                               .settings = &cores,
                               .settings_size = on_cores ? sizeof cores : 0,
-                              .work = 2.0 * (double)td_size(o->mask) *
+                              .work = 2.0 * (double)td_size(given[TDI_ATTENTION_MASK]) *
                                       (double)(extents[FEATURE] + extents[COLUMN]) *
                                       tdi_dtype_cost(context->target, dtype)};
-    td_tensor *results[TDI_COUNT(in_parts)];
     tdi_apply(context, &call, results);
-    return is_whole ? results[0] : merge_parts(results[0], results[1], results[2]);
+    return !is_whole;
+}
+
+td_tensor *tdi_attend(td_tensor *const *inputs, const tdi_attention_settings *settings, tdi_vacancy vacancy) {
+    td_tensor *results[3];
+    return run_kernel(inputs, settings, vacancy, results)
+               ? merge_parts(results[0], results[1], results[2], vacancy)
+               : results[0];
+}
+
+td_tensor *tdi_attention_statistics(td_tensor *const *inputs, td_tensor **total) {
+    td_tensor *narrow[TDI_ATTENTION_INPUTS], *results[3];
+    for (int i = 0; i < TDI_ATTENTION_INPUTS; i++)
+        narrow[i] = i == TDI_ATTENTION_VALUES ? td_slice(inputs[i], -1, 0, 1, 1) : inputs[i];
+    if (tdi_is_poison(narrow[TDI_ATTENTION_VALUES])) return *total = narrow[TDI_ATTENTION_VALUES];
+    run_kernel(narrow, NULL, TDI_VACANT_ZERO, results);
+    td_tensor *greatest = td_max(results[2], TD_DIMS(0), false);
+    *total = td_sum(td_multiply(td_exp(td_subtract(results[2], greatest)), results[1]), TD_DIMS(0), false);
+    return greatest;
 }
 
 td_tensor *tdi_lower_attention(const tdi_call *call) {
-    td_tensor *const *inputs = call->inputs;
-    const tdi_target *target = tdi_target_of(inputs[0]);
-    int64_t features = td_dim(inputs[TDI_ATTENTION_KEYS], -1);
-    if (!target->has_fast_kernels || !features || features > TDI_MOST_ATTENTION_FEATURES)
+    int64_t features = td_dim(call->inputs[TDI_ATTENTION_KEYS], -1);
+    if (!tdi_target_of(call->inputs[0])->has_fast_kernels || !features ||
+        features > TDI_MOST_ATTENTION_FEATURES)
         return tdi_decompose_attention(call);
-    operands given = {inputs[TDI_ATTENTION_QUERIES], inputs[TDI_ATTENTION_KEYS],
-                      inputs[TDI_ATTENTION_VALUES],  inputs[TDI_ATTENTION_MASK],
-                      inputs[TDI_ATTENTION_LIMITS],  call->settings};
-    return td_reshape(run_kernel(&given), tdi_shape_of_attention(call, 0).shape);
+    return td_reshape(tdi_attend(call->inputs, call->settings, TDI_VACANT_ZERO),
+                      tdi_shape_of_attention(call, 0).shape);
 }

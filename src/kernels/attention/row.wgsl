@@ -9,6 +9,19 @@ var<workgroup> visible: u32;
 var<workgroup> weights: array<Value_$T, INVOCATIONS>;
 var<workgroup> slice_sums: array<Value_$T, SLICES * COLUMNS>;
 
+fn put(job: Job, row: u32, column: u32, sum: Value_$T, total: Value_$T, greatest: Value_$T) {
+    let result = where_$T(is_vacant(total), vacancy(), divide_$T(sum, total));
+#if IN_PARTS
+    store_result(job.part, job.batch, row, column, result);
+    if (column == 0u) {
+        store_total(job.part, job.batch, row, total);
+        store_greatest(job.part, job.batch, row, greatest);
+    }
+#else
+    store_result(job.batch, row, column, result);
+#end
+}
+
 fn score_of(job: Job, key: u32) -> Value_$T {
     var score = Value_$T();
     for (var first = 0u; first < FEATURES; first += KEY_STEPS * KEY_WIDTH) {

@@ -109,7 +109,7 @@ fn put_results(job: Job, own: Share, first_column: u32, total: f32) {
         if (first_column + offset < COLUMNS) {
             store$storeWidth_result($job, own.row, first_column + offset, array<Value_f32, STORE_WIDTH>(
 #unroll i STORE_WIDTH
-                select(quad_at(at + $i / 4u)[$i % 4] * factor, 0.0, equal_f32(total, 0.0)),
+                select(quad_at(at + $i / 4u)[$i % 4] * factor, vacancy(), is_vacant(total)),
 #end
             ));
         }

@@ -8,6 +8,7 @@ static td_tensor *gather(td_tensor *x, const tdi_picks *picks, int64_t span) {
 
     td_tensor *offsets = NULL, *least = NULL;
     int indexed = 0;
+    int64_t all_strides = 0;
     bool keeps_sign = true;
     for (int axis = 0; axis < from->rank; axis++) {
         int64_t last = from->shape[axis] - 1, stride = last == 0 ? 0 : from->strides[axis];
@@ -20,6 +21,7 @@ static td_tensor *gather(td_tensor *x, const tdi_picks *picks, int64_t span) {
         if (stride == 0) index = td_minimum(index, tdi_int_like(index, 0));
         index = td_astype(index, TD_I32);
         td_tensor *term = tdi_times(index, stride);
+        all_strides |= stride;
         if (stride < 0) {
             source.offset += last * stride;
             term = tdi_plus(term, -last * stride);
@@ -31,7 +33,7 @@ static td_tensor *gather(td_tensor *x, const tdi_picks *picks, int64_t span) {
     td_tensor *view = tdi_view_of(x, x->edge.dtype, &source);
     if (indexed == 0) return view;
     if (!keeps_sign) offsets = td_where(tdi_is_below(least, 0), tdi_int_like(offsets, -1), offsets);
-    return tdi_gather(view, offsets, span);
+    return tdi_gather(view, offsets, span, (int32_t)(all_strides & -all_strides));
 }
 
 // Each half gives zero for the indices of the other.

@@ -1,9 +1,15 @@
-// A stable sort by destination brings repeated indices together, a scan combines each run, and its last
-// element is the only one to write. There are no atomics, so every dtype works and results repeat.
+// A scatter that touches much of its target combines it with the totals of every destination
+// (kernels/index/totals.h). Any other writes only what it picks: a stable sort by destination brings repeated
+// indices together, a scan combines each run, and its last element is the only one to write.
 #include "kernels/index/scatter.h"
 
+#include "kernels/index/totals.h"
 #include "ops/scan.h"
 #include "ops/sort.h"
+
+// A pass over the target is cheap beside a sort if it has up to this many destinations for each pick, or in
+// all.
+enum { DESTINATIONS_FOR_A_PICK = 8, FEW_ELEMENTS = 1 << 16 };
 
 static const tdi_op combining_ops[] = {
     [TD_SCATTER_ADD] = TDI_OP_ADD,
@@ -16,13 +22,17 @@ static const tdi_op combining_ops[] = {
 typedef struct {
     tdi_view region; ///< (destination, kept...) in a row-major copy; the first stride is 0.
     td_dims order;   ///< The picks' axes: those of the indices, then the kept ones.
-    td_tensor *keys; ///< Each destination's offset from the region, or -1.
+    td_tensor *keys; ///< Each destination's offset from the region, or its number; or -1.
     int64_t span;
 } scatter_layout;
 
-static scatter_layout lay_out(td_tensor *x, const tdi_picks *picks) {
+// With `numbered`, the keys count over the indexed axes alone.
+static scatter_layout lay_out(td_tensor *x, const tdi_picks *picks, bool numbered) {
+    td_dims counted = td_shape(x);
+    for (int axis = 0; numbered && axis < counted.count; axis++)
+        if (!picks->indices[axis]) counted.values[axis] = 1;
     tdi_view whole;
-    tdi_view_row_major(&whole, td_rank(x), x->edge.view.shape);
+    tdi_view_row_major(&whole, counted.count, counted.values);
     scatter_layout layout = {.region = {.rank = 1, .shape = {1}}, .span = 1};
     td_dims destinations = picks->shape;
     td_tensor *least = tdi_constant_int(x->context, TD_I32, 0);
@@ -52,12 +62,12 @@ static scatter_layout lay_out(td_tensor *x, const tdi_picks *picks) {
     return layout;
 }
 
-td_tensor *tdi_scatter_into(td_tensor *base, const tdi_call *call) {
+static td_tensor *write_picked(td_tensor *base, const tdi_call *call) {
     td_tensor *x = call->inputs[0], *values = call->inputs[call->input_count - 1];
     td_dtype dtype = td_dtype_of(values);
     int mode = ((const tdi_pick_settings *)call->settings)->mode;
     tdi_picks picks = tdi_picks_in(call);
-    scatter_layout layout = lay_out(x, &picks);
+    scatter_layout layout = lay_out(x, &picks, false);
     TDI_ACCEPT(call->name, layout.keys);
     layout.region.offset = td_offset(base);
     td_dims listed = tdi_view_shape(&layout.region);
@@ -85,9 +95,74 @@ td_tensor *tdi_scatter_into(td_tensor *base, const tdi_call *call) {
                    layout.span);
 }
 
+// Rows for the destinations of `x`, in its shape.
+static td_tensor *as_target(td_tensor *rows, td_tensor *x, const tdi_picks *picks, bool has_columns) {
+    td_dims shape = {0}, places = {.count = td_rank(x)};
+    for (int kept = 0; kept < 2; kept++)
+        for (int axis = 0; axis < td_rank(x); axis++) {
+            if ((picks->indices[axis] == NULL) != kept) continue;
+            places.values[axis] = shape.count;
+            shape.values[shape.count++] = kept && !has_columns ? 1 : td_dim(x, axis);
+        }
+    return td_permute(td_reshape(rows, shape), places);
+}
+
+// The last value for each destination wins.
+static td_tensor *set_all(td_tensor *x, const tdi_picks *picks, tdi_keyed_rows rows) {
+    td_tensor *values = rows.values;
+    rows.op = TDI_OP_MAXIMUM;
+    rows.values = tdi_positions(x->context, TD_DIMS(td_size(rows.keys), 1));
+    td_tensor *last = td_select(tdi_totals_by_atomics(&rows), 1, 0);
+    last = td_maximum(last, tdi_int_like(last, -1));
+    return td_where(as_target(tdi_is_below(last, 0), x, picks, false), x,
+                    as_target(tdi_pick_along(values, last, 0), x, picks, true));
+}
+
+// The whole result, or NULL if it is better written in part.
+static td_tensor *combine_all(const tdi_call *call, bool in_place) {
+    td_tensor *x = call->inputs[0], *values = call->inputs[call->input_count - 1];
+    const tdi_target *target = tdi_target_of(x);
+    int mode = ((const tdi_pick_settings *)call->settings)->mode;
+    // The kernels cannot be cut, so each tensor must fit a binding, even as 64-bit sums.
+    int64_t most =
+        tdi_span_limit(x->context, tdi_dtypes[td_dtype_of(values)].size > 8 ? TD_C128 : TD_I64) / 2;
+    if (mode == TDI_SCATTER_DISTINCT || target->on_host || !target->has_fast_kernels || !td_size(values) ||
+        tdi_max(td_size(x), td_size(values)) > most)
+        return NULL;
+    tdi_picks picks = tdi_picks_in(call);
+    scatter_layout layout = lay_out(x, &picks, true);
+    TDI_ACCEPT(call->name, layout.keys);
+    int64_t count = td_size(layout.keys), width = td_size(values) / count;
+    tdi_keyed_rows rows = {
+        combining_ops[mode], td_select(layout.keys, 0, 0),
+        tdi_with_near_lines(td_reshape(td_permute(values, layout.order), TD_DIMS(count, width)), 0),
+        td_size(x) / width};
+    bool is_dense = rows.destinations <= DESTINATIONS_FOR_A_PICK * count || td_size(x) <= FEW_ELEMENTS;
+    if (!is_dense && (in_place || width <= target->tuning.scatter_atomic_width)) return NULL;
+    if (mode == TD_SCATTER_SET) return set_all(x, &picks, rows);
+
+    td_dtype compute = tdi_compute_dtype(values);
+    rows.values = td_astype(rows.values, compute);
+    td_tensor *totals = width <= target->tuning.scatter_atomic_width ? tdi_totals_by_atomics(&rows) : NULL;
+    totals = as_target(totals ? totals : tdi_totals_by_sorting(&rows), x, &picks, true);
+    td_tensor *identity = tdi_filled(x->context, compute, TD_NO_DIMS, tdi_op_identity(rows.op, compute));
+    td_tensor *combined = tdi_elementwise(rows.op, compute, TDI_TENSORS(td_astype(x, compute), totals));
+    // Arithmetic may flush a subnormal number, even with the identity.
+    return td_where(td_equal(totals, identity), x, td_astype(combined, td_dtype_of(values)));
+}
+
+td_tensor *tdi_scatter_into(td_tensor *base, const tdi_call *call) {
+    td_tensor *whole = combine_all(call, true);
+    if (!whole) return write_picked(base, call);
+    TDI_ACCEPT(call->name, base, whole);
+    tdi_view region = base->edge.view;
+    return tdi_write(base, &region, td_reshape(whole, td_shape(base)), NULL, 0);
+}
+
 td_tensor *tdi_lower_scatter(const tdi_call *call) {
     td_tensor *x = call->inputs[0];
     bool has_contents = tdi_node_of(x)->kind != TDI_NODE_EMPTY;
-    return tdi_scatter_into(has_contents ? td_copy(x) : tdi_empty(x->context, td_dtype_of(x), td_shape(x)),
-                            call);
+    td_tensor *whole = has_contents ? combine_all(call, false) : NULL;
+    if (whole) return whole;
+    return write_picked(has_contents ? td_copy(x) : tdi_empty(x->context, td_dtype_of(x), td_shape(x)), call);
 }

@@ -5,6 +5,11 @@
 // registers. Its patches lie far apart, so that neighbours read neighbouring quads and store whole lines. The
 // next tiles are fetched into registers before the present ones are multiplied, which hides the loads' latency.
 // With two BUFFERS they are stashed beside the present ones, which saves a barrier.
+//
+// A product with few tiles cannot fill the device so. Then K_GROUPS sets of invocations each take a share of
+// every tile's depth, and add up their sums at the end: split-K without a second dispatch.
+//
+// Beside this file stand `locate` and `fetch` for each side, and `put`: those of a matmul, or of a convolution.
 alias Block = array<Quad, 4>;
 
 const DEPTH_QUADS = TILE_DEPTH / 4u;
@@ -22,11 +27,19 @@ fn accumulate(a: Value_$T, b: Quad, sum: Quad) -> Quad {
 #end
 }
 
-fn put(slice: Slice, row: u32, column: u32, sums: Quad) {
-    if (row < parameters.rows && column < parameters.columns) {
-        store4_product($slice, row, column, array<Value_$T, 4>(sums[0], sums[1], sums[2], sums[3]));
-    }
+#if JOINS_GROUPS
+var<workgroup> exchange: array<array<array<Quad, DOWN * ACROSS>, K_GROUPS>, 4>;
+
+fn joined_sums(row: u32, lane: u32) -> Quad {
+    var total = Quad();
+#unroll g K_GROUPS
+    let sums_$g = exchange[row][$g][lane];
+    total = Quad(add_$T(total[0], sums_$g[0]), add_$T(total[1], sums_$g[1]), add_$T(total[2], sums_$g[2]),
+                 add_$T(total[3], sums_$g[3]));
+#end
+    return total;
 }
+#end
 
 @compute @workgroup_size(INVOCATIONS)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
@@ -36,25 +49,29 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     let tile_row = number / parameters.column_tiles % parameters.row_tiles * TILE_ROWS;
     let slice = slice_at(number / parameters.column_tiles / parameters.row_tiles);
     // Each four invocations form a square, so that two of them read every quad, which halves a read's cost.
-    let square = local / 4u;
-    let down = square / (PATCH / 2u) % (DOWN / 2u) * 2u + local / 2u % 2u;
-    let across = local / (PATCH * DOWN) * PATCH + square % (PATCH / 2u) * 2u + local % 2u;
+    let lane = local % (DOWN * ACROSS);
+    let group = local / (DOWN * ACROSS) % K_GROUPS;
+    let square = lane / 4u;
+    let down = square / (PATCH / 2u) % (DOWN / 2u) * 2u + lane / 2u % 2u;
+    let across = lane / (PATCH * DOWN) * PATCH + square % (PATCH / 2u) * 2u + lane % 2u;
 
     // If there are more invocations than blocks, the first ones fetch from `a` and the last ones from `b`. If
     // none does BOTH, one variable serves.
 #unroll f A_FETCHES
     let a_block_$f = local + $f * INVOCATIONS;
     let has_a_$f = a_BLOCKS >= INVOCATIONS || a_block_$f < a_BLOCKS;
+    let a_start_$f = a_locate(tile_row, a_block_$f);
     var a_next_$f: Block;
-    if (has_a_$f) { a_next_$f = a_fetch(slice, tile_row, slice.depth_start, a_block_$f); }
+    if (has_a_$f) { a_next_$f = a_fetch(slice, a_start_$f, slice.depth_start); }
 #end
 #unroll f B_FETCHES
     let b_block_$f = (local + b_BLOCKS) % INVOCATIONS + $f * INVOCATIONS;
     let has_b_$f = b_BLOCKS >= INVOCATIONS || b_block_$f < b_BLOCKS;
+    let b_start_$f = b_locate(tile_column, b_block_$f);
 #if BOTH
     var b_next_$f: Block;
 #end
-    if (has_b_$f) { $bNext_$f = b_fetch(slice, tile_column, slice.depth_start, b_block_$f); }
+    if (has_b_$f) { $bNext_$f = b_fetch(slice, b_start_$f, slice.depth_start); }
 #end
 #unroll r ROW_QUADS
 #unroll i 4
@@ -76,7 +93,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
         let buffer = tile_k / TILE_DEPTH % BUFFERS;
         let depth_left = slice.depth_end - tile_k;
         workgroupBarrier();
-        // The last turn fetches and stashes a tile too, which nothing reads: a branch here costs more.
+        // The last iteration fetches and stashes a tile too, which nothing reads: a branch here costs more.
 #unroll f A_FETCHES
         var a_next_$f: Block;
 #end
@@ -86,18 +103,18 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #end
 #end
 #unroll f A_FETCHES
-        if (has_a_$f) { a_next_$f = a_fetch(slice, tile_row, tile_k + TILE_DEPTH, a_block_$f); }
+        if (has_a_$f) { a_next_$f = a_fetch(slice, a_start_$f, tile_k + TILE_DEPTH); }
 #end
 #unroll f B_FETCHES
-        if (has_b_$f) { $bNext_$f = b_fetch(slice, tile_column, tile_k + TILE_DEPTH, b_block_$f); }
+        if (has_b_$f) { $bNext_$f = b_fetch(slice, b_start_$f, tile_k + TILE_DEPTH); }
 #end
-#unroll k TILE_DEPTH
+#unroll k GROUP_DEPTH
         {
 #unroll c COLUMN_QUADS
-            let b_$c = b_tile[buffer][$k / 4].quads[$k % 4][$c][across];
+            let b_$c = b_tile[buffer][$k / 4][group].quads[$k % 4][$c][across];
 #end
 #unroll r ROW_QUADS
-            let a_$r = a_tile[buffer][$k / 4].quads[$k % 4][$r][down];
+            let a_$r = a_tile[buffer][$k / 4][group].quads[$k % 4][$r][down];
 #unroll i 4
 #unroll c COLUMN_QUADS
             sums_$r_$i_$c = accumulate(a_$r[$i], b_$c, sums_$r_$i_$c);
@@ -115,11 +132,30 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #end
     }
 
+    // The stores are in loops, so that the ops fused into them are spelled once for each patch.
+#if JOINS_GROUPS
 #unroll r ROW_QUADS
-#unroll i 4
 #unroll c COLUMN_QUADS
-    put(slice, tile_row + 4u * (down + $r * DOWN) + $i, tile_column + 4u * (across + $c * ACROSS), sums_$r_$i_$c);
+#unroll i 4
+    exchange[$i][group][lane] = sums_$r_$i_$c;
+#end
+    workgroupBarrier();
+    for (var i = group; i < 4u; i += K_GROUPS) {
+        put(slice, tile_row + 4u * (down + $r * DOWN) + i, tile_column, across + $c * ACROSS, joined_sums(i, lane));
+    }
+    workgroupBarrier();
 #end
 #end
+#else
+    for (var i = 0u; i < 4u; i++) {
+#unroll r ROW_QUADS
+#unroll c COLUMN_QUADS
+        put(slice, tile_row + 4u * (down + $r * DOWN) + i, tile_column, across + $c * ACROSS, sums_$r_0_$c);
+        sums_$r_0_$c = sums_$r_1_$c;
+        sums_$r_1_$c = sums_$r_2_$c;
+        sums_$r_2_$c = sums_$r_3_$c;
+#end
+#end
+    }
 #end
 }

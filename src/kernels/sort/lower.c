@@ -1,8 +1,8 @@
 // Sorting rows of any size, and top-k.
 #include "kernels/sort/order.h"
 
-// Top-k first keeps the best of each chunk, if that drops most of a long line. A chunk sorts in one pass.
-enum { CHUNK = 2048, LEAST_CHUNKS = 8, MOST_KEPT = CHUNK / 4 };
+// Top-k looks at groups first, if they can be this long, in rows longer than a tile or in many of them.
+enum { LEAST_GROUP = 4, LONG_ROW = 4096, MANY_ELEMENTS = 1 << 18 };
 
 // For each place in the stable merge of two sorted vectors, its place in their concatenation.
 static td_tensor *merge_order(td_tensor *first, td_tensor *second, bool descending) {
@@ -43,18 +43,28 @@ static tdi_sorted sort_whole(td_tensor *x, bool descending, tdi_sort_results wan
     return (td_size(x) > limit ? sort_halves : tdi_merge_sort)(x, descending, wanted);
 }
 
-// Rows that begin with the first `k` of each sorted row. Candidates stay in the order of their chunks, so
-// equal ones keep theirs.
+// Rows that begin with the first `k` of each sorted row. Those lie in the `k` groups of neighbours whose best
+// elements come first. Candidates stay in the order of their groups, so equal ones keep theirs.
+// NOLINTNEXTLINE(misc-no-recursion): each call has a fraction of the length.
 static tdi_sorted sort_leaders(td_tensor *x, int64_t k, bool descending, tdi_sort_results wanted) {
-    int64_t rows = td_dim(x, 0), length = td_dim(x, 1), chunks = length / CHUNK;
-    if (chunks < LEAST_CHUNKS || k > MOST_KEPT) return sort_whole(x, descending, wanted);
-    td_tensor *chunked = td_reshape(td_slice(x, 1, 0, chunks * CHUNK, 1), TD_DIMS(rows * chunks, CHUNK));
-    td_tensor *best = td_slice(tdi_sort_rows(chunked, descending, TDI_SORT_POSITIONS).positions, 1, 0, k, 1);
-    td_tensor *starts = tdi_times(tdi_positions(x->context, TD_DIMS(chunks, 1)), CHUNK);
-    best = td_reshape(td_add(td_reshape(best, TD_DIMS(rows, chunks, k)), starts), TD_DIMS(rows, chunks * k));
-    td_tensor *rest = tdi_plus(tdi_positions(x->context, TD_DIMS(length % CHUNK)), chunks * CHUNK);
+    if (tdi_is_poison(x)) return (tdi_sorted){x, x};
+    int64_t rows = td_dim(x, 0), length = td_dim(x, 1), group = 1;
+    while (4 * group * group * tdi_max(k, 1) <= length) group *= 2;
+    if (!k || group < LEAST_GROUP || (length <= LONG_ROW && td_size(x) < MANY_ELEMENTS) ||
+        tdi_is_kind(td_dtype_of(x), TDI_KIND_COMPLEX))
+        return sort_whole(x, descending, wanted);
+    int64_t groups = length / group, rest = length % group;
+    bool is_float = tdi_is_kind(tdi_compute_dtype(x), TDI_KIND_FLOAT),
+         greatest_first = descending && !is_float;
+    td_tensor *grouped = td_reshape(td_slice(x, 1, 0, groups * group, 1), TD_DIMS(rows, groups, group));
+    td_tensor *best = tdi_reduce(greatest_first ? TDI_OP_MAXIMUM : TDI_OP_MINIMUM,
+                                 is_float ? tdi_order_keys(grouped, descending) : grouped, 1U << 2, false);
+    td_tensor *chosen = sort_leaders(best, k, greatest_first, TDI_SORT_POSITIONS).positions;
+    chosen = sort_whole(td_slice(chosen, 1, 0, k, 1), false, TDI_SORT_KEYS).keys;
+    if (rest) chosen = td_pad(chosen, TD_DIMS(0, 0), TD_DIMS(0, 1), TD_PAD_CONSTANT, tdi_int_like(x, groups));
     td_tensor *candidates =
-        td_concat(TDI_TENSORS(best, td_broadcast_to(rest, TD_DIMS(rows, length % CHUNK))), 1);
+        td_add(td_expand_dims(tdi_times(chosen, group), 2), tdi_positions(x->context, TD_DIMS(group)));
+    candidates = td_slice(td_reshape(candidates, TD_DIMS(rows, -1)), 1, 0, k * group + rest, 1);
     tdi_sorted leaders = sort_leaders(tdi_pick_in_rows(x, candidates), k, descending, wanted);
     if (wanted & TDI_SORT_POSITIONS)
         leaders.positions = tdi_pick_in_rows(candidates, td_slice(leaders.positions, 1, 0, k, 1));

@@ -1,16 +1,19 @@
-// A stable merge sort: tiles first, then a pass for each doubling of the sorted runs.
+// A stable merge sort: tiles first, then a pass for each doubling of the sorted runs, or for few tiles one
+// pass.
 #include <stdio.h>
 
 #include "kernels/sort/order.h"
 
 enum { ROW, POSITION, TILE };
-enum { QUIET_NAN_BITS = 0x7fc00000 };
 
 // The workgroup memory that every device has.
 enum { MOST_TILE_BYTES = 16384 };
 
 // The searches wait on memory, so small workgroups spread them over the device.
 enum { SPLIT_INVOCATIONS = 32 };
+
+// The tiles that an invocation searches side by side.
+enum { RANK_SEARCHES = 8 };
 
 typedef struct {
     int32_t descending, signed_zeros, merge, store_keys, positions;
@@ -73,6 +76,25 @@ static td_status configure_pass(tdi_setup *setup, td_error *error) {
     return TD_OK;
 }
 
+static td_status configure_rank(tdi_setup *setup, td_error *error) {
+    (void)error;
+    const sort_settings *settings = setup->settings;
+    bool unrolled = setup->tuning->sort_unrolled && td_dtype_size(tdi_port_dtype(setup, 0)) == 4;
+    int64_t probes = __builtin_ctzll((uint64_t)tile_length(settings)) + 1;
+    const tdi_named constants[] = {{"INVOCATIONS", settings->invocations},
+                                   {"SEARCHES", unrolled ? RANK_SEARCHES : 1},
+                                   {"PROBES", unrolled ? probes : 1},
+                                   {"STORE_KEYS", settings->store_keys},
+                                   {"POSITIONS", settings->positions}};
+    configure_shared(setup);
+    tdi_setup_constants(setup, constants, TDI_COUNT(constants));
+    tdi_setup_define(setup, "positions", settings->store_keys ? "second" : "first");
+    tdi_setup_workgroups(
+        setup, tdi_ceil_divide(setup->extents[ROW] * setup->extents[POSITION], settings->invocations));
+    tdi_setup_include(setup, "kernels/sort/rank.wgsl");
+    return TD_OK;
+}
+
 // Returns whichever of the two buffers holds the result.
 static tdi_ordinal *sort_ordinals(tdi_ordinal *from, tdi_ordinal *to, int64_t length) {
     for (int64_t run = 1; run < length; run *= 2) {
@@ -116,6 +138,10 @@ static const tdi_template pass_template = {
     "sort", (const char *const[]){"keys", "positions", "splits", "first", "second"}, 1 << ROW, configure_pass,
     .run = run_pass};
 
+static const tdi_template rank_template = {"sort_rank",
+                                           (const char *const[]){"keys", "positions", "first", "second"},
+                                           1 << ROW, configure_rank, .run = NULL};
+
 // Constants stand in for the ports that the kernel will not load.
 static tdi_sorted sort_pass(td_context *context, const sort_settings *settings, td_dims shape,
                             tdi_sorted state) {
@@ -140,29 +166,26 @@ static tdi_sorted sort_pass(td_context *context, const sort_settings *settings, 
     return tdi_is_poison(first) ? (tdi_sorted){first, first} : (tdi_sorted){results[0], results[1]};
 }
 
-static td_tensor *bitcast(td_tensor *x, td_dtype dtype) {
-    return tdi_elementwise(TDI_OP_BITCAST, dtype, &x, 1);
-}
-
-// Turns the bits of f32 values into i32 values in the same order, and back.
-static td_tensor *mirror_negatives(td_tensor *bits, bool descending, bool back) {
-    if (descending && back) bits = td_bitwise_invert(bits);
-    bits = td_where(tdi_is_below(bits, 0), td_bitwise_xor(bits, tdi_int_like(bits, INT32_MAX)), bits);
-    return descending && !back ? td_bitwise_invert(bits) : bits;
-}
-
-// Comparing is most of a sort's arithmetic, so f32 keys travel as i32 ordinals. These fuse into the first and
-// the last pass.
-static td_tensor *to_ordinals(td_tensor *x, bool descending) {
-    return td_where(td_isnan(x), tdi_int_like(x, INT32_MAX),
-                    mirror_negatives(bitcast(x, TD_I32), descending, false));
-}
-
-static td_tensor *from_ordinals(td_tensor *ordinals, bool descending) {
-    td_tensor *bits =
-        td_where(tdi_is_below(ordinals, INT32_MAX), mirror_negatives(ordinals, descending, true),
-                 tdi_int_like(ordinals, QUIET_NAN_BITS));
-    return bitcast(bits, TD_F32);
+// All the sorted tiles of each row become one run.
+static tdi_sorted merge_by_rank(const sort_settings *settings, tdi_sorted state) {
+    if (tdi_is_poison(state.keys)) return state;
+    td_context *context = state.keys->context;
+    td_dims shape = td_shape(state.keys);
+    tdi_port rows = {2, {ROW, POSITION}, {1, 1}, false, 0};
+    tdi_input inputs[] = {{state.keys, rows},
+                          {state.positions ? state.positions : td_zeros(context, TD_I32, shape), rows}};
+    tdi_output outputs[] = {{td_dtype_of(state.keys), shape, rows}, {TD_I32, shape, rows}};
+    tdi_template_call call = {&rank_template,
+                              inputs,
+                              outputs + !settings->store_keys,
+                              TDI_COUNT(inputs),
+                              (uint32_t)(settings->store_keys + settings->positions),
+                              settings,
+                              sizeof *settings,
+                              0};
+    td_tensor *results[2] = {NULL, NULL};
+    td_tensor *first = tdi_apply(context, &call, results + !settings->store_keys);
+    return tdi_is_poison(first) ? (tdi_sorted){first, first} : (tdi_sorted){results[0], results[1]};
 }
 
 tdi_sorted tdi_merge_sort(td_tensor *x, bool descending, tdi_sort_results wanted) {
@@ -186,15 +209,21 @@ tdi_sorted tdi_merge_sort(td_tensor *x, bool descending, tdi_sort_results wanted
         return (tdi_sorted){tdi_pick_in_rows(x, state.positions), state.positions};
     }
 
-    if (dtype == TD_F32) state.keys = to_ordinals(state.keys, descending);
+    // Comparing is most of a sort's arithmetic, and these conversions fuse into the first and the last pass.
+    if (dtype == TD_F32) state.keys = tdi_to_ordinals(state.keys, descending);
     int64_t sorted = tdi_min(tile_length(&settings), tdi_max(settings.items, tdi_power_above(length)));
     for (settings.run = (int32_t)sorted;; settings.run = (int32_t)sorted, sorted *= 2) {
         settings.store_keys = keys || sorted < length;
         state = sort_pass(context, &settings, shape, state);
         if (sorted >= length) break;
+        if (!settings.merge && td_size(x) * tdi_ceil_divide(length, sorted) <= tuning.sort_rank_searches) {
+            settings.store_keys = keys;
+            state = merge_by_rank(&settings, state);
+            break;
+        }
         settings.merge = true;
     }
-    if (keys && dtype == TD_F32) state.keys = from_ordinals(state.keys, descending);
+    if (keys && dtype == TD_F32) state.keys = tdi_from_ordinals(state.keys, descending);
     if (keys) state.keys = td_astype(state.keys, tdi_value_dtype(td_dtype_of(x)));
     return state;
 }

@@ -20,6 +20,37 @@ void tdi_setup_order(tdi_setup *setup, bool descending, bool signed_zeros) {
     tdi_setup_include(setup, "kernels/sort/order.wgsl");
 }
 
+// Turns the bits of f32 values into i32 values in the same order, and back.
+static td_tensor *mirror_negatives(td_tensor *bits, bool descending, bool back) {
+    if (descending && back) bits = td_bitwise_invert(bits);
+    bits = td_where(tdi_is_below(bits, 0), td_bitwise_xor(bits, tdi_int_like(bits, INT32_MAX)), bits);
+    return descending && !back ? td_bitwise_invert(bits) : bits;
+}
+
+td_tensor *tdi_to_ordinals(td_tensor *x, bool descending) {
+    return td_where(td_isnan(x), tdi_int_like(x, INT32_MAX),
+                    mirror_negatives(tdi_bitcast(x, TD_I32), descending, false));
+}
+
+td_tensor *tdi_from_ordinals(td_tensor *ordinals, bool descending) {
+    enum { QUIET_NAN_BITS = 0x7fc00000 };
+    td_tensor *bits =
+        td_where(tdi_is_below(ordinals, INT32_MAX), mirror_negatives(ordinals, descending, true),
+                 tdi_int_like(ordinals, QUIET_NAN_BITS));
+    return tdi_bitcast(bits, TD_F32);
+}
+
+td_tensor *tdi_order_keys(td_tensor *x, bool descending) {
+    x = td_astype(x, tdi_compute_dtype(x));
+    bool is_wide = td_dtype_of(x) == TD_F64;
+    td_dtype dtype = is_wide ? TD_I64 : TD_I32;
+    td_tensor *greatest = tdi_constant_int(td_context_of(x), dtype, is_wide ? INT64_MAX : INT32_MAX);
+    td_tensor *magnitude = td_bitwise_and(tdi_bitcast(x, dtype), greatest), *negated = td_negative(magnitude);
+    return td_where(
+        td_isnan(x), greatest,
+        td_where(td_signbit(x), descending ? magnitude : negated, descending ? negated : magnitude));
+}
+
 #define SIGN_BIT ((uint64_t)1 << 63)
 
 static bool is_nan_bits(uint64_t bits) { return (bits & ~SIGN_BIT) > 0x7ff0000000000000u; }

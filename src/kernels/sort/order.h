@@ -12,6 +12,13 @@ td_dtype tdi_order_dtype(const td_context *context, td_dtype dtype);
 /// i32 keys -1 and 0 are equal.
 void tdi_setup_order(tdi_setup *setup, bool descending, bool signed_zeros);
 
+/// f32 values as i32 in the same order or its reverse, and back. NaN is the greatest; the zeros are -1 and 0.
+td_tensor *tdi_to_ordinals(td_tensor *x, bool descending);
+td_tensor *tdi_from_ordinals(td_tensor *ordinals, bool descending);
+
+/// The same for floats of any size, one way: the zeros are equal.
+td_tensor *tdi_order_keys(td_tensor *x, bool descending);
+
 /// A value's place in the order, on the host.
 typedef struct {
     uint64_t real, imaginary;
