@@ -55,9 +55,18 @@ def prompt(depth: int, lines: int) -> Workload:
     return lambda new: new(512, depth) @ new(lines, depth, kind="q4_0").T
 
 
-def convolution(batch: int, channels: int, side: int) -> Workload:
+def convolution(batch: int, channels: int, side: int, taps: int = 3, groups: int = 1) -> Workload:
     return lambda new: td.nn.conv2d(
-        new(batch, channels, side, side), new(channels, channels, 3, 3), padding=1
+        new(batch, channels, side, side),
+        new(channels, channels // groups, taps, taps),
+        padding=taps // 2,
+        groups=groups,
+    )
+
+
+def attention(*shape: int) -> Workload:
+    return lambda new: td.nn.scaled_dot_product_attention(
+        new(*shape), new(*shape), new(*shape), is_causal=True
     )
 
 
@@ -156,6 +165,7 @@ GROUPS = {
         },
         [
             grid(small_depth=[16, 32], small_buffers=[1, 2]),
+            grid(k_groups=[2, 4, 8], k_group_depth=[8, 16]),
             grid(split_from=[512, 1024], split_depth=[64, 128, 256]),
             grid(split_results=[2**18, 2**19, 2**20, 2**21]),
         ],
@@ -205,16 +215,24 @@ GROUPS = {
         {"small": layers(6, 768, 1536, "float32", False), "large": layers(1, 4096, 4096, "float16", False)},
         [grid(across_invocations=[256, 512], across_teams=[2, 4, 8])],
     ),
-    "convolution": Group(
-        {"early": convolution(32, 64, 56), "late": convolution(32, 512, 7)},
-        [grid(conv_rows=[4, 8], conv_invocations=[64, 128]), grid(conv_workgroups=[256, 512, 1024])],
+    "winograd": Group(
+        {"early": convolution(8, 64, 56), "late": convolution(8, 512, 7)},
+        [grid(winograd_products=[0, 2**29]), grid(conv_invocations=[64, 128, 256])],
     ),
-    "image": Group(
-        {"early": convolution(1, 64, 56), "late": convolution(1, 512, 7)},
+    "direct": Group(
+        {"depthwise": convolution(32, 192, 56, groups=192), "blur": convolution(1, 3, 1024, 9, groups=3)},
+        [grid(direct_conv_rows=[4, 8, 16], direct_conv_taps=[8, 16, 32])],
+    ),
+    "attention": Group(
+        {"long": attention(64, 2048, 64), "wide": attention(32, 1024, 128)},
         [
-            grid(small_conv_rows=[4, 8], small_conv_invocations=[64, 128]),
-            grid(small_conv_workgroups=[256, 512, 1024, 2048]),
+            grid(attention_down=[8, 16, 32], attention_key_quads=[1, 2]),
+            grid(attention_staged=[8, 16, 32], attention_wide_quads=[1, 2]),
         ],
+    ),
+    "argmax": Group(
+        {"rows": lambda new: td.argmax(new(4096, 16384), axis=1)},
+        [grid(argmax_invocations=[128, 256], argmax_elements=[32, 64, 128]), grid(argmax_steps=[2, 4, 8])],
     ),
     "scan": Group(
         {"sum": lambda new: td.cumulative_sum(new(2**24))},
@@ -245,31 +263,27 @@ def spelled(choice: Choice) -> str:
 
 class Tuner:
     def __init__(self) -> None:
-        self.timer = Treadle(td.default_device())
-        self.trials = itertools.count()
         self.outer = os.environ.get("TREADLE_TUNING", "")
         self.expected: dict[Workload, Any] = {}
 
-    def seconds(self, workload: Workload, choice: Choice, tolerance: float) -> float:
-        os.environ["TREADLE_TUNING"] = f"{self.outer},{spelled(choice)}"
-        shape = workload(source()).shape
-        # A result at a new offset makes a new plan, which reads the tuning anew.
-        start, size = 64 * next(self.trials), math.prod(shape)
-        result = td.variable(td.zeros(start + size, dtype=td.float32))[start:]
+    def seconds(self, workload: Workload, tolerance: float) -> float:
+        first = workload(source())
+        result = td.variable(td.zeros(first.shape, dtype=td.float32))
 
         def step() -> None:
-            td.reshape(result, shape)[...] = workload(source())
+            result[...] = workload(source())
 
-        seconds = self.timer.seconds(td.record(step).run)
-        got = np.asarray(result[:: size // SAMPLES + 1])
+        seconds = Treadle(td.default_device()).seconds(td.record(step).run)
+        got = np.asarray(td.reshape(result, (-1,))[:: result.size // SAMPLES + 1])
         expected = self.expected.setdefault(workload, got)
         return seconds if np.linalg.norm(got - expected) <= tolerance * np.linalg.norm(expected) else math.inf
 
     def score(self, group: Group, choice: Choice, label: str) -> float:
-        times = {
-            name: self.seconds(work, group.forced | choice, group.tolerance)
-            for name, work in group.workloads.items()
-        }
+        # A device reads the tuning when it opens.
+        os.environ["TREADLE_TUNING"] = f"{self.outer},{spelled(group.forced | choice)}"
+        with td.Device(int8_matmul=True) as device, td.using(device):
+            times = {name: self.seconds(work, group.tolerance) for name, work in group.workloads.items()}
+            operand.cache_clear()
         print(
             *(f"{name} {seconds * 1e6:8.1f}" for name, seconds in times.items()), label, sep="  ", flush=True
         )
@@ -282,7 +296,6 @@ class Tuner:
             scores = [self.score(group, best | choice, spelled(choice)) for choice in choices]
             if min(scores) < LEAST_GAIN * least:
                 least, best = min(scores), best | choices[scores.index(min(scores))]
-        operand.cache_clear()
         return best
 
 
@@ -302,7 +315,6 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"there is no group {', '.join(unknown)}")
-    td.set_default_device(td.Device(int8_matmul=True))
     info = td.default_device().info()
     if info["is_software"] or info["backend"] != "webgpu":
         parser.exit(1, f"tuning needs a GPU, and {info['name']} is none\n")
