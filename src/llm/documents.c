@@ -162,9 +162,11 @@ static void read_folder(reader *self) {
         read_token_settings(self, llm_get(roots[CONFIG], "text_config"));
         read_token_settings(self, roots[CONFIG]);
     }
-    if (turn_to(self, GENERATION)) {
+    // Older checkpoints have the settings of generation_config.json in config.json.
+    document generation = roots[GENERATION].kind ? GENERATION : CONFIG;
+    if (turn_to(self, generation)) {
         read_token_settings(self, roots[GENERATION]);
-        llm_read_generation_config(&self->scratch, roots[GENERATION], &model->recommended);
+        llm_read_generation_config(&self->scratch, roots[generation], &model->recommended);
     }
     if (turn_to(self, TOKENIZER_CONFIG)) read_tokenizer_config(self, roots[TOKENIZER_CONFIG]);
     if (turn_to(self, SPECIAL_TOKENS) && !llm_get(roots[TOKENIZER_CONFIG], "added_tokens_decoder").kind)

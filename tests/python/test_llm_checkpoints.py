@@ -66,6 +66,11 @@ def test_keys_that_nothing_uses_may_be_odd_and_the_context_absent(tmp_path: Path
     assert td.llm.Model(tmp_path).context == 2048
 
 
+def test_yarn_lengthens_the_context(tmp_path: Path) -> None:
+    yarn = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 1024}
+    assert td.llm.Model(write_folder(tmp_path, LLAMA | {"rope_scaling": yarn})).context == 4096
+
+
 @pytest.mark.parametrize("kind", ["llama-bpe", "legacy", "metaspace"])
 def test_a_prompt_that_starts_with_the_opening_token_gets_no_second(tmp_path: Path, kind: str) -> None:
     expected = train_tokenizer(kind).encode("<s>The fox", add_special_tokens=False).ids
@@ -115,6 +120,7 @@ def test_what_the_checkpoint_recommends_is_the_default(tmp_path: Path) -> None:
         ("generation_config.json", {"eos_token_id": "2"}, "generation_config.json: eos_token_id must be"),
         ("generation_config.json", {"eos_token_id": 9000}, "a token that the tokenizer lacks"),
         ("generation_config.json", {"suppress_tokens": [3]}, "suppress_tokens is a list"),
+        ("config.json", {"no_repeat_ngram_size": 2}, "config.json: no_repeat_ngram_size is 2"),
         ("generation_config.json", {"num_beams": 4}, "num_beams is 4"),
         ("tokenizer_config.json", {"eos_token": "<|im_end|>"}, "a token that tokenizer.json lacks"),
         ("tokenizer_config.json", {"added_tokens_decoder": {"999": {"content": "<new>"}}}, '"<new>"'),

@@ -83,6 +83,9 @@ static llm_rope read_rope(llm_config *config, const llm_settings *top, const llm
         llm_refuse_setting(own, "high_freq_factor", rope.high_turns < rope.low_turns);
     } else if (rope.kind == ROPE_YARN) {
         read_yarn(own, outer, &rope);
+        // Users add YaRN to a config for a longer context, and leave max_position_embeddings as it was.
+        config->context =
+            (int32_t)fmin(fmax(config->context, rope.factor * rope.trained_context), MAX_CONTEXT);
     } else if (rope.kind == ROPE_LONG) {
         llm_refuse_setting(own, type_key, own != outer);
         double gain = rope.factor > 1 ? sqrt(1 + log(rope.factor) / log(rope.trained_context)) : 1;
