@@ -28,25 +28,25 @@ struct td_llm {
 };
 
 /// A model without settings. NULL on failure.
-td_llm *llm_create(td_error *error);
+td_llm *tdi_llm_create(td_error *error);
 
 /// Fill a new model from a folder's text files, or from GGUF metadata. A message starts with `place`, which
 /// is the folder with its separator, or the GGUF file.
-td_status llm_read_documents(td_llm *self, const char *place, const td_llm_document *documents, size_t count,
-                             td_error *error);
-td_status llm_read_metadata(td_llm *self, const char *place, llm_value metadata, td_error *error);
+td_status tdi_llm_read_documents(td_llm *self, const char *place, const td_llm_document *documents,
+                                 size_t count, td_error *error);
+td_status tdi_llm_read_metadata(td_llm *self, const char *place, llm_value metadata, td_error *error);
 
 /// From generation_config.json, and from GGUF metadata.
-void llm_read_generation_config(llm_pool *pool, llm_value root, td_llm_options *options);
-void llm_read_sampling_metadata(llm_pool *pool, llm_value metadata, td_llm_options *options);
+void tdi_llm_read_generation_config(llm_pool *pool, llm_value root, td_llm_options *options);
+void tdi_llm_read_sampling_metadata(llm_pool *pool, llm_value metadata, td_llm_options *options);
 
 /// Matches the source's tensors to the settings and the tokenizer, and appends an llm_weight for each.
-td_status llm_list_weights(td_llm *self, llm_pool *pool, const llm_source *source, llm_buffer *weights);
+td_status tdi_llm_list_weights(td_llm *self, llm_pool *pool, const llm_source *source, llm_buffer *weights);
 
 /// Leaves the model as it was on failure.
-td_status llm_load_weights(td_llm *self, td_context *context, const llm_source *source, llm_buffer weights,
-                           td_error *error);
+td_status tdi_llm_load_weights(td_llm *self, td_context *context, const llm_source *source,
+                               llm_buffer weights, td_error *error);
 
 /// Appends a prompt's int32 tokens. `is_chat`, which may be NULL, says whether the template made them.
-td_status llm_encode_prompt(llm_pool *pool, td_llm *self, const td_llm_prompt *prompt, llm_buffer *tokens,
-                            bool *is_chat);
+td_status tdi_llm_encode_prompt(llm_pool *pool, td_llm *self, const td_llm_prompt *prompt, llm_buffer *tokens,
+                                bool *is_chat);

@@ -29,7 +29,7 @@ static void encode_and_decode(td_llm *model, td_llm_prompt prompt) {
     if (td_llm_encode(model, &prompt, &tokens, &count, NULL) ||
         td_llm_decode(model, tokens, count / 2, &text, NULL))
         return;
-    if (llm_check_utf8(&(llm_pool){0}, "the text", text.text, text.size)) abort();
+    if (tdi_llm_check_utf8(&(llm_pool){0}, "the text", text.text, text.size)) abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

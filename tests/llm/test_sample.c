@@ -16,7 +16,7 @@ enum { TOKENS = 5, DRAWS = 20000 };
 static void expect_shares(td_llm_options options, const double weights[TOKENS]) {
     const float logits[TOKENS] = {logf(0.1f), logf(0.4f), logf(0.05f), logf(0.25f), logf(0.2f)};
     int counts[TOKENS] = {0};
-    for (int i = 0; i < DRAWS; i++) counts[llm_sample(&options, logits, TOKENS)]++;
+    for (int i = 0; i < DRAWS; i++) counts[tdi_llm_sample(&options, logits, TOKENS)]++;
     double total = 0;
     for (int i = 0; i < TOKENS; i++) total += weights[i];
     for (int i = 0; i < TOKENS; i++) {
@@ -55,7 +55,7 @@ static void a_token_of_probability_zero_is_never_drawn(void **state) {
     (void)state;
     td_llm_options options = {.temperature = 100};
     for (int i = 0; i < 100; i++)
-        assert_int_equal(llm_sample(&options, (float[]){-INFINITY, 0, -INFINITY}, 3), 1);
+        assert_int_equal(tdi_llm_sample(&options, (float[]){-INFINITY, 0, -INFINITY}, 3), 1);
 }
 
 int main(void) {

@@ -38,8 +38,9 @@ def test_a_library_exports_what_its_headers_declare_and_nothing_else(library: st
     assert all(name.startswith("td_") for name in exported)
 
 
-def test_the_static_core_defines_only_prefixed_names() -> None:
-    defined = {name for name in symbols(BUILD / "libtreadle.a", "-g", "--defined-only") if ":" not in name}
+@pytest.mark.parametrize("library", ["treadle", "treadle_llm"])
+def test_a_static_library_defines_only_prefixed_names(library: str) -> None:
+    defined = {name for name in symbols(BUILD / f"lib{library}.a", "-g", "--defined-only") if ":" not in name}
     assert {name for name in defined if not name.startswith(("td_", "tdi_"))} == set()
 
 

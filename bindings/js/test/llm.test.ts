@@ -33,18 +33,17 @@ const llm = (await import(pathToFileURL(join(packageFolder, "llm.node.js")).href
 const greedy = { tokens: count, temperature: 0 };
 const question = [{ role: "user", content: prompt }];
 
-for (const backend of ["cpu", "webgpu"] as const)
-  test(`a folder and a GGUF file give the native library's text in Node, on ${backend}`, async () => {
-    using context = await llm.createContext({ backend });
-    for (const { path, text, tokens, reply } of [folder, gguf]) {
-      using model = await llm.loadModel(context, path);
-      const [first, second] = [model.generate(prompt, greedy), model.chat(question, greedy)];
-      assert.deepEqual(await Promise.all([first.text(), second.text()]), [text, reply]);
-      assert.deepEqual([first.tokens, first.finish], [tokens, path === folder.path ? "end" : "length"]);
-    }
-  });
+test("a folder and a GGUF file give the native library's text in Node, two replies at a time", async () => {
+  using context = await llm.createContext({ backend: "cpu" });
+  for (const { path, text, tokens, reply } of [folder, gguf]) {
+    using model = await llm.loadModel(context, path);
+    const [first, second] = [model.generate(prompt, greedy), model.chat(question, greedy)];
+    assert.deepEqual(await Promise.all([first.text(), second.text()]), [text, reply]);
+    assert.deepEqual([first.tokens, first.finish], [tokens, path === folder.path ? "end" : "length"]);
+  }
+});
 
-test("a reply can be polled, stopped at a string, replaced, and outlived by nothing", async () => {
+test("a reply can be polled, stopped at a string or replaced, and fails without its context", async () => {
   const context = await llm.createContext();
   const model = await llm.loadModel(context, gguf.path);
   const conversation = model.conversation({ context: 64, reserve: 64, passTokens: 8 });

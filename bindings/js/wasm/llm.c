@@ -14,25 +14,25 @@ IMPORT(take) void take(void *into);
 
 IMPORT(localSeconds) double local_seconds(void);
 
-llm_pattern *llm_pattern_create(llm_pool *pool, td_string source) {
+llm_pattern *tdi_llm_pattern_create(llm_pool *pool, td_string source) {
     char cause[200];
     llm_pattern *pattern = compile(source.text, source.size, cause, sizeof cause);
-    if (!pattern) llm_refuse(pool, TD_ERROR_FORMAT, "the tokenizer's pattern fails: %s", cause);
+    if (!pattern) tdi_llm_refuse(pool, TD_ERROR_FORMAT, "the tokenizer's pattern fails: %s", cause);
     return pattern;
 }
 
-void llm_pattern_destroy(llm_pattern *pattern) { forget(pattern); }
+void tdi_llm_pattern_destroy(llm_pattern *pattern) { forget(pattern); }
 
 static void append_result(llm_pool *pool, llm_buffer *into, size_t size) {
-    if (llm_append(pool, into, NULL, size)) take(into->data + into->size - size);
+    if (tdi_llm_append(pool, into, NULL, size)) take(into->data + into->size - size);
 }
 
-void llm_find_matches(llm_pool *pool, const llm_pattern *pattern, td_string text, llm_buffer *spans) {
+void tdi_llm_find_matches(llm_pool *pool, const llm_pattern *pattern, td_string text, llm_buffer *spans) {
     if (pattern) append_result(pool, spans, match(pattern, text.text, text.size));
 }
 
-void llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *into) {
+void tdi_llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *into) {
     append_result(pool, into, transform(form, text.text, text.size));
 }
 
-void llm_local_time(struct tm *now) { gmtime_r(&(time_t){(time_t)local_seconds()}, now); }
+void tdi_llm_local_time(struct tm *now) { gmtime_r(&(time_t){(time_t)local_seconds()}, now); }

@@ -65,15 +65,15 @@ static td_stats stats_of(const bench *self) {
 // Starts the passes over a prompt of `length` tokens, of which the cache may keep the first `kept`.
 static td_status feed(bench *self, long kept, long length) {
     llm_sequence *sequence = &self->generator.sequence;
-    llm_truncate(sequence, (int32_t)kept);
-    td_status status = llm_set_tokens(sequence, self->counting, (size_t)length, 0, &self->error);
-    while (!status && llm_needs_pass(sequence)) status = llm_pass_on(sequence, &self->error);
+    tdi_llm_truncate(sequence, (int32_t)kept);
+    td_status status = tdi_llm_set_tokens(sequence, self->counting, (size_t)length, 0, &self->error);
+    while (!status && tdi_llm_needs_pass(sequence)) status = tdi_llm_pass_on(sequence, &self->error);
     return status;
 }
 
 static td_status steps_waiting(bench *self, long count) {
     llm_sequence *sequence = &self->generator.sequence;
-    for (long i = 0; i < count && !self->error.status && !llm_step_on(sequence, &self->error); i++)
+    for (long i = 0; i < count && !self->error.status && !tdi_llm_step_on(sequence, &self->error); i++)
         td_read(sequence->logits, self->logits, self->shape.config.vocabulary * sizeof(float), &self->error);
     return self->error.status;
 }
@@ -82,9 +82,9 @@ static td_status steps_waiting(bench *self, long count) {
 static td_status decode_after(bench *self, long depth) {
     td_llm_options options = {sizeof options, .tokens = (int32_t)self->tokens};
     td_status status =
-        llm_generator_start(&self->generator, self->counting, (size_t)depth + 1, &options, &self->error);
+        tdi_llm_generator_start(&self->generator, self->counting, (size_t)depth + 1, &options, &self->error);
     for (int32_t token = 0; !status && token >= 0;)
-        status = llm_generator_take(&self->generator, true, &token, &self->error);
+        status = tdi_llm_generator_take(&self->generator, true, &token, &self->error);
     return status;
 }
 
@@ -111,9 +111,9 @@ static td_status measure(bench *self, const char *name, td_status (*work)(bench 
     td_stats before = {0};
     for (long run = 0; run <= self->runs; run++) {
         before = stats_of(self);
-        double start = llm_seconds();
+        double start = tdi_llm_seconds();
         if (work(self)) return self->error.status;
-        seconds[run] = llm_seconds() - start;
+        seconds[run] = tdi_llm_seconds() - start;
     }
     td_stats after = stats_of(self);
     qsort(seconds + 1, self->runs, sizeof *seconds, compare);
@@ -140,7 +140,7 @@ static td_status profile(bench *self, FILE *file, const char *title, td_status (
 
 // `table` may be NULL.
 static td_status measure_depth(bench *self, FILE *table) {
-    if (llm_reserve(&self->generator.sequence, self->depth + self->tokens + 1, &self->error) ||
+    if (tdi_llm_reserve(&self->generator.sequence, self->depth + self->tokens + 1, &self->error) ||
         measure(self, "decode_deep", deep, self->tokens) ||
         measure(self, "decode_deep_waiting", deep_waiting, self->tokens))
         return self->error.status;
@@ -148,7 +148,7 @@ static td_status measure_depth(bench *self, FILE *table) {
 }
 
 static td_status run(bench *self, FILE *table) {
-    double start = llm_seconds();
+    double start = tdi_llm_seconds();
     td_context_desc desc = {.struct_size = sizeof desc,
                             .flags = TD_CONTEXT_INT8_MATMUL | TD_CONTEXT_F16_MATMUL,
                             .driver = TD_DRIVER_BEST};
@@ -157,11 +157,11 @@ static td_status run(bench *self, FILE *table) {
     llm_sequence *sequence = &self->generator.sequence;
     *sequence = (llm_sequence){&self->network, TD_F16, RANDOM_MODEL_CONTEXT, .pass_tokens = PASS_TOKENS};
     if (random_model_load(&self->shape, self->context, &self->network, &self->error) ||
-        llm_reserve(sequence, capacity > CHECK_TOKENS ? capacity : CHECK_TOKENS, &self->error) ||
+        tdi_llm_reserve(sequence, capacity > CHECK_TOKENS ? capacity : CHECK_TOKENS, &self->error) ||
         feed(self, 0, 1) || steps_waiting(self, 1))
         return self->error.status;
     printf("{\"first_token_seconds\": %.3f, \"weight_bytes\": %" PRIu64 ", \"cache_bytes\": %" PRIu64 ",\n",
-           llm_seconds() - start, self->network.bytes, llm_cache_bytes(sequence));
+           tdi_llm_seconds() - start, self->network.bytes, tdi_llm_cache_bytes(sequence));
 
     if (measure(self, "decode", decode, self->tokens) ||
         measure(self, "decode_waiting", decode_waiting, self->tokens) ||
@@ -196,11 +196,11 @@ int main(int count, char **arguments) {
     for (int32_t i = 0; i < RANDOM_MODEL_CONTEXT; i++) self.counting[i] = i % self.shape.config.vocabulary;
     self.logits = malloc(self.shape.config.vocabulary * sizeof(float));
     td_status status =
-        self.logits ? run(&self, table) : llm_fail(&self.error, TD_ERROR_MEMORY, "out of memory");
+        self.logits ? run(&self, table) : tdi_llm_fail(&self.error, TD_ERROR_MEMORY, "out of memory");
     if (status) fprintf(stderr, "treadle-decode-bench: %s\n", self.error.message);
     if (table) fclose(table);
-    llm_generator_destroy(&self.generator);
-    llm_network_destroy(&self.network);
+    tdi_llm_generator_destroy(&self.generator);
+    tdi_llm_network_destroy(&self.network);
     if (self.context) td_context_destroy(self.context);
     free(self.logits);
     return status ? 1 : 0;

@@ -46,7 +46,7 @@ bool random_model_choose(random_model *model, const char *shape_name, const char
         if (formats[i].dtype == td_dtype_from_name(dtype)) model->format = &formats[i];
     if (!shape || !model->format || shape->width % td_dtype_block(model->format->dtype)) return false;
     int32_t head_width = shape->width / shape->heads;
-    model->config = (llm_config){.family = llm_find_family(NULL, llm_text("llama"), true),
+    model->config = (llm_config){.family = tdi_llm_find_family(NULL, tdi_llm_text("llama"), true),
                                  .is_gguf = true,
                                  .is_tied = shape->tied,
                                  .layers = shape->layers,
@@ -160,16 +160,16 @@ td_status random_model_load(random_model *model, td_context *context, llm_networ
     llm_buffer entries = {0}, weights = {0};
     weight each;
     for (int index = 0; describe(model, index, &each); index++) {
-        td_file_entry entry = {.name = llm_format(&pool, "%s", each.name),
+        td_file_entry entry = {.name = tdi_llm_format(&pool, "%s", each.name),
                                .dtype = each.format->dtype,
                                .shape = shape_of(&each)};
-        llm_append(&pool, &entries, &entry, sizeof entry);
+        tdi_llm_append(&pool, &entries, &entry, sizeof entry);
     }
     llm_source source = {(const td_file_entry *)entries.data, entries.size / sizeof(td_file_entry),
                          make_tensor, model};
-    if (!llm_match_weights(&pool, &model->config, &source, &weights))
-        llm_network_load(network, context, &model->config, &source, weights, &pool.error);
-    return llm_pool_end(&pool, error);
+    if (!tdi_llm_match_weights(&pool, &model->config, &source, &weights))
+        tdi_llm_network_load(network, context, &model->config, &source, weights, &pool.error);
+    return tdi_llm_pool_end(&pool, error);
 }
 
 static void put32(FILE *file, uint32_t value) { fwrite(&value, sizeof value, 1, file); }

@@ -17,7 +17,7 @@ typedef struct {
     llm_builder out;
 } writer;
 
-static void put(writer *self, const char *text) { llm_add(self->pool, &self->out, llm_text(text)); }
+static void put(writer *self, const char *text) { tdi_llm_add(self->pool, &self->out, tdi_llm_text(text)); }
 
 // The fewest digits that read back as the same number, with an exponent outside 1e-4 to 1e16.
 static void put_real(writer *self, double value) {
@@ -53,7 +53,7 @@ static void escape(const writer *self, char into[16], uint32_t code, char quote)
     const char *specials = self->is_json ? "\\\n\r\t\b\f" : "\\\n\r\t";
     const char *special = code && code < 0x80 ? strchr(specials, (int)code) : NULL;
     bool is_hidden = code < ' ' || (code >= 0x7f && code <= 0xa0) || code == 0xad ||
-                     (code > 0xff && llm_is_space(code)) || (code >= 0x200b && code <= 0x200f) ||
+                     (code > 0xff && tdi_llm_is_space(code)) || (code >= 0x200b && code <= 0x200f) ||
                      code == 0xfeff;
     into[0] = 0;
     if (special || code == (uint32_t)quote)
@@ -71,14 +71,15 @@ static void put_string(writer *self, llm_value string) {
     const char *quote = is_double ? "\"" : "'";
     put(self, quote);
     for (size_t at = 0; at < string.count;) {
-        llm_character next = llm_first_character(string.text + at, string.count - at);
-        llm_value character = llm_cut(string, at, at + next.size);
+        llm_character next = tdi_llm_first_character(string.text + at, string.count - at);
+        llm_value character = tdi_llm_cut(string, at, at + next.size);
         char escaped[16];
         escape(self, escaped, next.code, quote[0]);
         if (escaped[0])
-            llm_add_bytes(self->pool, &self->out, escaped, strlen(escaped), llm_has_quoted(character));
+            tdi_llm_add_bytes(self->pool, &self->out, escaped, strlen(escaped),
+                              tdi_llm_has_quoted(character));
         else
-            llm_add(self->pool, &self->out, character);
+            tdi_llm_add(self->pool, &self->out, character);
         at += next.size;
     }
     put(self, quote);
@@ -87,25 +88,25 @@ static void put_string(writer *self, llm_value string) {
 static void break_line(writer *self, int depth) {
     if (self->style->indent.kind != LLM_STRING) return;
     put(self, "\n");
-    for (int i = 0; i < depth; i++) llm_add(self->pool, &self->out, self->style->indent);
+    for (int i = 0; i < depth; i++) tdi_llm_add(self->pool, &self->out, self->style->indent);
 }
 
 static void put_value(writer *self, llm_value value, int depth);
 
 static void put_items(writer *self, llm_value value, int depth) {
     bool is_dict = value.kind == LLM_DICT, is_tuple = value.is_tuple && !self->is_json;
-    llm_value items = llm_iterate(self->pool, value);
-    if (is_dict && self->style->sorts_keys) items = llm_sort(self->pool, items, items, false);
+    llm_value items = tdi_llm_iterate(self->pool, value);
+    if (is_dict && self->style->sorts_keys) items = tdi_llm_sort(self->pool, items, items, false);
     put(self, is_dict ? "{" : is_tuple ? "(" : "[");
     for (size_t i = 0; i < items.count && !self->pool->error.status; i++) {
         llm_value item = items.items[i];
-        if (i) llm_add(self->pool, &self->out, self->style->comma);
+        if (i) tdi_llm_add(self->pool, &self->out, self->style->comma);
         break_line(self, depth + 1);
         bool needs_quotes = is_dict && self->is_json && item.kind != LLM_STRING;
-        put_value(self, needs_quotes ? llm_json(self->pool, item, self->style) : item, depth + 1);
+        put_value(self, needs_quotes ? tdi_llm_json(self->pool, item, self->style) : item, depth + 1);
         if (!is_dict) continue;
-        llm_add(self->pool, &self->out, self->style->colon);
-        put_value(self, llm_find(value, item), depth + 1);
+        tdi_llm_add(self->pool, &self->out, self->style->colon);
+        put_value(self, tdi_llm_find(value, item), depth + 1);
     }
     if (items.count) break_line(self, depth);
     put(self, is_dict ? "}" : !is_tuple ? "]" : items.count == 1 ? ",)" : ")");
@@ -114,7 +115,7 @@ static void put_items(writer *self, llm_value value, int depth) {
 static void put_value(writer *self, llm_value value, int depth) {
     char digits[24];
     if (depth > MAX_DEPTH)
-        llm_refuse(self->pool, TD_ERROR_LIMIT, "a value nests more than %d deep", MAX_DEPTH);
+        tdi_llm_refuse(self->pool, TD_ERROR_LIMIT, "a value nests more than %d deep", MAX_DEPTH);
     switch (value.kind) {
     case LLM_NONE: put(self, self->is_json ? "null" : "None"); break;
     case LLM_BOOL:
@@ -128,19 +129,20 @@ static void put_value(writer *self, llm_value value, int depth) {
     case LLM_STRING: put_string(self, value); break;
     case LLM_LIST:
     case LLM_DICT: put_items(self, value, depth); break;
-    default: llm_refuse_value(self->pool, llm_text(self->is_json ? "tojson" : "string"), value);
+    default: tdi_llm_refuse_value(self->pool, tdi_llm_text(self->is_json ? "tojson" : "string"), value);
     }
 }
 
-llm_value llm_json(llm_pool *pool, llm_value value, const json_style *style) {
+llm_value tdi_llm_json(llm_pool *pool, llm_value value, const json_style *style) {
     writer self = {pool, style, .is_json = true};
     put_value(&self, value, 0);
-    return llm_built(&self.out);
+    return tdi_llm_built(&self.out);
 }
 
-llm_value llm_str(llm_pool *pool, llm_value value) {
+llm_value tdi_llm_str(llm_pool *pool, llm_value value) {
     if (value.kind == LLM_STRING) return value;
-    writer self = {pool, &(json_style){.comma = llm_text(", "), .colon = llm_text(": ")}, .is_json = false};
+    writer self = {pool, &(json_style){.comma = tdi_llm_text(", "), .colon = tdi_llm_text(": ")},
+                   .is_json = false};
     if (value.kind) put_value(&self, value, 0);
-    return llm_built(&self.out);
+    return tdi_llm_built(&self.out);
 }

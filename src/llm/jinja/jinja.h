@@ -5,4 +5,4 @@
 #include "../support/value.h"
 
 /// The text that the template gives for a dict of variables. Bytes that come from quoted strings are quoted.
-llm_value llm_render_template(llm_pool *pool, td_string source, llm_value variables);
+llm_value tdi_llm_render_template(llm_pool *pool, td_string source, llm_value variables);

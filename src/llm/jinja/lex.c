@@ -13,7 +13,7 @@ typedef struct {
 
 static void advance(lexer *self, size_t size) {
     for (size_t i = 0; i < size; i++) self->line += self->rest.text[i] == '\n';
-    self->rest = llm_cut(self->rest, size, self->rest.count);
+    self->rest = tdi_llm_cut(self->rest, size, self->rest.count);
 }
 
 static bool take(lexer *self, const char *text) {
@@ -23,15 +23,15 @@ static bool take(lexer *self, const char *text) {
 }
 
 static void skip_spaces(lexer *self) {
-    advance(self, self->rest.count - llm_strip(self->rest, (llm_value){0}, true, false).count);
+    advance(self, self->rest.count - tdi_llm_strip(self->rest, (llm_value){0}, true, false).count);
 }
 
 static void emit(lexer *self, int kind, llm_value value) {
-    llm_append(self->pool, &self->tokens, &(token){kind, self->line, value}, sizeof(token));
+    tdi_llm_append(self->pool, &self->tokens, &(token){kind, self->line, value}, sizeof(token));
 }
 
 static void fail(lexer *self, td_status status, const char *cause) {
-    llm_refuse(self->pool, status, "line %d: %s", self->line, cause);
+    tdi_llm_refuse(self->pool, status, "line %d: %s", self->line, cause);
 }
 
 // After the backslash. An unknown escape stands for itself, as in Python.
@@ -43,7 +43,7 @@ static uint32_t read_escape(lexer *self) {
                                                    : rest[0] == 'U' ? 8
                                                                     : 0;
     int64_t code = name  ? meanings[name - names]
-                   : hex ? llm_parse_hex(rest + 1, self->rest.count - 1, hex)
+                   : hex ? tdi_llm_parse_hex(rest + 1, self->rest.count - 1, hex)
                          : 0;
     if (octal > 3) octal = 3;
     for (size_t i = 0; i < octal; i++) code = 8 * code + rest[i] - '0';
@@ -65,9 +65,9 @@ static void read_string(lexer *self) {
             fail(self, TD_ERROR_FORMAT, "a string has no end");
         } else if (take(self, "\\")) {
             if (!take(self, "\n"))
-                llm_append(self->pool, &text, bytes, llm_spell_character(bytes, read_escape(self)));
+                tdi_llm_append(self->pool, &text, bytes, tdi_llm_spell_character(bytes, read_escape(self)));
         } else {
-            llm_append(self->pool, &text, self->rest.text, 1);
+            tdi_llm_append(self->pool, &text, self->rest.text, 1);
             advance(self, 1);
         }
     }
@@ -83,11 +83,11 @@ static int read_token(lexer *self) {
         return 0;
     }
     if (rest[0] >= '0' && rest[0] <= '9') {
-        emit(self, TOKEN_LITERAL, llm_parse_number(rest, self->rest.count, &size));
+        emit(self, TOKEN_LITERAL, tdi_llm_parse_number(rest, self->rest.count, &size));
     } else if (size > 0) {
         emit(self, TOKEN_NAME, llm_bytes(rest, size));
     } else if (rest[0] && strchr("+-*/%~|.,:=<>!()[]{}", rest[0])) {
-        size = llm_is_listed((td_string){rest, 2}, "== != <= >= // **") ? 2 : 1;
+        size = tdi_llm_is_listed((td_string){rest, 2}, "== != <= >= // **") ? 2 : 1;
         emit(self, TOKEN_SYMBOL, llm_bytes(rest, size));
     } else {
         fail(self, TD_ERROR_FORMAT, self->rest.count ? "a tag has a stray character" : "a tag has no end");
@@ -109,12 +109,12 @@ static bool take_closer(lexer *self, const char *closer) {
 }
 
 static void read_tag(lexer *self, const char *opener, const char *closer) {
-    emit(self, TOKEN_SYMBOL, llm_text(opener));
+    emit(self, TOKEN_SYMBOL, tdi_llm_text(opener));
     for (int depth = 0; !self->pool->error.status; depth += read_token(self)) {
         skip_spaces(self);
         if (depth <= 0 && take_closer(self, closer)) break;
     }
-    emit(self, TOKEN_SYMBOL, llm_text(closer));
+    emit(self, TOKEN_SYMBOL, tdi_llm_text(closer));
 }
 
 static void skip_comment(lexer *self) {
@@ -126,7 +126,7 @@ static void skip_comment(lexer *self) {
 static void read_text(lexer *self, const char *source) {
     const char *start = self->rest.text, *tag = start;
     while (*tag && !(tag[0] == '{' && tag[1] && strchr("{%#", tag[1]))) tag++;
-    llm_value text = llm_bytes(start, tag - start), bare = llm_strip(text, (llm_value){0}, false, true);
+    llm_value text = llm_bytes(start, tag - start), bare = tdi_llm_strip(text, (llm_value){0}, false, true);
     if (*tag && tag[2] == '-') {
         text = bare;
     } else if (*tag && tag[1] != '{' && tag[2] != '+') {
@@ -140,10 +140,10 @@ static void read_text(lexer *self, const char *source) {
 
 // Jinja reads every kind of line end as "\n", and drops the last one.
 static llm_value with_plain_line_ends(llm_pool *pool, td_string source) {
-    char *text = llm_allocate(pool, source.size + 2);
+    char *text = tdi_llm_allocate(pool, source.size + 2);
     size_t size = 0;
     for (size_t i = 0; text && i < source.size; i++) {
-        if (!source.text[i]) llm_refuse(pool, TD_ERROR_FORMAT, "it has a zero byte");
+        if (!source.text[i]) tdi_llm_refuse(pool, TD_ERROR_FORMAT, "it has a zero byte");
         if (source.text[i] == '\n' && i > 0 && source.text[i - 1] == '\r') continue;
         text[size++] = (char)(source.text[i] == '\r' ? '\n' : source.text[i]);
     }
@@ -151,7 +151,7 @@ static llm_value with_plain_line_ends(llm_pool *pool, td_string source) {
     return llm_bytes(text, size);
 }
 
-const token *llm_lex_template(llm_pool *pool, td_string source) {
+const token *tdi_llm_lex_template(llm_pool *pool, td_string source) {
     lexer self = {pool, with_plain_line_ends(pool, source), .line = 1};
     for (const char *start = self.rest.text; self.rest.count && !pool->error.status;) {
         read_text(&self, start);
@@ -163,6 +163,6 @@ const token *llm_lex_template(llm_pool *pool, td_string source) {
         else
             read_tag(&self, kind == '%' ? "{%" : "{{", kind == '%' ? "%}" : "}}");
     }
-    emit(&self, TOKEN_END, llm_text("the end"));
+    emit(&self, TOKEN_END, tdi_llm_text("the end"));
     return pool->error.status ? NULL : (const token *)self.tokens.data;
 }

@@ -16,20 +16,20 @@ static const char *const precedence[] = {"== != < <= > >= in", "+ -", "~", "* / 
 static bool sees(const parser *self, const char *words) {
     return !self->pool->error.status &&
            (self->next->kind == TOKEN_SYMBOL || self->next->kind == TOKEN_NAME) &&
-           llm_is_listed(llm_string_of(self->next->value), words);
+           tdi_llm_is_listed(llm_string_of(self->next->value), words);
 }
 
 static bool take(parser *self, const char *word) { return sees(self, word) && self->next++; }
 
 static bool sees_pair(const parser *self, const char *first, const char *second) {
     return sees(self, first) && self->next[1].kind != TOKEN_LITERAL &&
-           llm_is_listed(llm_string_of(self->next[1].value), second);
+           tdi_llm_is_listed(llm_string_of(self->next[1].value), second);
 }
 
 static void complain(parser *self, const char *wanted) {
-    llm_value found = self->next->value.kind == LLM_STRING ? self->next->value : llm_text("a number");
-    llm_refuse(self->pool, TD_ERROR_FORMAT, "line %d: expected %s, but found %.*s", self->next->line, wanted,
-               (int)(found.count < 40 ? found.count : 40), found.text);
+    llm_value found = self->next->value.kind == LLM_STRING ? self->next->value : tdi_llm_text("a number");
+    tdi_llm_refuse(self->pool, TD_ERROR_FORMAT, "line %d: expected %s, but found %.*s", self->next->line,
+                   wanted, (int)(found.count < 40 ? found.count : 40), found.text);
 }
 
 static void expect(parser *self, const char *word) {
@@ -39,11 +39,11 @@ static void expect(parser *self, const char *word) {
 static llm_value expect_name(parser *self) {
     if (self->next->kind == TOKEN_NAME) return self->next++->value;
     complain(self, "a name");
-    return llm_text("");
+    return tdi_llm_text("");
 }
 
 static node *make(parser *self, node content) {
-    node *made = llm_allocate(self->pool, sizeof *made);
+    node *made = tdi_llm_allocate(self->pool, sizeof *made);
     if (!made) made = &self->spare;
     *made = content;
     made->line = self->next->line;
@@ -56,8 +56,8 @@ static node *literal(parser *self, llm_value value) {
 
 static bool enter(parser *self) {
     if (++self->depth > MAX_NESTING)
-        llm_refuse(self->pool, TD_ERROR_LIMIT, "line %d: it nests more than %d deep", self->next->line,
-                   MAX_NESTING);
+        tdi_llm_refuse(self->pool, TD_ERROR_LIMIT, "line %d: it nests more than %d deep", self->next->line,
+                       MAX_NESTING);
     return !self->pool->error.status;
 }
 
@@ -74,7 +74,7 @@ static node *parse_items(parser *self, const char *closer, node_kind kind) {
     while (!sees(self, closer) && !self->pool->error.status) {
         llm_value keyword = {0};
         if (kind == NODE_CALL && self->next->kind == TOKEN_NAME && self->next[1].kind == TOKEN_SYMBOL &&
-            llm_is_text(self->next[1].value, "=")) {
+            tdi_llm_is_text(self->next[1].value, "=")) {
             keyword = self->next->value;
             self->next += 2;
         }
@@ -106,8 +106,8 @@ static node *parse_primary(parser *self) {
         if (self->next->value.kind != LLM_STRING) return literal(self, self->next++->value);
         llm_builder joined = {0};
         while (self->next->kind == TOKEN_LITERAL && self->next->value.kind == LLM_STRING)
-            llm_add(self->pool, &joined, self->next++->value);
-        return literal(self, llm_built(&joined));
+            tdi_llm_add(self->pool, &joined, self->next++->value);
+        return literal(self, tdi_llm_built(&joined));
     }
     if (take(self, "true True")) return literal(self, llm_bool(true));
     if (take(self, "false False")) return literal(self, llm_bool(false));
@@ -175,17 +175,17 @@ static node *parse_test(parser *self, node *subject) {
 
 static node *parse_signed(parser *self) {
     int sign = 1, signs = 0;
-    for (; sees(self, "- +"); signs++) sign *= llm_is_text(self->next++->value, "-") ? -1 : 1;
+    for (; sees(self, "- +"); signs++) sign *= tdi_llm_is_text(self->next++->value, "-") ? -1 : 1;
     node *x = parse_postfix(self);
     if (!signs) return x;
     node *factor = literal(self, llm_integer(sign));
-    return make(self, (node){NODE_OPERATOR, .value = llm_text("*"), .subject = x, .arguments = factor});
+    return make(self, (node){NODE_OPERATOR, .value = tdi_llm_text("*"), .subject = x, .arguments = factor});
 }
 
 static node *parse_filtered(parser *self) {
     node *x = parse_signed(self);
     while (sees(self, "| is"))
-        x = llm_is_text(self->next++->value, "|") ? parse_filter(self, x) : parse_test(self, x);
+        x = tdi_llm_is_text(self->next++->value, "|") ? parse_filter(self, x) : parse_test(self, x);
     return x;
 }
 
@@ -277,8 +277,8 @@ static node *parse_for(parser *self) {
     loop->subject = parse_tuple(self, parse_or);
     if (take(self, "if")) loop->arguments = parse_expression(self);
     if (sees(self, "recursive"))
-        llm_refuse(self->pool, TD_ERROR_UNSUPPORTED, "line %d: a recursive loop is not supported",
-                   loop->line);
+        tdi_llm_refuse(self->pool, TD_ERROR_UNSUPPORTED, "line %d: a recursive loop is not supported",
+                       loop->line);
     expect(self, "%}");
     self->loops++;
     loop->body = parse_statements(self, "else endfor");
@@ -334,8 +334,8 @@ static node *parse_tag(parser *self) {
     if (self->loops && take(self, "break")) return make(self, (node){.kind = NODE_BREAK});
     if (self->loops && take(self, "continue")) return make(self, (node){.kind = NODE_CONTINUE});
     llm_value name = expect_name(self);
-    llm_refuse(self->pool, TD_ERROR_UNSUPPORTED, "line %d: the tag \"%.*s\" is not supported here",
-               self->next->line, (int)name.count, name.text);
+    tdi_llm_refuse(self->pool, TD_ERROR_UNSUPPORTED, "line %d: the tag \"%.*s\" is not supported here",
+                   self->next->line, (int)name.count, name.text);
     return &self->spare;
 }
 
@@ -360,8 +360,8 @@ static node *parse_statements(parser *self, const char *enders) {
     return leave(self, first);
 }
 
-const node *llm_parse_template(llm_pool *pool, td_string source) {
-    parser self = {pool, .next = llm_lex_template(pool, source)};
+const node *tdi_llm_parse_template(llm_pool *pool, td_string source) {
+    parser self = {pool, .next = tdi_llm_lex_template(pool, source)};
     const node *first = self.next ? parse_statements(&self, "") : NULL;
     return pool->error.status ? NULL : first;
 }

@@ -49,7 +49,7 @@ typedef struct {
 } token;
 
 /// The last is a TOKEN_END. NULL on failure.
-const token *llm_lex_template(llm_pool *pool, td_string source);
+const token *tdi_llm_lex_template(llm_pool *pool, td_string source);
 
 /// The first statement, if there is one and the pool has no error.
-const node *llm_parse_template(llm_pool *pool, td_string source);
+const node *tdi_llm_parse_template(llm_pool *pool, td_string source);

@@ -15,13 +15,14 @@ typedef struct {
 
 /// Adds the keys and values to the layer's cache and attends to it. Both arguments are (tokens, heads, head
 /// width), with the keys' heads before the values'; the result is (tokens, heads * head width).
-td_tensor *llm_attend(const llm_pass *pass, int32_t layer, td_tensor *queries, td_tensor *keys_and_values);
+td_tensor *tdi_llm_attend(const llm_pass *pass, int32_t layer, td_tensor *queries,
+                          td_tensor *keys_and_values);
 
 struct llm_architecture {
     const char *prefixes[4]; ///< That Hugging Face names may start with.
     /// Parts of the names of tensors that checkpoints have, and that play no part in a text's logits.
     const char *unused[4];
-    /// Calls llm_need_weight for each weight but the embedding and the output layer.
+    /// Calls tdi_llm_need_weight for each weight but the embedding and the output layer.
     void (*list)(llm_matcher *matcher, const llm_config *config);
     const char *embedding_name;
     /// The first layer's input and a layer's output, (tokens, width); from rows of the last, (rows,

@@ -29,32 +29,32 @@ static const llm_family families[] = {
     {"phi3", "phi3", &tdi_llm_llama, TRAIT_FUSED | TRAIT_WINDOW, 1e-5, 1e4, .context = 4096},
 };
 
-const llm_family *llm_find_family(llm_pool *pool, llm_value name, bool is_gguf) {
+const llm_family *tdi_llm_find_family(llm_pool *pool, llm_value name, bool is_gguf) {
     char known[128] = "";
     const char *last = "";
     for (const llm_family *family = families; family < families + LLM_COUNT(families); family++) {
         const char *own = is_gguf ? family->gguf_name : family->name;
-        if (llm_is_text(name, own)) return family;
+        if (tdi_llm_is_text(name, own)) return family;
         if (strcmp(own, last) != 0)
             snprintf(known + strlen(known), sizeof known - strlen(known), " %s", last = own);
     }
     if (name.kind != LLM_STRING)
-        llm_refuse(pool, TD_ERROR_FORMAT, "the settings lack %s",
-                   is_gguf ? "general.architecture" : "model_type");
+        tdi_llm_refuse(pool, TD_ERROR_FORMAT, "the settings lack %s",
+                       is_gguf ? "general.architecture" : "model_type");
     else
-        llm_refuse(pool, TD_ERROR_UNSUPPORTED, "the architecture \"%.60s\" is not supported; these are:%s",
-                   name.text, known);
+        tdi_llm_refuse(pool, TD_ERROR_UNSUPPORTED,
+                       "the architecture \"%.60s\" is not supported; these are:%s", name.text, known);
     return NULL;
 }
 
-llm_value llm_setting(const llm_settings *from, const char *key) {
+llm_value tdi_llm_setting(const llm_settings *from, const char *key) {
     char full_key[128];
     snprintf(full_key, sizeof full_key, "%s%s", from->prefix, key);
-    return llm_get(from->values, full_key);
+    return tdi_llm_get(from->values, full_key);
 }
 
 static void refuse(const llm_settings *from, const char *key, td_status status, const char *complaint) {
-    llm_value value = llm_setting(from, key);
+    llm_value value = tdi_llm_setting(from, key);
     char shown[80];
     if (value.kind == LLM_STRING)
         snprintf(shown, sizeof shown, "\"%.60s\"", value.text);
@@ -67,21 +67,21 @@ static void refuse(const llm_settings *from, const char *key, td_status status, 
                  !llm_is_given(value)     ? "missing"
                  : value.kind == LLM_LIST ? "a list"
                                           : "an object");
-    llm_refuse(from->pool, status, "%s%s is %s, %s", from->prefix, key, shown, complaint);
+    tdi_llm_refuse(from->pool, status, "%s%s is %s, %s", from->prefix, key, shown, complaint);
 }
 
-void llm_refuse_setting(const llm_settings *from, const char *key, bool condition) {
+void tdi_llm_refuse_setting(const llm_settings *from, const char *key, bool condition) {
     if (condition) refuse(from, key, TD_ERROR_UNSUPPORTED, "which is not supported");
 }
 
 static double read_number(const llm_settings *from, const char *key, double otherwise) {
-    llm_value value = llm_setting(from, key);
+    llm_value value = tdi_llm_setting(from, key);
     return !llm_is_given(value)                             ? otherwise
            : llm_is_number(value) && value.kind != LLM_BOOL ? llm_number(value)
                                                             : NAN;
 }
 
-double llm_read_positive(const llm_settings *from, const char *key, double otherwise, double most) {
+double tdi_llm_read_positive(const llm_settings *from, const char *key, double otherwise, double most) {
     double value = read_number(from, key, otherwise);
     if ((value > 0 && value <= most) || value == otherwise) return value;
     char complaint[80];
@@ -90,8 +90,8 @@ double llm_read_positive(const llm_settings *from, const char *key, double other
     return 1;
 }
 
-int32_t llm_read_count(const llm_settings *from, const char *key, double otherwise, int32_t least,
-                       int32_t most) {
+int32_t tdi_llm_read_count(const llm_settings *from, const char *key, double otherwise, int32_t least,
+                           int32_t most) {
     double value = read_number(from, key, otherwise);
     if (value >= least && value <= most && value == floor(value)) return (int32_t)value;
     char complaint[80];
@@ -100,34 +100,36 @@ int32_t llm_read_count(const llm_settings *from, const char *key, double otherwi
     return 1;
 }
 
-bool llm_read_flag(const llm_settings *from, const char *key, bool otherwise) {
-    llm_value value = llm_setting(from, key);
-    if (llm_is_given(value) && !llm_equal(value, llm_bool(llm_is_true(value))))
+bool tdi_llm_read_flag(const llm_settings *from, const char *key, bool otherwise) {
+    llm_value value = tdi_llm_setting(from, key);
+    if (llm_is_given(value) && !tdi_llm_equal(value, llm_bool(tdi_llm_is_true(value))))
         refuse(from, key, TD_ERROR_FORMAT, "but must be true or false");
-    return llm_is_given(value) ? llm_is_true(value) : otherwise;
+    return llm_is_given(value) ? tdi_llm_is_true(value) : otherwise;
 }
 
-llm_value llm_read_text(const llm_settings *from, const char *key, const char *otherwise) {
-    llm_value value = llm_setting(from, key);
+llm_value tdi_llm_read_text(const llm_settings *from, const char *key, const char *otherwise) {
+    llm_value value = tdi_llm_setting(from, key);
     if (llm_is_given(value) && value.kind != LLM_STRING)
         refuse(from, key, TD_ERROR_FORMAT, "but must be a string");
-    return value.kind == LLM_STRING ? value : llm_text(otherwise);
+    return value.kind == LLM_STRING ? value : tdi_llm_text(otherwise);
 }
 
-td_status llm_check_config(llm_pool *pool, const llm_config *config) {
+td_status tdi_llm_check_config(llm_pool *pool, const llm_config *config) {
     if (config->heads % config->key_heads)
-        llm_refuse(pool, TD_ERROR_FORMAT, "the count of key heads, %d, does not divide that of heads, %d",
-                   (int)config->key_heads, (int)config->heads);
+        tdi_llm_refuse(pool, TD_ERROR_FORMAT, "the count of key heads, %d, does not divide that of heads, %d",
+                       (int)config->key_heads, (int)config->heads);
     if (config->family->rope_base &&
         (config->rotary_width % 2 || config->rotary_width < 2 || config->rotary_width > config->head_width))
-        llm_refuse(pool, TD_ERROR_FORMAT, "a rotary embedding cannot turn %d of a head's %d features",
-                   (int)config->rotary_width, (int)config->head_width);
+        tdi_llm_refuse(pool, TD_ERROR_FORMAT, "a rotary embedding cannot turn %d of a head's %d features",
+                       (int)config->rotary_width, (int)config->head_width);
     return pool->error.status;
 }
 
-double llm_yarn_gain(double factor, double weight) { return factor > 1 ? 1 + 0.1 * weight * log(factor) : 1; }
+double tdi_llm_yarn_gain(double factor, double weight) {
+    return factor > 1 ? 1 + 0.1 * weight * log(factor) : 1;
+}
 
-float llm_rope_frequency(const llm_rope *rope, int32_t pair, int32_t rotary_width) {
+float tdi_llm_rope_frequency(const llm_rope *rope, int32_t pair, int32_t rotary_width) {
     return 1 / powf((float)rope->base, (float)(2 * pair) / (float)rotary_width);
 }
 
@@ -136,11 +138,11 @@ static double pair_turning(const llm_rope *rope, double turns, int32_t rotary_wi
     return rotary_width * log(rope->trained_context / (turns * 2 * acos(-1))) / (2 * log(rope->base));
 }
 
-double llm_rope_divisor(const llm_rope *rope, int32_t pair, int32_t rotary_width) {
+double tdi_llm_rope_divisor(const llm_rope *rope, int32_t pair, int32_t rotary_width) {
     double scaled = rope->kind == ROPE_LINEAR;
     if (rope->kind == ROPE_LLAMA3) {
         double turns =
-            llm_rope_frequency(rope, pair, rotary_width) * (double)rope->trained_context / (2 * acos(-1));
+            tdi_llm_rope_frequency(rope, pair, rotary_width) * (double)rope->trained_context / (2 * acos(-1));
         scaled = (rope->high_turns - turns) / (rope->high_turns - rope->low_turns);
     }
     if (rope->kind == ROPE_YARN) {

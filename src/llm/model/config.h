@@ -34,7 +34,7 @@ typedef struct {
 } llm_family;
 
 /// NULL, with an error that lists the families, if there is none of that name.
-const llm_family *llm_find_family(llm_pool *pool, llm_value name, bool is_gguf);
+const llm_family *tdi_llm_find_family(llm_pool *pool, llm_value name, bool is_gguf);
 
 typedef struct {
     enum { ROPE_PLAIN, ROPE_LINEAR, ROPE_LLAMA3, ROPE_YARN, ROPE_LONG } kind;
@@ -73,18 +73,18 @@ static inline bool llm_has_trait(const llm_config *config, llm_trait trait) {
 }
 
 /// From config.json, and from GGUF metadata. What `config` points to is in the pool.
-td_status llm_configure_hub(llm_pool *pool, llm_config *config, llm_value root);
-td_status llm_configure_gguf(llm_pool *pool, llm_config *config, llm_value metadata);
+td_status tdi_llm_configure_hub(llm_pool *pool, llm_config *config, llm_value root);
+td_status tdi_llm_configure_gguf(llm_pool *pool, llm_config *config, llm_value metadata);
 
 /// GGUF has no key for this; it follows from the family and the sizes.
-double llm_gguf_attention_scale(const llm_config *config);
+double tdi_llm_gguf_attention_scale(const llm_config *config);
 
 /// What a pair's frequency is divided by, apart from LongRoPE's divisors; and the frequency before that.
-double llm_rope_divisor(const llm_rope *rope, int32_t pair, int32_t rotary_width);
-float llm_rope_frequency(const llm_rope *rope, int32_t pair, int32_t rotary_width);
+double tdi_llm_rope_divisor(const llm_rope *rope, int32_t pair, int32_t rotary_width);
+float tdi_llm_rope_frequency(const llm_rope *rope, int32_t pair, int32_t rotary_width);
 
 /// YaRN's gain for a factor.
-double llm_yarn_gain(double factor, double weight);
+double tdi_llm_yarn_gain(double factor, double weight);
 
 /// A dict of settings. A reader of them gives `otherwise` for one that is absent or null, and refuses a value
 /// of the wrong type or range, after which it gives 1.
@@ -96,15 +96,15 @@ typedef struct {
 
 #define REQUIRED NAN
 
-llm_value llm_setting(const llm_settings *from, const char *key);
-double llm_read_positive(const llm_settings *from, const char *key, double otherwise, double most);
-int32_t llm_read_count(const llm_settings *from, const char *key, double otherwise, int32_t least,
-                       int32_t most);
-bool llm_read_flag(const llm_settings *from, const char *key, bool otherwise);
-llm_value llm_read_text(const llm_settings *from, const char *key, const char *otherwise);
+llm_value tdi_llm_setting(const llm_settings *from, const char *key);
+double tdi_llm_read_positive(const llm_settings *from, const char *key, double otherwise, double most);
+int32_t tdi_llm_read_count(const llm_settings *from, const char *key, double otherwise, int32_t least,
+                           int32_t most);
+bool tdi_llm_read_flag(const llm_settings *from, const char *key, bool otherwise);
+llm_value tdi_llm_read_text(const llm_settings *from, const char *key, const char *otherwise);
 
 /// Refuses the setting's value as one that is not supported, if `condition` holds.
-void llm_refuse_setting(const llm_settings *from, const char *key, bool condition);
+void tdi_llm_refuse_setting(const llm_settings *from, const char *key, bool condition);
 
 /// Refuses sizes that do not fit together.
-td_status llm_check_config(llm_pool *pool, const llm_config *config);
+td_status tdi_llm_check_config(llm_pool *pool, const llm_config *config);

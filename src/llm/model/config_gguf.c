@@ -22,37 +22,37 @@ static void account(const llm_config *config, const llm_settings *from) {
     size_t size = strlen(from->prefix);
     for (size_t i = 0; i < from->values.count; i++) {
         llm_value key = from->values.items[2 * i];
-        if (strncmp(key.text, from->prefix, size) != 0 || !llm_is_true(from->values.items[2 * i + 1]))
+        if (strncmp(key.text, from->prefix, size) != 0 || !tdi_llm_is_true(from->values.items[2 * i + 1]))
             continue;
         td_string name = {key.text + size, key.count - size};
-        bool is_read = llm_is_listed(name, COMMON_KEYS) ||
-                       (config->family->rope_base && llm_is_listed(name, LLAMA_KEYS)) ||
-                       (llm_has_trait(config, TRAIT_SANDWICH) && llm_is_listed(name, GEMMA_KEYS));
-        llm_refuse_setting(from, name.text, !is_read);
+        bool is_read = tdi_llm_is_listed(name, COMMON_KEYS) ||
+                       (config->family->rope_base && tdi_llm_is_listed(name, LLAMA_KEYS)) ||
+                       (llm_has_trait(config, TRAIT_SANDWICH) && tdi_llm_is_listed(name, GEMMA_KEYS));
+        tdi_llm_refuse_setting(from, name.text, !is_read);
     }
 }
 
 static llm_rope read_rope(const llm_config *config, const llm_settings *from) {
-    llm_rope rope = {.base = llm_read_positive(from, "rope.freq_base", 1e4, 1e15),
+    llm_rope rope = {.base = tdi_llm_read_positive(from, "rope.freq_base", 1e4, 1e15),
                      .low_turns = 1,
                      .high_turns = 32,
                      .rounds_blend = true};
-    td_string type = llm_string_of(llm_read_text(from, "rope.scaling.type", "linear"));
-    llm_refuse_setting(from, "rope.scaling.type", !llm_is_listed(type, "none linear yarn longrope"));
-    rope.factor = llm_read_positive(
-        from, llm_setting(from, "rope.scaling.factor").kind ? "rope.scaling.factor" : "rope.scale_linear", 0,
-        1e6);
-    if (rope.factor == 0 || llm_is_listed(type, "none")) rope.factor = 1;
-    rope.kind = llm_is_listed(type, "yarn") ? ROPE_YARN : ROPE_LINEAR;
+    td_string type = llm_string_of(tdi_llm_read_text(from, "rope.scaling.type", "linear"));
+    tdi_llm_refuse_setting(from, "rope.scaling.type", !tdi_llm_is_listed(type, "none linear yarn longrope"));
+    rope.factor = tdi_llm_read_positive(
+        from, tdi_llm_setting(from, "rope.scaling.factor").kind ? "rope.scaling.factor" : "rope.scale_linear",
+        0, 1e6);
+    if (rope.factor == 0 || tdi_llm_is_listed(type, "none")) rope.factor = 1;
+    rope.kind = tdi_llm_is_listed(type, "yarn") ? ROPE_YARN : ROPE_LINEAR;
     rope.trained_context =
-        llm_read_count(from, "rope.scaling.original_context_length", config->context, 1, MAX_CONTEXT);
-    rope.gain = llm_read_positive(from, "rope.scaling.attn_factor", 1, 1e3) *
-                (rope.kind == ROPE_YARN ? llm_yarn_gain(rope.factor, 1) : 1);
+        tdi_llm_read_count(from, "rope.scaling.original_context_length", config->context, 1, MAX_CONTEXT);
+    rope.gain = tdi_llm_read_positive(from, "rope.scaling.attn_factor", 1, 1e3) *
+                (rope.kind == ROPE_YARN ? tdi_llm_yarn_gain(rope.factor, 1) : 1);
     return rope;
 }
 
 // Only the largest Gemma 3, which llama.cpp knows by its depth, scales attention in another way.
-double llm_gguf_attention_scale(const llm_config *config) {
+double tdi_llm_gguf_attention_scale(const llm_config *config) {
     enum { LARGEST_LAYERS = 62 };
     bool is_largest = llm_has_trait(config, TRAIT_SANDWICH) && config->layers == LARGEST_LAYERS;
     return 1 / sqrt(is_largest ? config->width / config->heads : config->head_width);
@@ -60,24 +60,24 @@ double llm_gguf_attention_scale(const llm_config *config) {
 
 static void read_gemma(llm_config *config, const llm_settings *from) {
     config->uses_gelu = true;
-    config->logit_cap = llm_read_positive(from, "final_logit_softcapping", 0, 1e9);
-    int32_t period = llm_read_count(from, "attention.sliding_window_pattern", 6, 1, INT32_MAX);
+    config->logit_cap = tdi_llm_read_positive(from, "final_logit_softcapping", 0, 1e9);
+    int32_t period = tdi_llm_read_count(from, "attention.sliding_window_pattern", 6, 1, INT32_MAX);
     for (int32_t i = 0; i < config->layers; i++) config->slides[i] &= (i + 1) % period != 0;
-    config->ropes[1] = (llm_rope){.base = llm_read_positive(from, "rope.freq_base_swa", 1e4, 1e15),
+    config->ropes[1] = (llm_rope){.base = tdi_llm_read_positive(from, "rope.freq_base_swa", 1e4, 1e15),
                                   .factor = 1,
-                                  .gain = llm_read_positive(from, "rope.scaling.attn_factor", 1, 1e3)};
+                                  .gain = tdi_llm_read_positive(from, "rope.scaling.attn_factor", 1, 1e3)};
 }
 
 static void read_llama(llm_config *config, const llm_settings *from) {
-    config->rotary_width = llm_read_count(from, "rope.dimension_count", config->head_width, 1, MAX_HEADS);
+    config->rotary_width = tdi_llm_read_count(from, "rope.dimension_count", config->head_width, 1, MAX_HEADS);
     config->ropes[0] = config->ropes[1] = read_rope(config, from);
-    config->window = llm_read_count(from, "attention.sliding_window", 0, 0, INT32_MAX);
-    config->experts = llm_read_count(from, "expert_count", 0, 0, MAX_HEADS);
+    config->window = tdi_llm_read_count(from, "attention.sliding_window", 0, 0, INT32_MAX);
+    config->experts = tdi_llm_read_count(from, "expert_count", 0, 0, MAX_HEADS);
     config->chosen_experts =
-        llm_read_count(from, "expert_used_count", 0, config->experts > 0, config->experts);
+        tdi_llm_read_count(from, "expert_used_count", 0, config->experts > 0, config->experts);
     int32_t share = llm_has_trait(config, TRAIT_EXPERTS) && config->experts ? config->chosen_experts : 1;
     config->expert_width =
-        llm_read_count(from, "expert_feed_forward_length", config->hidden_width / share, 0, MAX_WIDTH);
+        tdi_llm_read_count(from, "expert_feed_forward_length", config->hidden_width / share, 0, MAX_WIDTH);
     config->renormalizes = true;
     for (int32_t i = 0; i < config->layers; i++) {
         config->slides[i] = config->window > 0;
@@ -86,34 +86,36 @@ static void read_llama(llm_config *config, const llm_settings *from) {
     if (llm_has_trait(config, TRAIT_SANDWICH)) read_gemma(config, from);
 }
 
-td_status llm_configure_gguf(llm_pool *pool, llm_config *config, llm_value metadata) {
-    const llm_family *family = llm_find_family(pool, llm_get(metadata, "general.architecture"), true);
+td_status tdi_llm_configure_gguf(llm_pool *pool, llm_config *config, llm_value metadata) {
+    const llm_family *family = tdi_llm_find_family(pool, tdi_llm_get(metadata, "general.architecture"), true);
     // GGUF says that the output layer is the embedding by leaving it out.
     *config = (llm_config){family, .is_gguf = true, .is_tied = true};
     if (!family) return pool->error.status;
     char prefix[32];
     snprintf(prefix, sizeof prefix, "%s.", family->gguf_name);
     llm_settings from = {pool, metadata, prefix}, general = {pool, metadata, "general."};
-    llm_refuse_setting(&general, "type", !llm_is_text(llm_read_text(&general, "type", "model"), "model"));
+    tdi_llm_refuse_setting(&general, "type",
+                           !tdi_llm_is_text(tdi_llm_read_text(&general, "type", "model"), "model"));
     account(config, &from);
 
-    config->layers = llm_read_count(&from, "block_count", REQUIRED, 1, MAX_LAYERS);
-    config->width = llm_read_count(&from, "embedding_length", REQUIRED, 1, MAX_WIDTH);
-    config->hidden_width = llm_read_count(&from, "feed_forward_length", REQUIRED, 1, MAX_WIDTH);
-    config->heads = llm_read_count(&from, "attention.head_count", REQUIRED, 1, MAX_HEADS);
-    config->key_heads = llm_read_count(&from, "attention.head_count_kv", config->heads, 1, config->heads);
+    config->layers = tdi_llm_read_count(&from, "block_count", REQUIRED, 1, MAX_LAYERS);
+    config->width = tdi_llm_read_count(&from, "embedding_length", REQUIRED, 1, MAX_WIDTH);
+    config->hidden_width = tdi_llm_read_count(&from, "feed_forward_length", REQUIRED, 1, MAX_WIDTH);
+    config->heads = tdi_llm_read_count(&from, "attention.head_count", REQUIRED, 1, MAX_HEADS);
+    config->key_heads = tdi_llm_read_count(&from, "attention.head_count_kv", config->heads, 1, config->heads);
     config->head_width =
-        llm_read_count(&from, "attention.key_length", config->width / config->heads, 1, MAX_HEADS);
-    config->context = llm_read_count(&from, "context_length", REQUIRED, 1, MAX_CONTEXT);
-    config->vocabulary = llm_read_count(&from, "vocab_size", 0, 0, MAX_CONTEXT);
-    config->attention_scale = llm_gguf_attention_scale(config);
-    int32_t value_width = llm_read_count(&from, "attention.value_length", config->head_width, 1, MAX_HEADS);
-    llm_refuse_setting(&from, "attention.value_length", value_width != config->head_width);
-    llm_refuse_setting(&from, "attention.causal", !llm_read_flag(&from, "attention.causal", true));
+        tdi_llm_read_count(&from, "attention.key_length", config->width / config->heads, 1, MAX_HEADS);
+    config->context = tdi_llm_read_count(&from, "context_length", REQUIRED, 1, MAX_CONTEXT);
+    config->vocabulary = tdi_llm_read_count(&from, "vocab_size", 0, 0, MAX_CONTEXT);
+    config->attention_scale = tdi_llm_gguf_attention_scale(config);
+    int32_t value_width =
+        tdi_llm_read_count(&from, "attention.value_length", config->head_width, 1, MAX_HEADS);
+    tdi_llm_refuse_setting(&from, "attention.value_length", value_width != config->head_width);
+    tdi_llm_refuse_setting(&from, "attention.causal", !tdi_llm_read_flag(&from, "attention.causal", true));
     bool is_gpt2 = family->architecture == &tdi_llm_gpt2;
-    config->epsilon = llm_read_positive(
+    config->epsilon = tdi_llm_read_positive(
         &from, is_gpt2 ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon", family->epsilon,
         1);
     if (!is_gpt2) read_llama(config, &from);
-    return llm_check_config(pool, config);
+    return tdi_llm_check_config(pool, config);
 }

@@ -24,7 +24,7 @@ typedef struct llm_read {
     int32_t words[];
 } llm_read;
 
-double llm_seconds(void) {
+double tdi_llm_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
@@ -38,37 +38,37 @@ static void drop_read(llm_generator *self) {
     self->read = NULL;
 }
 
-void llm_generator_stop(llm_generator *self) {
+void tdi_llm_generator_stop(llm_generator *self) {
     drop_read(self);
-    if (self->taken < self->end) llm_truncate(&self->sequence, self->taken);
+    if (self->taken < self->end) tdi_llm_truncate(&self->sequence, self->taken);
     self->known = self->end = self->taken;
 }
 
-void llm_generator_destroy(llm_generator *self) {
+void tdi_llm_generator_destroy(llm_generator *self) {
     drop_read(self);
-    llm_sequence_destroy(&self->sequence);
+    tdi_llm_sequence_destroy(&self->sequence);
 }
 
 // After a failure nothing in the cache can be trusted.
 static td_status give_up_if(llm_generator *self, td_status status) {
     if (!status) return TD_OK;
-    llm_generator_stop(self);
-    llm_truncate(&self->sequence, 0);
+    tdi_llm_generator_stop(self);
+    tdi_llm_truncate(&self->sequence, 0);
     return status;
 }
 
-td_status llm_generator_start(llm_generator *self, const int32_t *prompt, size_t count,
-                              const td_llm_options *options, td_error *error) {
+td_status tdi_llm_generator_start(llm_generator *self, const int32_t *prompt, size_t count,
+                                  const td_llm_options *options, td_error *error) {
     llm_sequence *sequence = &self->sequence;
-    llm_generator_stop(self);
+    tdi_llm_generator_stop(self);
     int32_t most = options->tokens;
-    td_status status = llm_set_tokens(sequence, prompt, count,
-                                      !most              ? FIRST_ROOM
-                                      : most < MOST_ROOM ? most
-                                                         : MOST_ROOM,
-                                      error);
+    td_status status = tdi_llm_set_tokens(sequence, prompt, count,
+                                          !most              ? FIRST_ROOM
+                                          : most < MOST_ROOM ? most
+                                                             : MOST_ROOM,
+                                          error);
     if (status) return status;
-    llm_needs_pass(sequence);
+    tdi_llm_needs_pass(sequence);
     self->options = *options;
     self->reused = sequence->cached;
     self->reply = self->taken = self->known = sequence->length;
@@ -93,7 +93,7 @@ static td_status start_read(llm_generator *self, int kind, td_tensor *x, bool wa
     if (!self->read || self->read->capacity < size) {
         drop_read(self);
         if (!(self->read = malloc(sizeof *self->read + size)))
-            return llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+            return tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
         self->read->capacity = size;
     }
     llm_read *read = self->read;
@@ -107,17 +107,17 @@ static td_status start_read(llm_generator *self, int kind, td_tensor *x, bool wa
 static td_status launch(llm_generator *self, bool waits, td_error *error) {
     llm_sequence *sequence = &self->sequence;
     // A caller that polls gets one pass at a time, and learns of its end from a small read.
-    while (llm_needs_pass(sequence)) {
-        if (llm_pass_on(sequence, error)) return error->status;
+    while (tdi_llm_needs_pass(sequence)) {
+        if (tdi_llm_pass_on(sequence, error)) return error->status;
         if (!waits) return start_read(self, READ_PASS, sequence->position, false, error);
     }
     const td_llm_options *options = &self->options;
-    bool draws = (options->temperature > 0 && options->top_k != 1) || llm_has_penalty(options);
+    bool draws = (options->temperature > 0 && options->top_k != 1) || tdi_llm_has_penalty(options);
     int32_t run = !draws && (waits || options->run_ahead) ? self->run : 1;
-    self->started = llm_seconds();
-    for (int32_t i = 0; i < run && sequence->length < self->end && !llm_needs_pass(sequence);
+    self->started = tdi_llm_seconds();
+    for (int32_t i = 0; i < run && sequence->length < self->end && !tdi_llm_needs_pass(sequence);
          i++, self->steps++)
-        if (llm_step_on(sequence, error)) return error->status;
+        if (tdi_llm_step_on(sequence, error)) return error->status;
     if (draws) return start_read(self, READ_LOGITS, sequence->logits, waits, error);
     td_scope scope = td_scope_begin(sequence->network->context);
     td_status status = start_read(
@@ -127,7 +127,7 @@ static td_status launch(llm_generator *self, bool waits, td_error *error) {
 }
 
 static td_status refuse_logits(const llm_generator *self, td_error *error) {
-    return llm_fail(
+    return tdi_llm_fail(
         error, TD_ERROR_FORMAT, "the logits after %d tokens are NaN or infinite: the weights are damaged%s",
         (int)self->known, self->sequence.cache_dtype == TD_F16 ? ", or overflow a float16 cache" : "");
 }
@@ -142,11 +142,11 @@ static td_status draw(llm_generator *self, float *logits, td_error *error) {
     }
     if (damaged || !finite) return refuse_logits(self, error);
     int32_t token =
-        llm_penalize(&self->options, logits, vocabulary, sequence->history, self->known, self->reply)
-            ? llm_sample(&self->options, logits, vocabulary)
+        tdi_llm_penalize(&self->options, logits, vocabulary, sequence->history, self->known, self->reply)
+            ? tdi_llm_sample(&self->options, logits, vocabulary)
             : -1;
-    if (token < 0) return llm_fail(error, TD_ERROR_MEMORY, "out of memory");
-    td_status status = llm_replace_last(sequence, token, error);
+    if (token < 0) return tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+    td_status status = tdi_llm_replace_last(sequence, token, error);
     if (!status) self->known++;
     return status;
 }
@@ -160,14 +160,14 @@ static td_status absorb(llm_generator *self, td_error *error) {
     int32_t count = self->sequence.length - self->known;
     memcpy(self->sequence.history + self->known, read->words, count * sizeof *read->words);
     self->known += count;
-    double affordable = count * run_seconds / (llm_seconds() - self->started);
+    double affordable = count * run_seconds / (tdi_llm_seconds() - self->started);
     self->run = (int32_t)fmax(1, fmin(fmin(MAX_RUN, self->steps), affordable));
     return TD_OK;
 }
 
 static bool is_reading(const llm_generator *self) { return self->read && self->read->state != READ_IDLE; }
 
-td_status llm_generator_prime(llm_generator *self, td_error *error) {
+td_status tdi_llm_generator_prime(llm_generator *self, td_error *error) {
     if (is_reading(self) || self->taken < self->known || self->taken == self->end) return TD_OK;
     return give_up_if(self, launch(self, false, error));
 }
@@ -185,7 +185,7 @@ static td_status fetch(llm_generator *self, bool waits, td_error *error) {
     return TD_OK;
 }
 
-td_status llm_generator_take(llm_generator *self, bool waits, int32_t *token, td_error *error) {
+td_status tdi_llm_generator_take(llm_generator *self, bool waits, int32_t *token, td_error *error) {
     *token = -1;
     if (self->taken == self->end) return TD_OK;
     if (self->taken == self->known && fetch(self, waits, error)) return give_up_if(self, error->status);

@@ -20,11 +20,11 @@ static void list(llm_matcher *matcher, const llm_config *config) {
         linear_need(ROLE_UP, "h.#.mlp.c_fc", "blk.#.ffn_up", hidden, width),
         linear_need(ROLE_DOWN, "h.#.mlp.c_proj", "blk.#.ffn_down", width, hidden),
     };
-    llm_need_weight(matcher, 0,
-                    (llm_need){ROLE_PLACES, "wpe", "position_embd", .shape = {config->context, width}});
+    tdi_llm_need_weight(matcher, 0,
+                        (llm_need){ROLE_PLACES, "wpe", "position_embd", .shape = {config->context, width}});
     for (int32_t layer = 0; layer < config->layers; layer++)
-        for (size_t i = 0; i < LLM_COUNT(needs); i++) llm_need_weight(matcher, layer, needs[i]);
-    llm_need_weight(matcher, 0, norm_need(config, ROLE_NORM, "ln_f", "output_norm"));
+        for (size_t i = 0; i < LLM_COUNT(needs); i++) tdi_llm_need_weight(matcher, layer, needs[i]);
+    tdi_llm_need_weight(matcher, 0, norm_need(config, ROLE_NORM, "ln_f", "output_norm"));
 }
 
 static td_tensor *norm(const llm_config *config, const llm_parts *parts, td_tensor *x) {
@@ -40,19 +40,19 @@ static td_tensor *embed(const llm_pass *pass) {
 static td_tensor *apply_layer(const llm_pass *pass, int32_t index, td_tensor *x) {
     const llm_parts *layer = pass->network->layers[index];
     const llm_config *config = pass->config;
-    td_tensor *heads = llm_apply(&layer[ROLE_HEADS], norm(config, &layer[ROLE_ATTENTION_NORM], x));
+    td_tensor *heads = tdi_llm_apply(&layer[ROLE_HEADS], norm(config, &layer[ROLE_ATTENTION_NORM], x));
     heads = td_reshape(heads, TD_DIMS(td_dim(x, 0), -1, config->head_width));
-    td_tensor *attended = llm_attend(pass, index, td_slice(heads, 1, 0, config->heads, 1),
-                                     td_slice(heads, 1, config->heads, TD_OPEN, 1));
-    x = td_add(x, llm_apply(&layer[ROLE_MIX], attended));
-    td_tensor *hidden = td_gelu_tanh(llm_apply(&layer[ROLE_UP], norm(config, &layer[ROLE_FEED_NORM], x)));
-    return td_add(x, llm_apply(&layer[ROLE_DOWN], hidden));
+    td_tensor *attended = tdi_llm_attend(pass, index, td_slice(heads, 1, 0, config->heads, 1),
+                                         td_slice(heads, 1, config->heads, TD_OPEN, 1));
+    x = td_add(x, tdi_llm_apply(&layer[ROLE_MIX], attended));
+    td_tensor *hidden = td_gelu_tanh(tdi_llm_apply(&layer[ROLE_UP], norm(config, &layer[ROLE_FEED_NORM], x)));
+    return td_add(x, tdi_llm_apply(&layer[ROLE_DOWN], hidden));
 }
 
 static td_tensor *logits(const llm_network *network, td_tensor *x) {
     const llm_parts *model = network->layers[0];
-    return llm_apply(&model[model[ROLE_OUTPUT].count ? ROLE_OUTPUT : ROLE_EMBEDDING],
-                     norm(network->config, &model[ROLE_NORM], x));
+    return tdi_llm_apply(&model[model[ROLE_OUTPUT].count ? ROLE_OUTPUT : ROLE_EMBEDDING],
+                         norm(network->config, &model[ROLE_NORM], x));
 }
 
 const llm_architecture tdi_llm_gpt2 = {

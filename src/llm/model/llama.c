@@ -12,13 +12,13 @@ typedef struct {
 
 static void need_norm(const lister *self, llm_role role, const char *hub, const char *gguf, int64_t width) {
     llm_layout layout = llm_has_trait(self->config, TRAIT_SANDWICH) ? LAYOUT_LESS_ONE : LAYOUT_SAME;
-    llm_need_weight(self->matcher, self->layer, (llm_need){role, hub, gguf, {width}, .layout = layout});
+    tdi_llm_need_weight(self->matcher, self->layer, (llm_need){role, hub, gguf, {width}, .layout = layout});
 }
 
 // In GGUF only the tensor itself tells that there is a bias.
 static void need_linear(const lister *self, llm_need need, bool has_bias) {
     need.bias = has_bias ? BIAS_REQUIRED : self->config->is_gguf ? BIAS_OPTIONAL : BIAS_NONE;
-    llm_need_weight(self->matcher, self->layer, need);
+    tdi_llm_need_weight(self->matcher, self->layer, need);
 }
 
 static bool has_adjacent_pairs_in_gguf(const llm_config *config) {
@@ -65,7 +65,7 @@ static void list_experts(const lister *self) {
         {ROLE_EXPERT_UPS, hub[2], "blk.#.ffn_up_exps", {experts, hidden, width}, .layout = LAYOUT_APART},
         {ROLE_EXPERT_DOWNS, hub[3], "blk.#.ffn_down_exps", {experts, width, hidden}, .layout = LAYOUT_APART},
     };
-    for (size_t i = 0; i < LLM_COUNT(needs); i++) llm_need_weight(self->matcher, self->layer, needs[i]);
+    for (size_t i = 0; i < LLM_COUNT(needs); i++) tdi_llm_need_weight(self->matcher, self->layer, needs[i]);
 }
 
 static void list_feed_forward(const lister *self) {
@@ -108,7 +108,7 @@ static void list(llm_matcher *matcher, const llm_config *config) {
         llm_need need = divisors[i];
         need.shape[0] = config->rotary_width / 2;
         need.is_optional = true;
-        llm_need_weight(matcher, 0, need);
+        tdi_llm_need_weight(matcher, 0, need);
     }
 }
 
@@ -136,7 +136,7 @@ static td_tensor *attention(const llm_pass *pass, int32_t index, td_tensor *x) {
     const llm_config *config = pass->config;
     const llm_parts *layer = pass->network->layers[index];
     td_tensor *heads =
-        td_reshape(llm_apply(&layer[ROLE_HEADS], x), TD_DIMS(td_dim(x, 0), -1, config->head_width));
+        td_reshape(tdi_llm_apply(&layer[ROLE_HEADS], x), TD_DIMS(td_dim(x, 0), -1, config->head_width));
     td_tensor *queries = norm(config, &layer[ROLE_QUERY_NORM], td_slice(heads, 1, 0, config->heads, 1));
     td_tensor *both = td_slice(heads, 1, config->heads, TD_OPEN, 1), *is_key = pass->network->is_key;
     if (layer[ROLE_KEY_NORM].count)
@@ -147,7 +147,7 @@ static td_tensor *attention(const llm_pass *pass, int32_t index, td_tensor *x) {
     double gain = config->ropes[config->slides[index]].gain;
     queries = rope(pass, index, queries, positions, gain * gain);
     both = rope(pass, index, both, td_multiply(positions, is_key), 1);
-    return llm_apply(&layer[ROLE_MIX], llm_attend(pass, index, queries, both));
+    return tdi_llm_apply(&layer[ROLE_MIX], tdi_llm_attend(pass, index, queries, both));
 }
 
 static td_tensor *gated(const llm_config *config, td_tensor *gate, td_tensor *up) {
@@ -155,10 +155,10 @@ static td_tensor *gated(const llm_config *config, td_tensor *gate, td_tensor *up
 }
 
 static td_tensor *feed_forward(const llm_config *config, const llm_parts *layer, td_tensor *x) {
-    td_tensor *both = llm_apply(&layer[ROLE_UP], x);
+    td_tensor *both = tdi_llm_apply(&layer[ROLE_UP], x);
     td_tensor *gate = td_slice(both, -1, 0, config->hidden_width, 1);
     td_tensor *up = td_slice(both, -1, config->hidden_width, TD_OPEN, 1);
-    return llm_apply(&layer[ROLE_DOWN], gated(config, gate, up));
+    return tdi_llm_apply(&layer[ROLE_DOWN], gated(config, gate, up));
 }
 
 // The matrices of the `chosen` experts, or of all, each applied to its own row or rows of `x`.
@@ -176,7 +176,7 @@ static td_tensor *apply_experts(const llm_parts *experts, td_tensor *chosen, td_
 // share.
 static td_tensor *mix_experts(const llm_config *config, const llm_parts *layer, td_tensor *x) {
     td_context *context = td_context_of(x);
-    td_tensor *chosen, *shares = td_top_k(td_softmax(llm_apply(&layer[ROLE_ROUTER], x), -1),
+    td_tensor *chosen, *shares = td_top_k(td_softmax(tdi_llm_apply(&layer[ROLE_ROUTER], x), -1),
                                           config->chosen_experts, -1, true, &chosen);
     if (config->renormalizes) shares = td_divide(shares, td_sum(shares, TD_DIMS(-1), true));
     if (td_dim(x, 0) == 1) {
@@ -213,8 +213,8 @@ static td_tensor *apply_layer(const llm_pass *pass, int32_t index, td_tensor *x)
 static td_tensor *logits(const llm_network *network, td_tensor *x) {
     const llm_parts *model = network->layers[0];
     double cap = network->config->logit_cap;
-    x = llm_apply(&model[model[ROLE_OUTPUT].count ? ROLE_OUTPUT : ROLE_EMBEDDING],
-                  norm(network->config, &model[ROLE_NORM], x));
+    x = tdi_llm_apply(&model[model[ROLE_OUTPUT].count ? ROLE_OUTPUT : ROLE_EMBEDDING],
+                      norm(network->config, &model[ROLE_NORM], x));
     return cap ? scaled(td_tanh(scaled(x, 1 / cap)), cap) : x;
 }
 

@@ -51,7 +51,7 @@ static const td_file_entry *find_entry(const llm_matcher *self, const char *name
     }
 }
 
-td_dims llm_weight_shape(const llm_weight *weight) {
+td_dims tdi_llm_weight_shape(const llm_weight *weight) {
     td_dims shape = {0};
     for (; shape.count < 3 && weight->shape[shape.count]; shape.count++)
         shape.values[shape.count] = weight->shape[shape.count];
@@ -62,13 +62,14 @@ static void check_entry(llm_pool *pool, const td_file_entry *entry, td_dims shap
     td_dtype dtype = entry->dtype;
     char found[NAME_SIZE], wanted[NAME_SIZE];
     if (dtype != TD_F32 && dtype != TD_F16 && dtype != TD_BF16 && td_dtype_block(dtype) <= 1)
-        llm_refuse(pool, TD_ERROR_UNSUPPORTED,
-                   "%s is %s; weights must be float32, float16, bfloat16 or of a supported quantized type",
-                   entry->name, entry->dtype_name);
+        tdi_llm_refuse(
+            pool, TD_ERROR_UNSUPPORTED,
+            "%s is %s; weights must be float32, float16, bfloat16 or of a supported quantized type",
+            entry->name, entry->dtype_name);
     if (entry->shape.count != shape.count ||
         memcmp(entry->shape.values, shape.values, shape.count * sizeof(int64_t)) != 0)
-        llm_refuse(pool, TD_ERROR_SHAPE, "%s has the shape %s, but the model's settings call for %s",
-                   entry->name, spell_shape(found, entry->shape), spell_shape(wanted, shape));
+        tdi_llm_refuse(pool, TD_ERROR_SHAPE, "%s has the shape %s, but the model's settings call for %s",
+                       entry->name, spell_shape(found, entry->shape), spell_shape(wanted, shape));
 }
 
 static bool match(llm_matcher *self, int32_t layer, const llm_need *need, bool is_bias, bool is_required) {
@@ -81,15 +82,15 @@ static bool match(llm_matcher *self, int32_t layer, const llm_need *need, bool i
     spell_name(weight.gguf_name, sizeof weight.gguf_name, need->gguf, layer, 0, is_bias);
     td_dims shape = weight.layout == LAYOUT_TRANSPOSED ? TD_DIMS(need->shape[1], need->shape[0])
                     : weight.layout == LAYOUT_APART    ? TD_DIMS(need->shape[1], need->shape[2])
-                                                       : llm_weight_shape(&weight);
+                                                       : tdi_llm_weight_shape(&weight);
     int32_t count = weight.layout == LAYOUT_APART ? self->config->experts : 1;
-    int32_t *entries = llm_allocate(self->pool, count * sizeof *entries);
+    int32_t *entries = tdi_llm_allocate(self->pool, count * sizeof *entries);
     for (int32_t i = 0; entries && i < count; i++) {
         char name[NAME_SIZE];
         spell_name(name, sizeof name, stem, layer, i, is_bias);
         const td_file_entry *entry = find_entry(self, name);
         if (!entry && is_required)
-            llm_refuse(self->pool, TD_ERROR_FORMAT, "the weights lack the tensor %s", name);
+            tdi_llm_refuse(self->pool, TD_ERROR_FORMAT, "the weights lack the tensor %s", name);
         if (!entry) return false;
         check_entry(self->pool, entry, shape);
         entries[i] = (int32_t)(entry - self->source->entries);
@@ -97,10 +98,10 @@ static bool match(llm_matcher *self, int32_t layer, const llm_need *need, bool i
         weight.dtype = i == 0 || weight.dtype == entry->dtype ? entry->dtype : TD_F32;
     }
     weight.entries = entries;
-    return llm_append(self->pool, self->weights, &weight, sizeof weight);
+    return tdi_llm_append(self->pool, self->weights, &weight, sizeof weight);
 }
 
-void llm_need_weight(llm_matcher *matcher, int32_t layer, llm_need need) {
+void tdi_llm_need_weight(llm_matcher *matcher, int32_t layer, llm_need need) {
     if (match(matcher, layer, &need, false, !need.is_optional) && need.bias)
         match(matcher, layer, &need, true, need.bias == BIAS_REQUIRED);
 }
@@ -120,8 +121,8 @@ static void match_ends(llm_matcher *self, llm_config *config) {
         config->vocabulary = (int32_t)entry->shape.values[0];
     embedding.shape[0] = output.shape[0] = config->vocabulary ? config->vocabulary : 1;
     embedding.shape[1] = output.shape[1] = config->width;
-    llm_need_weight(self, 0, embedding);
-    llm_need_weight(self, 0, output);
+    tdi_llm_need_weight(self, 0, embedding);
+    tdi_llm_need_weight(self, 0, output);
 }
 
 static bool is_known_unused(const llm_config *config, const char *name) {
@@ -130,13 +131,13 @@ static bool is_known_unused(const llm_config *config, const char *name) {
     return false;
 }
 
-td_status llm_match_weights(llm_pool *pool, llm_config *config, const llm_source *source,
-                            llm_buffer *weights) {
+td_status tdi_llm_match_weights(llm_pool *pool, llm_config *config, const llm_source *source,
+                                llm_buffer *weights) {
     llm_matcher self = {pool,
                         config,
                         source,
-                        llm_allocate(pool, source->count * sizeof *self.by_name),
-                        llm_allocate(pool, source->count),
+                        tdi_llm_allocate(pool, source->count * sizeof *self.by_name),
+                        tdi_llm_allocate(pool, source->count),
                         weights};
     if (pool->error.status) return pool->error.status;
     for (size_t i = 0; i < source->count; i++) self.by_name[i] = &source->entries[i];
@@ -145,8 +146,9 @@ td_status llm_match_weights(llm_pool *pool, llm_config *config, const llm_source
     config->family->architecture->list(&self, config);
     for (size_t i = 0; i < source->count; i++)
         if (!self.is_used[i] && !is_known_unused(config, source->entries[i].name))
-            llm_refuse(pool, TD_ERROR_FORMAT,
-                       "nothing reads the tensor %.200s: the settings describe a %s of %d layers without it",
-                       source->entries[i].name, config->family->name, (int)config->layers);
+            tdi_llm_refuse(
+                pool, TD_ERROR_FORMAT,
+                "nothing reads the tensor %.200s: the settings describe a %s of %d layers without it",
+                source->entries[i].name, config->family->name, (int)config->layers);
     return pool->error.status;
 }

@@ -62,7 +62,7 @@ static float lower_bound(const float *logits, int32_t count, int32_t wanted) {
     return bound;
 }
 
-int32_t llm_sample(td_llm_options *options, const float *logits, int32_t vocabulary) {
+int32_t tdi_llm_sample(td_llm_options *options, const float *logits, int32_t vocabulary) {
     candidate *all = vocabulary > 0 ? malloc(vocabulary * sizeof *all) : NULL;
     if (!all) return -1;
     int32_t kept = options->top_k > 0 && options->top_k < vocabulary ? options->top_k : vocabulary;
@@ -102,14 +102,14 @@ int32_t llm_sample(td_llm_options *options, const float *logits, int32_t vocabul
     return drawn.token;
 }
 
-bool llm_has_penalty(const td_llm_options *options) {
+bool tdi_llm_has_penalty(const td_llm_options *options) {
     return (options->repetition_penalty != 0 && options->repetition_penalty != 1) ||
            options->presence_penalty != 0 || options->frequency_penalty != 0;
 }
 
-bool llm_penalize(const td_llm_options *options, float *logits, int32_t vocabulary, const int32_t *tokens,
-                  int32_t count, int32_t reply) {
-    if (!llm_has_penalty(options)) return true;
+bool tdi_llm_penalize(const td_llm_options *options, float *logits, int32_t vocabulary, const int32_t *tokens,
+                      int32_t count, int32_t reply) {
+    if (!tdi_llm_has_penalty(options)) return true;
     enum { UNSEEN, IN_PROMPT, IN_REPLY };
     uint8_t *seen = calloc(vocabulary, 1);
     if (!seen) return false;

@@ -11,7 +11,8 @@ static const int32_t pass_sizes[] = {1, 8, 32, 128, 512};
 // In a pass every expert takes every token, which multiplies its activations.
 enum { MAX_EXPERT_ROWS = 1 << 14 };
 
-td_tensor *llm_attend(const llm_pass *pass, int32_t layer, td_tensor *queries, td_tensor *keys_and_values) {
+td_tensor *tdi_llm_attend(const llm_pass *pass, int32_t layer, td_tensor *queries,
+                          td_tensor *keys_and_values) {
     const llm_config *config = pass->config;
     td_context *context = pass->network->context;
     td_tensor *cache = pass->caches[layer];
@@ -76,7 +77,7 @@ static void forget_step(llm_sequence *self) {
     self->step = NULL;
 }
 
-void llm_sequence_destroy(llm_sequence *self) {
+void tdi_llm_sequence_destroy(llm_sequence *self) {
     forget_step(self);
     for (int32_t layer = 0; self->caches && layer < self->network->config->layers; layer++)
         td_release(self->caches[layer]);
@@ -87,7 +88,7 @@ void llm_sequence_destroy(llm_sequence *self) {
     free(self->history);
 }
 
-uint64_t llm_cache_bytes(const llm_sequence *self) {
+uint64_t tdi_llm_cache_bytes(const llm_sequence *self) {
     const llm_config *config = self->network->config;
     return (uint64_t)2 * config->key_heads * self->capacity * config->head_width *
            td_dtype_size(self->cache_dtype) * config->layers;
@@ -112,7 +113,7 @@ static td_status grow(llm_sequence *self, td_tensor **variable, td_dtype dtype, 
     return status;
 }
 
-td_status llm_reserve(llm_sequence *self, int64_t capacity, td_error *error) {
+td_status tdi_llm_reserve(llm_sequence *self, int64_t capacity, td_error *error) {
     if (capacity <= self->capacity || self->capacity == self->limit) return TD_OK;
     if (capacity < 2 * (int64_t)self->capacity) capacity = 2 * (int64_t)self->capacity;
     if (capacity > self->limit) capacity = self->limit;
@@ -120,7 +121,7 @@ td_status llm_reserve(llm_sequence *self, int64_t capacity, td_error *error) {
     int32_t *history = realloc(self->history, (size_t)(capacity + 1) * sizeof *history);
     if (history) self->history = history;
     if (!self->caches) self->caches = calloc(config->layers, sizeof(td_tensor *));
-    if (!history || !self->caches) return llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+    if (!history || !self->caches) return tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
 
     forget_step(self);
     td_status status = grow(self, &self->tokens, TD_I32, TD_DIMS(capacity + 1), 0, error);
@@ -134,7 +135,7 @@ td_status llm_reserve(llm_sequence *self, int64_t capacity, td_error *error) {
     return status;
 }
 
-void llm_truncate(llm_sequence *self, int32_t length) {
+void tdi_llm_truncate(llm_sequence *self, int32_t length) {
     if (length < self->length) self->length = length;
     if (self->cached > self->length) self->cached = self->length;
 }
@@ -150,8 +151,8 @@ static td_status append(llm_sequence *self, const int32_t *tokens, int32_t count
     return TD_OK;
 }
 
-td_status llm_replace_last(llm_sequence *self, int32_t token, td_error *error) {
-    llm_truncate(self, self->length - 1);
+td_status tdi_llm_replace_last(llm_sequence *self, int32_t token, td_error *error) {
+    tdi_llm_truncate(self, self->length - 1);
     return append(self, &token, 1, error);
 }
 
@@ -167,32 +168,32 @@ static int32_t pass_size(const llm_sequence *self, int32_t wanted, int32_t room)
     return size;
 }
 
-td_status llm_set_tokens(llm_sequence *self, const int32_t *tokens, size_t count, int32_t more,
-                         td_error *error) {
+td_status tdi_llm_set_tokens(llm_sequence *self, const int32_t *tokens, size_t count, int32_t more,
+                             td_error *error) {
     int32_t vocabulary = self->network->config->vocabulary, shared = 0;
-    if (count == 0) return llm_fail(error, TD_ERROR_ARGUMENT, "there is no token to start from");
+    if (count == 0) return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "there is no token to start from");
     if (count + (more > 0) > (size_t)self->limit)
-        return llm_fail(error, TD_ERROR_LIMIT,
-                        "the prompt is too long: it has %zu tokens, and the %s context is %d", count,
-                        self->limit == self->network->config->context ? "model's" : "conversation's",
-                        (int)self->limit);
+        return tdi_llm_fail(error, TD_ERROR_LIMIT,
+                            "the prompt is too long: it has %zu tokens, and the %s context is %d", count,
+                            self->limit == self->network->config->context ? "model's" : "conversation's",
+                            (int)self->limit);
     for (size_t i = 0; i < count; i++)
         if (tokens[i] < 0 || tokens[i] >= vocabulary)
-            return llm_fail(error, TD_ERROR_INDEX, "token %d is outside the model's vocabulary of %d",
-                            (int)tokens[i], (int)vocabulary);
+            return tdi_llm_fail(error, TD_ERROR_INDEX, "token %d is outside the model's vocabulary of %d",
+                                (int)tokens[i], (int)vocabulary);
     // The last token is always computed, for its logits.
     int32_t last = (int32_t)count - 1;
     while (shared < self->length && shared < last && self->history[shared] == tokens[shared]) shared++;
-    llm_truncate(self, shared);
+    tdi_llm_truncate(self, shared);
 
     int64_t reach = self->cached, end = (int64_t)count + more;
     while (reach < last) reach += pass_size(self, (int32_t)(last - reach), INT32_MAX);
-    td_status status = end > self->capacity ? llm_reserve(self, reach > end ? reach : end, error) : TD_OK;
+    td_status status = end > self->capacity ? tdi_llm_reserve(self, reach > end ? reach : end, error) : TD_OK;
     return status ? status : append(self, tokens + shared, (int32_t)count - shared, error);
 }
 
 // LongRoPE turns every key of a long text by other angles, so crossing the line starts the cache anew.
-bool llm_needs_pass(llm_sequence *self) {
+bool tdi_llm_needs_pass(llm_sequence *self) {
     bool is_long =
         self->network->frequencies[0][true] && self->length > self->network->config->ropes[0].trained_context;
     if (is_long != self->is_long) {
@@ -231,15 +232,15 @@ static td_status run_pass(llm_sequence *self, int32_t end, td_tensor *rows, td_e
     return status;
 }
 
-td_status llm_pass_on(llm_sequence *self, td_error *error) {
+td_status tdi_llm_pass_on(llm_sequence *self, td_error *error) {
     return run_pass(self, self->length - 1, NULL, error);
 }
 
-td_tensor *llm_score(llm_sequence *self, int32_t first) {
+td_tensor *tdi_llm_score(llm_sequence *self, int32_t first) {
     td_context *context = self->network->context;
     td_tensor *rows = td_variable(
         td_zeros(context, TD_F32, TD_DIMS(self->length - first, self->network->config->vocabulary)));
-    llm_needs_pass(self);
+    tdi_llm_needs_pass(self);
     if (self->cached > first) self->cached = first;
     td_error error;
     td_status status = td_check(rows, &error);
@@ -247,16 +248,16 @@ td_tensor *llm_score(llm_sequence *self, int32_t first) {
     return status ? td_poison(context, status, error.message) : td_snapshot(rows);
 }
 
-td_status llm_prepare_step(llm_sequence *self, int64_t capacity, td_error *error) {
-    td_status status = llm_reserve(self, capacity, error);
+td_status tdi_llm_prepare_step(llm_sequence *self, int64_t capacity, td_error *error) {
+    td_status status = tdi_llm_reserve(self, capacity, error);
     if (status || self->step) return status;
     self->step = td_record(self->network->context, build_step, self, error);
     return self->step ? TD_OK : error->status;
 }
 
-td_status llm_step_on(llm_sequence *self, td_error *error) {
+td_status tdi_llm_step_on(llm_sequence *self, td_error *error) {
     td_context *context = self->network->context;
-    td_status status = llm_prepare_step(self, self->length, error);
+    td_status status = tdi_llm_prepare_step(self, self->length, error);
     if (!status) status = seek(self, self->length - 1, error);
     if (!status) status = td_program_run(self->step, error);
     if (status) return status;

@@ -23,34 +23,34 @@ typedef struct {
     td_program *step;
 } llm_sequence;
 
-void llm_sequence_destroy(llm_sequence *self);
-uint64_t llm_cache_bytes(const llm_sequence *self);
+void tdi_llm_sequence_destroy(llm_sequence *self);
+uint64_t tdi_llm_cache_bytes(const llm_sequence *self);
 
 /// Makes room for at least `capacity` tokens, or for the limit if that is less.
-td_status llm_reserve(llm_sequence *self, int64_t capacity, td_error *error);
+td_status tdi_llm_reserve(llm_sequence *self, int64_t capacity, td_error *error);
 
-/// As llm_reserve, and records the step for that capacity.
-td_status llm_prepare_step(llm_sequence *self, int64_t capacity, td_error *error);
+/// As tdi_llm_reserve, and records the step for that capacity.
+td_status tdi_llm_prepare_step(llm_sequence *self, int64_t capacity, td_error *error);
 
 /// Makes the sequence these tokens, with room for `more`. The cache keeps what they share with the old ones.
-td_status llm_set_tokens(llm_sequence *self, const int32_t *tokens, size_t count, int32_t more,
-                         td_error *error);
+td_status tdi_llm_set_tokens(llm_sequence *self, const int32_t *tokens, size_t count, int32_t more,
+                             td_error *error);
 
 /// Puts another token in the place of the last.
-td_status llm_replace_last(llm_sequence *self, int32_t token, td_error *error);
+td_status tdi_llm_replace_last(llm_sequence *self, int32_t token, td_error *error);
 
 /// Forgets all but the first `length` tokens.
-void llm_truncate(llm_sequence *self, int32_t length);
+void tdi_llm_truncate(llm_sequence *self, int32_t length);
 
 /// Whether tokens before the last are missing from the cache, as they may be when a step has been taken too.
-bool llm_needs_pass(llm_sequence *self);
+bool tdi_llm_needs_pass(llm_sequence *self);
 
 /// Starts one pass over the first of those.
-td_status llm_pass_on(llm_sequence *self, td_error *error);
+td_status tdi_llm_pass_on(llm_sequence *self, td_error *error);
 
 /// Starts one step, for which no pass may be needed. It sets `logits` and appends the likeliest token, or -1
 /// if that one's logit is not finite. Steps can follow each other with no read between them.
-td_status llm_step_on(llm_sequence *self, td_error *error);
+td_status tdi_llm_step_on(llm_sequence *self, td_error *error);
 
 /// The logits after each token from number `first` on.
-td_tensor *llm_score(llm_sequence *self, int32_t first);
+td_tensor *tdi_llm_score(llm_sequence *self, int32_t first);

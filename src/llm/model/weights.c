@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-td_tensor *llm_join_rows(td_tensor **parts, size_t count) {
+td_tensor *tdi_llm_join_rows(td_tensor **parts, size_t count) {
     td_dtype dtype = td_dtype_of(parts[0]);
     bool is_packed = td_dtype_block(dtype) > 1;
     for (size_t i = 0; i < count; i++) is_packed &= td_dtype_of(parts[i]) == dtype;
@@ -18,12 +18,12 @@ static td_tensor *stack_experts(const llm_source *source, td_context *context, c
     td_tensor **parts = calloc(count, sizeof *parts);
     if (!parts) return td_poison(context, TD_ERROR_MEMORY, "out of memory");
     for (size_t i = 0; i < count; i++) parts[i] = source->load(source->user, context, weight->entries[i]);
-    td_tensor *stacked = td_reshape(llm_join_rows(parts, count), llm_weight_shape(weight));
+    td_tensor *stacked = td_reshape(tdi_llm_join_rows(parts, count), tdi_llm_weight_shape(weight));
     free(parts);
     return stacked;
 }
 
-td_tensor *llm_read_weight(const llm_source *source, td_context *context, const llm_weight *weight) {
+td_tensor *tdi_llm_read_weight(const llm_source *source, td_context *context, const llm_weight *weight) {
     if (weight->layout == LAYOUT_APART) return stack_experts(source, context, weight);
     td_tensor *x = source->load(source->user, context, weight->entries[0]);
     if (weight->layout == LAYOUT_LESS_ONE) return td_add(td_astype(x, TD_F32), td_scalar(context, 1));
@@ -45,7 +45,7 @@ static td_status load_role(llm_network *self, const llm_source *source, const ll
     size_t count = 0;
     td_status status = TD_OK;
     for (const llm_weight *each = first; each < end && !status; each++) {
-        td_tensor *x = llm_read_weight(source, self->context, each);
+        td_tensor *x = tdi_llm_read_weight(source, self->context, each);
         *(each->is_bias ? &biases[count - 1] : &weights[count++]) = x;
         status = td_check(x, error);
     }
@@ -55,11 +55,11 @@ static td_status load_role(llm_network *self, const llm_source *source, const ll
             td_dtype_of(biases[stop]) == td_dtype_of(biases[start]))
             continue;
         if (biases[start])
-            status =
-                keep(self, &parts->biases[parts->count], llm_join_rows(biases + start, stop - start), error);
-        if (!status)
-            status = keep(self, &parts->weights[parts->count], llm_join_rows(weights + start, stop - start),
+            status = keep(self, &parts->biases[parts->count], tdi_llm_join_rows(biases + start, stop - start),
                           error);
+        if (!status)
+            status = keep(self, &parts->weights[parts->count],
+                          tdi_llm_join_rows(weights + start, stop - start), error);
         parts->count++;
         start = stop;
     }
@@ -74,8 +74,8 @@ static td_status make_frequencies(llm_network *self, bool slides, bool is_long, 
     float values[MAX_HEADS / 2];
     for (int32_t pair = 0; pair < pairs; pair++) {
         double divisor =
-            rope->divisors[is_long] ? rope->divisors[is_long][pair] : llm_rope_divisor(rope, pair, width);
-        values[pair] = (float)(llm_rope_frequency(rope, pair, width) / divisor);
+            rope->divisors[is_long] ? rope->divisors[is_long][pair] : tdi_llm_rope_divisor(rope, pair, width);
+        values[pair] = (float)(tdi_llm_rope_frequency(rope, pair, width) / divisor);
     }
     td_tensor *x = td_from_host(self->context, TD_F32, TD_DIMS(pairs), values, pairs * sizeof *values);
     return keep(self, &self->frequencies[slides][is_long], stored ? td_divide(x, stored) : x, error);
@@ -90,10 +90,10 @@ static td_status make_tables(llm_network *self, td_error *error) {
     return status;
 }
 
-td_status llm_network_load(llm_network *self, td_context *context, const llm_config *config,
-                           const llm_source *source, llm_buffer weights, td_error *error) {
+td_status tdi_llm_network_load(llm_network *self, td_context *context, const llm_config *config,
+                               const llm_source *source, llm_buffer weights, td_error *error) {
     *self = (llm_network){context, config, .layers = calloc(config->layers, sizeof *self->layers)};
-    td_status status = self->layers ? TD_OK : llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+    td_status status = self->layers ? TD_OK : tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
     const llm_weight *first = (const llm_weight *)weights.data, *last = first + weights.size / sizeof *first;
     for (const llm_weight *end = first; first < last && !status; first = end) {
         while (end < last && end->role == first->role && end->layer == first->layer) end++;
@@ -110,7 +110,7 @@ td_status llm_network_load(llm_network *self, td_context *context, const llm_con
     return status;
 }
 
-void llm_network_destroy(llm_network *self) {
+void tdi_llm_network_destroy(llm_network *self) {
     for (int32_t layer = 0; self->layers && layer < self->config->layers; layer++)
         for (const llm_parts *parts = self->layers[layer]; parts < self->layers[layer] + ROLE_COUNT; parts++)
             for (size_t i = 0; i < parts->count; i++) {
@@ -123,7 +123,7 @@ void llm_network_destroy(llm_network *self) {
     *self = (llm_network){0};
 }
 
-td_tensor *llm_apply(const llm_parts *parts, td_tensor *x) {
+td_tensor *tdi_llm_apply(const llm_parts *parts, td_tensor *x) {
     td_tensor *outputs[LLM_MAX_PARTS] = {0};
     for (size_t i = 0; i < parts->count; i++) outputs[i] = td_linear(x, parts->weights[i], parts->biases[i]);
     return parts->count == 1 ? outputs[0] : td_concat(outputs, parts->count, -1);

@@ -71,20 +71,20 @@ typedef struct {
 typedef struct llm_matcher llm_matcher;
 
 /// Parts of one role follow each other, in the order of their outputs.
-void llm_need_weight(llm_matcher *matcher, int32_t layer, llm_need need);
+void tdi_llm_need_weight(llm_matcher *matcher, int32_t layer, llm_need need);
 
 /// Appends an llm_weight for each tensor that the model needs, and sets the vocabulary. Refuses a checkpoint
 /// that lacks one, or has one that is not needed. Takes no device.
-td_status llm_match_weights(llm_pool *pool, llm_config *config, const llm_source *source,
-                            llm_buffer *weights);
+td_status tdi_llm_match_weights(llm_pool *pool, llm_config *config, const llm_source *source,
+                                llm_buffer *weights);
 
-td_dims llm_weight_shape(const llm_weight *weight);
+td_dims tdi_llm_weight_shape(const llm_weight *weight);
 
 /// The tensor in GGUF's form, but for LAYOUT_ROTARY.
-td_tensor *llm_read_weight(const llm_source *source, td_context *context, const llm_weight *weight);
+td_tensor *tdi_llm_read_weight(const llm_source *source, td_context *context, const llm_weight *weight);
 
 /// Joins tensors along their first axis. Those of one quantized dtype stay packed.
-td_tensor *llm_join_rows(td_tensor **parts, size_t count);
+td_tensor *tdi_llm_join_rows(td_tensor **parts, size_t count);
 
 enum { LLM_MAX_PARTS = 3 };
 
@@ -107,9 +107,9 @@ typedef struct {
 } llm_network;
 
 /// Loads the matched weights. `config` must outlast the network. Destroy that after a failure too.
-td_status llm_network_load(llm_network *self, td_context *context, const llm_config *config,
-                           const llm_source *source, llm_buffer weights, td_error *error);
-void llm_network_destroy(llm_network *self);
+td_status tdi_llm_network_load(llm_network *self, td_context *context, const llm_config *config,
+                               const llm_source *source, llm_buffer weights, td_error *error);
+void tdi_llm_network_destroy(llm_network *self);
 
 /// The role's linear layers applied to `x`, their outputs side by side along the last axis.
-td_tensor *llm_apply(const llm_parts *parts, td_tensor *x);
+td_tensor *tdi_llm_apply(const llm_parts *parts, td_tensor *x);

@@ -21,4 +21,4 @@ typedef struct {
 } llm_request;
 
 /// A status of 400 or more is no error here, and writes no body.
-td_status llm_send_request(llm_request *request, td_error *error);
+td_status tdi_llm_send_request(llm_request *request, td_error *error);

@@ -12,6 +12,6 @@ typedef struct llm_files {
 } llm_files;
 
 /// The whole of a text file. Its text is NULL if there is no such file, or on failure.
-td_string llm_read_file(llm_pool *pool, const char *path);
+td_string tdi_llm_read_file(llm_pool *pool, const char *path);
 
-bool llm_path_exists(const char *path);
+bool tdi_llm_path_exists(const char *path);

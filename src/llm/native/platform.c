@@ -7,7 +7,7 @@
 
 #include "../support/utf8.h"
 
-llm_pattern *llm_pattern_create(llm_pool *pool, td_string source) {
+llm_pattern *tdi_llm_pattern_create(llm_pool *pool, td_string source) {
     // Oniguruma fills tables of its own while it compiles, without a lock.
     static atomic_flag is_compiling = ATOMIC_FLAG_INIT;
     const OnigUChar *start = (const OnigUChar *)source.text;
@@ -22,27 +22,27 @@ llm_pattern *llm_pattern_create(llm_pool *pool, td_string source) {
     if (code == ONIG_NORMAL) return (llm_pattern *)compiled;
     OnigUChar cause[ONIG_MAX_ERROR_MESSAGE_LEN];
     onig_error_code_to_str(cause, code, &details);
-    llm_refuse(pool, TD_ERROR_FORMAT, "the tokenizer's pattern fails: %s", cause);
+    tdi_llm_refuse(pool, TD_ERROR_FORMAT, "the tokenizer's pattern fails: %s", cause);
     return NULL;
 }
 
-void llm_pattern_destroy(llm_pattern *pattern) { onig_free((OnigRegex)pattern); }
+void tdi_llm_pattern_destroy(llm_pattern *pattern) { onig_free((OnigRegex)pattern); }
 
-void llm_find_matches(llm_pool *pool, const llm_pattern *pattern, td_string text, llm_buffer *spans) {
+void tdi_llm_find_matches(llm_pool *pool, const llm_pattern *pattern, td_string text, llm_buffer *spans) {
     const OnigUChar *start = (const OnigUChar *)text.text, *end = start + text.size;
     OnigRegion match;
     onig_region_init(&match);
     for (size_t at = 0, last_end = SIZE_MAX; at <= text.size && !pool->error.status;) {
         int found = onig_search((OnigRegex)pattern, start, end, start + at, end, &match, ONIG_OPTION_NONE);
         if (found < ONIG_MISMATCH)
-            llm_refuse(pool, TD_ERROR_LIMIT, "the tokenizer's pattern takes too long on this text");
+            tdi_llm_refuse(pool, TD_ERROR_LIMIT, "the tokenizer's pattern takes too long on this text");
         if (found < 0) break;
         llm_span span = {(uint32_t)match.beg[0], (uint32_t)match.end[0]};
         if (span.end == last_end) {
-            at += at < text.size ? llm_first_character(text.text + at, text.size - at).size : 1;
+            at += at < text.size ? tdi_llm_first_character(text.text + at, text.size - at).size : 1;
             continue;
         }
-        llm_append(pool, spans, &span, sizeof span);
+        tdi_llm_append(pool, spans, &span, sizeof span);
         at = last_end = span.end;
     }
     onig_region_free(&match, 0);
@@ -50,15 +50,15 @@ void llm_find_matches(llm_pool *pool, const llm_pattern *pattern, td_string text
 
 static void change_case(llm_pool *pool, llm_form form, td_string text, llm_buffer *into) {
     for (size_t at = 0; at < text.size;) {
-        llm_character next = llm_first_character(text.text + at, text.size - at);
+        llm_character next = tdi_llm_first_character(text.text + at, text.size - at);
         int32_t code = (form == LLM_UPPER ? utf8proc_toupper : utf8proc_tolower)((int32_t)next.code);
         char bytes[4];
-        llm_append(pool, into, bytes, llm_spell_character(bytes, (uint32_t)code));
+        tdi_llm_append(pool, into, bytes, tdi_llm_spell_character(bytes, (uint32_t)code));
         at += next.size;
     }
 }
 
-void llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *into) {
+void tdi_llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *into) {
     if (form == LLM_LOWER || form == LLM_UPPER) {
         change_case(pool, form, text, into);
         return;
@@ -69,13 +69,13 @@ void llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *in
     uint8_t *normal = NULL;
     ptrdiff_t size = utf8proc_map((const uint8_t *)text.text, (ptrdiff_t)text.size, &normal, options);
     if (size < 0)
-        llm_refuse(pool, TD_ERROR_MEMORY, "normalizing the text failed: %s", utf8proc_errmsg(size));
+        tdi_llm_refuse(pool, TD_ERROR_MEMORY, "normalizing the text failed: %s", utf8proc_errmsg(size));
     else
-        llm_append(pool, into, normal, (size_t)size);
+        tdi_llm_append(pool, into, normal, (size_t)size);
     free(normal);
 }
 
-void llm_local_time(struct tm *now) {
+void tdi_llm_local_time(struct tm *now) {
     time_t seconds = time(NULL);
 #ifdef _WIN32
     localtime_s(now, &seconds);

@@ -36,7 +36,7 @@ typedef struct {
 
 // llama.cpp needs float32 for vectors, positions and routers.
 static td_dtype choose_dtype(const llm_weight *weight, td_dtype wanted) {
-    td_dims shape = llm_weight_shape(weight);
+    td_dims shape = tdi_llm_weight_shape(weight);
     if (shape.count == 1 || weight->role == ROLE_PLACES || weight->role == ROLE_ROUTER) return TD_F32;
     if (!wanted) return weight->dtype;
     while (shape.values[shape.count - 1] % (int64_t)td_dtype_block(wanted))
@@ -49,7 +49,7 @@ static td_tensor *produce(void *user, td_context *context, size_t index) {
     const td_llm *model = self->model;
     const llm_weight *weight = (const llm_weight *)model->weights.data + index;
     const td_save_item *item = (const td_save_item *)self->items.data + index;
-    td_tensor *x = llm_read_weight(&model->source, context, weight);
+    td_tensor *x = tdi_llm_read_weight(&model->source, context, weight);
     if (weight->layout == LAYOUT_ROTARY) {
         int64_t width = model->config.head_width;
         x = td_reshape(td_swapaxes(td_reshape(x, TD_DIMS(weight->shape[0] / width, 2, width / 2, -1)), 1, 2),
@@ -63,7 +63,7 @@ static void add_divisors(saver *self, td_context *context, const char *name, con
     int32_t pairs = self->model->config.rotary_width / 2;
     td_save_item item = {
         name, .tensor = td_from_host(context, TD_F32, TD_DIMS(pairs), divisors, pairs * sizeof *divisors)};
-    llm_append(&self->pool, &self->items, &item, sizeof item);
+    tdi_llm_append(&self->pool, &self->items, &item, sizeof item);
 }
 
 static void list_items(saver *self, td_context *context, td_dtype dtype) {
@@ -71,8 +71,9 @@ static void list_items(saver *self, td_context *context, td_dtype dtype) {
     const llm_weight *weights = (const llm_weight *)self->model->weights.data;
     for (const llm_weight *weight = weights; weight < weights + self->model->weights.size / sizeof *weights;
          weight++) {
-        td_save_item item = {weight->gguf_name, NULL, choose_dtype(weight, dtype), llm_weight_shape(weight)};
-        llm_append(&self->pool, &self->items, &item, sizeof item);
+        td_save_item item = {weight->gguf_name, NULL, choose_dtype(weight, dtype),
+                             tdi_llm_weight_shape(weight)};
+        tdi_llm_append(&self->pool, &self->items, &item, sizeof item);
     }
     const llm_rope *rope = &config->ropes[0];
     if (rope->kind == ROPE_LONG) {
@@ -81,7 +82,7 @@ static void list_items(saver *self, td_context *context, td_dtype dtype) {
     } else if (rope->kind == ROPE_LLAMA3) {
         float divisors[MAX_HEADS / 2];
         for (int32_t pair = 0; pair < config->rotary_width / 2; pair++)
-            divisors[pair] = (float)llm_rope_divisor(rope, pair, config->rotary_width);
+            divisors[pair] = (float)tdi_llm_rope_divisor(rope, pair, config->rotary_width);
         add_divisors(self, context, "rope_freqs.weight", divisors);
     }
 }
@@ -93,29 +94,29 @@ static llm_buffer list_metadata(saver *self, td_dtype dtype) {
     const td_metadata *old = model->config.is_gguf ? td_file_metadata(model->files->file, &count) : NULL;
     for (size_t i = 0; i < count; i++)
         if (!dtype || (strcmp(old[i].key, FILE_TYPE_KEY) != 0 && strcmp(old[i].key, QUANTIZATION_KEY) != 0))
-            llm_append(&self->pool, &metadata.items, &old[i], sizeof *old);
-    if (!old) llm_put_model(&metadata, model);
-    if (dtype) llm_put_count(&metadata, FILE_TYPE_KEY, find_dtype(dtype)->file_type);
-    if (td_dtype_block(dtype) > 1) llm_put_count(&metadata, QUANTIZATION_KEY, QUANTIZATION_VERSION);
+            tdi_llm_append(&self->pool, &metadata.items, &old[i], sizeof *old);
+    if (!old) tdi_llm_put_model(&metadata, model);
+    if (dtype) tdi_llm_put_count(&metadata, FILE_TYPE_KEY, find_dtype(dtype)->file_type);
+    if (td_dtype_block(dtype) > 1) tdi_llm_put_count(&metadata, QUANTIZATION_KEY, QUANTIZATION_VERSION);
     return metadata.items;
 }
 
 td_status td_llm_save(td_llm *model, td_context *context, const td_llm_save_desc *given, td_error *error) {
     td_llm_save_desc desc;
-    td_status status = llm_take_struct(&desc, sizeof desc, given, "td_llm_save_desc", error);
+    td_status status = tdi_llm_take_struct(&desc, sizeof desc, given, "td_llm_save_desc", error);
     if (status) return status;
     if (!model || !model->files || !context || !desc.path)
-        return llm_fail(error, TD_ERROR_ARGUMENT,
-                        "saving needs a model from td_llm_open, a context and a path");
+        return tdi_llm_fail(error, TD_ERROR_ARGUMENT,
+                            "saving needs a model from td_llm_open, a context and a path");
     if (desc.dtype && !find_dtype(desc.dtype))
-        return llm_fail(error, TD_ERROR_UNSUPPORTED,
-                        "a model cannot be written as %s, but as f32, f16, bf16, q8_0, q6_k, q5_k, q5_1, "
-                        "q5_0, q4_k, q4_1 or q4_0",
-                        td_dtype_name(desc.dtype) ? td_dtype_name(desc.dtype) : "an unknown dtype");
+        return tdi_llm_fail(error, TD_ERROR_UNSUPPORTED,
+                            "a model cannot be written as %s, but as f32, f16, bf16, q8_0, q6_k, q5_k, q5_1, "
+                            "q5_0, q4_k, q4_1 or q4_0",
+                            td_dtype_name(desc.dtype) ? td_dtype_name(desc.dtype) : "an unknown dtype");
     saver self = {.model = model};
     td_scope scope = td_scope_begin(context);
     llm_buffer metadata = list_metadata(&self, desc.dtype);
-    llm_within(model->files->path, self.pool.error.status, &self.pool.error);
+    tdi_llm_within(model->files->path, self.pool.error.status, &self.pool.error);
     list_items(&self, context, desc.dtype);
     td_save_desc save = {
         .struct_size = sizeof save,
@@ -134,5 +135,5 @@ td_status td_llm_save(td_llm *model, td_context *context, const td_llm_save_desc
     };
     if (!self.pool.error.status) td_save_all(&save, &self.pool.error);
     td_scope_end(scope, NULL);
-    return llm_pool_end(&self.pool, error);
+    return tdi_llm_pool_end(&self.pool, error);
 }

@@ -9,7 +9,7 @@ typedef struct {
     llm_buffer items;
 } llm_metadata;
 
-void llm_put_count(llm_metadata *self, const char *key, uint32_t value);
+void tdi_llm_put_count(llm_metadata *self, const char *key, uint32_t value);
 
 /// Adds the settings and the tokenizer, or refuses what GGUF cannot express.
-void llm_put_model(llm_metadata *self, const td_llm *model);
+void tdi_llm_put_model(llm_metadata *self, const td_llm *model);

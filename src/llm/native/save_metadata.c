@@ -6,18 +6,18 @@
 
 static void put_array(llm_metadata *self, const char *key, td_dtype dtype, const void *values, size_t count) {
     td_metadata item = {key, dtype ? TD_METADATA_NUMBER : TD_METADATA_STRING, dtype, true, count, values};
-    llm_append(self->pool, &self->items, &item, sizeof item);
+    tdi_llm_append(self->pool, &self->items, &item, sizeof item);
 }
 
 // A string has no dtype.
 static void put(llm_metadata *self, const char *key, td_dtype dtype, const void *value, size_t size) {
     td_metadata item = {key,   dtype ? TD_METADATA_NUMBER : TD_METADATA_STRING,
                         dtype, false,
-                        1,     llm_copy(self->pool, value, size)};
-    llm_append(self->pool, &self->items, &item, sizeof item);
+                        1,     tdi_llm_copy(self->pool, value, size)};
+    tdi_llm_append(self->pool, &self->items, &item, sizeof item);
 }
 
-void llm_put_count(llm_metadata *self, const char *key, uint32_t value) {
+void tdi_llm_put_count(llm_metadata *self, const char *key, uint32_t value) {
     put(self, key, TD_U32, &value, sizeof value);
 }
 static void put_real(llm_metadata *self, const char *key, double value) {
@@ -32,21 +32,22 @@ static void put_text(llm_metadata *self, const char *key, llm_value text) {
 }
 
 static void refuse_if(llm_metadata *self, bool condition, const char *what) {
-    if (condition) llm_refuse(self->pool, TD_ERROR_UNSUPPORTED, "GGUF cannot express this model's %s", what);
+    if (condition)
+        tdi_llm_refuse(self->pool, TD_ERROR_UNSUPPORTED, "GGUF cannot express this model's %s", what);
 }
 
 static const char *key(llm_metadata *self, const llm_config *config, const char *name) {
-    return llm_format(self->pool, "%s.%s", config->family->gguf_name, name);
+    return tdi_llm_format(self->pool, "%s.%s", config->family->gguf_name, name);
 }
 
 static bool is_named(const llm_config *config, const char *names) {
-    return llm_is_listed(llm_string_of(llm_text(config->family->gguf_name)), names);
+    return tdi_llm_is_listed(llm_string_of(tdi_llm_text(config->family->gguf_name)), names);
 }
 
 // Llama 3's scaling and LongRoPE's divisors are written as tensors.
 static void put_rope(llm_metadata *self, const llm_config *config) {
     const llm_rope *rope = &config->ropes[0];
-    llm_put_count(self, key(self, config, "rope.dimension_count"), config->rotary_width);
+    tdi_llm_put_count(self, key(self, config, "rope.dimension_count"), config->rotary_width);
     put_real(self, key(self, config, "rope.freq_base"), rope->base);
     refuse_if(self,
               (rope->kind == ROPE_LLAMA3 && !is_named(config, "llama")) ||
@@ -56,12 +57,13 @@ static void put_rope(llm_metadata *self, const llm_config *config) {
     refuse_if(self, is_yarn && (rope->low_turns != 1 || rope->high_turns != 32 || !rope->rounds_blend),
               "beta_slow, beta_fast or truncate");
     if (is_yarn || rope->kind == ROPE_LINEAR) {
-        put_text(self, key(self, config, "rope.scaling.type"), llm_text(is_yarn ? "yarn" : "linear"));
+        put_text(self, key(self, config, "rope.scaling.type"), tdi_llm_text(is_yarn ? "yarn" : "linear"));
         put_real(self, key(self, config, "rope.scaling.factor"), rope->factor);
     }
     if (is_yarn || rope->kind == ROPE_LONG)
-        llm_put_count(self, key(self, config, "rope.scaling.original_context_length"), rope->trained_context);
-    double gain = rope->gain / (is_yarn ? llm_yarn_gain(rope->factor, 1) : 1);
+        tdi_llm_put_count(self, key(self, config, "rope.scaling.original_context_length"),
+                          rope->trained_context);
+    double gain = rope->gain / (is_yarn ? tdi_llm_yarn_gain(rope->factor, 1) : 1);
     if (gain != 1) put_real(self, key(self, config, "rope.scaling.attn_factor"), gain);
     if (!llm_has_trait(config, TRAIT_SANDWICH)) return;
     refuse_if(self, config->ropes[1].kind != ROPE_PLAIN || gain != 1, "rope_parameters");
@@ -78,15 +80,15 @@ static void put_layers(llm_metadata *self, const llm_config *config) {
                   "layer_types or max_window_layers");
         refuse_if(self, config->experts && !config->has_experts[i], "decoder_sparse_step or mlp_only_layers");
     }
-    if (slides) llm_put_count(self, key(self, config, "attention.sliding_window"), config->window);
+    if (slides) tdi_llm_put_count(self, key(self, config, "attention.sliding_window"), config->window);
     if (slides && is_gemma)
-        llm_put_count(self, key(self, config, "attention.sliding_window_pattern"), period);
+        tdi_llm_put_count(self, key(self, config, "attention.sliding_window_pattern"), period);
     if (config->logit_cap) put_real(self, key(self, config, "final_logit_softcapping"), config->logit_cap);
     if (!config->experts) return;
     refuse_if(self, !config->renormalizes, "norm_topk_prob");
-    llm_put_count(self, key(self, config, "expert_count"), config->experts);
-    llm_put_count(self, key(self, config, "expert_used_count"), config->chosen_experts);
-    llm_put_count(self, key(self, config, "expert_feed_forward_length"), config->expert_width);
+    tdi_llm_put_count(self, key(self, config, "expert_count"), config->experts);
+    tdi_llm_put_count(self, key(self, config, "expert_used_count"), config->chosen_experts);
+    tdi_llm_put_count(self, key(self, config, "expert_feed_forward_length"), config->expert_width);
 }
 
 static void put_settings(llm_metadata *self, const llm_config *config) {
@@ -102,14 +104,14 @@ static void put_settings(llm_metadata *self, const llm_config *config) {
                  {"attention.head_count_kv", config->key_heads},
                  {"attention.key_length", config->head_width},
                  {"attention.value_length", config->head_width}};
-    put_text(self, "general.architecture", llm_text(config->family->gguf_name));
+    put_text(self, "general.architecture", tdi_llm_text(config->family->gguf_name));
     for (size_t i = 0; i < LLM_COUNT(sizes); i++)
-        llm_put_count(self, key(self, config, sizes[i].name), sizes[i].value);
+        tdi_llm_put_count(self, key(self, config, sizes[i].name), sizes[i].value);
     bool is_gpt2 = is_named(config, "gpt2");
     put_real(self,
              key(self, config, is_gpt2 ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon"),
              config->epsilon);
-    refuse_if(self, config->attention_scale != llm_gguf_attention_scale(config),
+    refuse_if(self, config->attention_scale != tdi_llm_gguf_attention_scale(config),
               is_gpt2 ? "scale_attn_weights" : "query_pre_attn_scalar");
     if (is_gpt2) return;
     refuse_if(self, config->uses_gelu != llm_has_trait(config, TRAIT_SANDWICH), "activation");
@@ -121,7 +123,7 @@ static void put_settings(llm_metadata *self, const llm_config *config) {
 }
 
 static bool is_text(td_string text, const char *wanted) {
-    return llm_is_text(llm_bytes(text.text, text.size), wanted);
+    return tdi_llm_is_text(llm_bytes(text.text, text.size), wanted);
 }
 
 // Whether the steps do what SentencePiece does. Sets `prepends` if they put a space before a text.
@@ -137,7 +139,7 @@ static bool is_sentencepiece(const llm_tokenizer *tokenizer, bool *prepends) {
             return false;
     }
     for (size_t byte = 0; byte < LLM_COUNT(tokenizer->byte_tokens); byte++)
-        if (tokenizer->byte_tokens[byte] < 0 && !llm_find_entry(tokenizer, &(char){(char)byte}, 1, 0))
+        if (tokenizer->byte_tokens[byte] < 0 && !tdi_llm_find_entry(tokenizer, &(char){(char)byte}, 1, 0))
             return false;
     return replaces;
 }
@@ -147,20 +149,20 @@ static td_string added_spelling(llm_pool *pool, const llm_tokenizer *tokenizer, 
     if (!tokenizer->decodes_spaces) return text;
     llm_step step = {STEP_REPLACE, {SPACE_MARK, strlen(SPACE_MARK)}, .content = {" ", 1}};
     return llm_string_of(
-        llm_change_text(pool, &step, llm_bytes(text.text, text.size), false, &(llm_builder){0}));
+        tdi_llm_change_text(pool, &step, llm_bytes(text.text, text.size), false, &(llm_builder){0}));
 }
 
 // llama.cpp wants a token for each row of the embedding.
 static void put_tokens(llm_metadata *self, const llm_tokenizer *tokenizer, int32_t count) {
-    td_string *texts = llm_allocate(self->pool, count * sizeof *texts);
-    int32_t *types = llm_allocate(self->pool, count * sizeof *types);
+    td_string *texts = tdi_llm_allocate(self->pool, count * sizeof *texts);
+    int32_t *types = tdi_llm_allocate(self->pool, count * sizeof *types);
     for (int32_t id = 0; id < count && !self->pool->error.status; id++) {
-        bool exists = llm_has_token(tokenizer, id);
+        bool exists = tdi_llm_has_token(tokenizer, id);
         types[id] = !exists                    ? TYPE_UNUSED
                     : id == tokenizer->unknown ? TYPE_UNKNOWN
                                                : (int32_t)tokenizer->tokens[id].type;
         texts[id] = exists ? tokenizer->tokens[id].text
-                           : llm_string_of(llm_text(llm_format(self->pool, "[PAD%d]", (int)id)));
+                           : llm_string_of(tdi_llm_text(tdi_llm_format(self->pool, "[PAD%d]", (int)id)));
         if (types[id] == TYPE_ADDED) texts[id] = added_spelling(self->pool, tokenizer, texts[id]);
     }
     put_array(self, TOKENIZER "tokens", TD_DTYPE_DEFAULT, texts, count);
@@ -173,7 +175,7 @@ static llm_buffer ranked_merges(llm_pool *pool, const llm_tokenizer *tokenizer) 
     for (const llm_entry *entry = tokenizer->table; entry <= tokenizer->table + tokenizer->table_mask;
          entry++) {
         size_t end = ((size_t)entry->rank + 1) * sizeof *entry;
-        if (entry->split && llm_append(pool, &merges, NULL, end > merges.size ? end - merges.size : 0))
+        if (entry->split && tdi_llm_append(pool, &merges, NULL, end > merges.size ? end - merges.size : 0))
             ((llm_entry *)merges.data)[entry->rank] = *entry;
     }
     return merges;
@@ -183,16 +185,16 @@ static void put_merges(llm_metadata *self, const llm_entry *merges, size_t count
     llm_buffer texts = {0};
     for (const llm_entry *merge = merges; count--; merge++) {
         if (!merge->text) continue;
-        const char *text = llm_format(self->pool, "%.*s %.*s", merge->split, merge->text,
-                                      merge->size - merge->split, merge->text + merge->split);
-        llm_append(self->pool, &texts, &(td_string){text, strlen(text)}, sizeof(td_string));
+        const char *text = tdi_llm_format(self->pool, "%.*s %.*s", merge->split, merge->text,
+                                          merge->size - merge->split, merge->text + merge->split);
+        tdi_llm_append(self->pool, &texts, &(td_string){text, strlen(text)}, sizeof(td_string));
     }
     put_array(self, TOKENIZER "merges", TD_DTYPE_DEFAULT, texts.data, texts.size / sizeof(td_string));
 }
 
 // A token scores the higher, the earlier the first merge that makes it.
 static void put_scores(llm_metadata *self, const llm_entry *merges, size_t count, int32_t tokens) {
-    float *scores = llm_allocate(self->pool, tokens * sizeof *scores);
+    float *scores = tdi_llm_allocate(self->pool, tokens * sizeof *scores);
     for (int32_t id = 0; scores && id < tokens; id++) scores[id] = -(float)count;
     for (size_t rank = count; scores && rank-- > 0;)
         if (merges[rank].text && merges[rank].id < tokens) scores[merges[rank].id] = -(float)rank;
@@ -211,12 +213,12 @@ static void put_stripping(llm_metadata *self, const td_llm *model) {
             strips |= added->strips_right;
         }
     refuse_if(self, strips && !is_named(&model->config, "phi3"), "added tokens with rstrip");
-    if (strips && tokenizer->decodes_spaces) put_text(self, "general.name", llm_text("Phi-3"));
+    if (strips && tokenizer->decodes_spaces) put_text(self, "general.name", tdi_llm_text("Phi-3"));
 }
 
 static int32_t named_token(const td_llm *model, const char *name, int32_t otherwise) {
-    llm_value text = llm_get(llm_collect(LLM_DICT, model->token_names), name);
-    return text.count ? llm_token_id(&model->tokenizer, llm_string_of(text)) : otherwise;
+    llm_value text = tdi_llm_get(tdi_llm_collect(LLM_DICT, model->token_names), name);
+    return text.count ? tdi_llm_token_id(&model->tokenizer, llm_string_of(text)) : otherwise;
 }
 
 // `around` is what a text gets before or after it.
@@ -224,7 +226,7 @@ static void put_special(llm_metadata *self, const char *id_key, const char *flag
                         llm_buffer around) {
     refuse_if(self, around.size && (around.size != sizeof id || memcmp(around.data, &id, sizeof id) != 0),
               "post-processor");
-    if (id >= 0) llm_put_count(self, id_key, id);
+    if (id >= 0) tdi_llm_put_count(self, id_key, id);
     put_flag(self, flag_key, around.size);
 }
 
@@ -234,26 +236,27 @@ static void put_ends(llm_metadata *self, const td_llm *model) {
     const int32_t *ends = (const int32_t *)model->end_tokens.data;
     size_t count = model->end_tokens.size / sizeof *ends, used = 0;
     int32_t start = tokenizer->opening.size ? *(const int32_t *)tokenizer->opening.data : model->start_token;
-    int32_t end = named_token(model, "eos_token", count && llm_has_token(tokenizer, ends[0]) ? ends[0] : -1);
+    int32_t end =
+        named_token(model, "eos_token", count && tdi_llm_has_token(tokenizer, ends[0]) ? ends[0] : -1);
     put_special(self, TOKENIZER "bos_token_id", TOKENIZER "add_bos_token",
                 named_token(model, "bos_token", start), tokenizer->opening);
     put_special(self, TOKENIZER "eos_token_id", TOKENIZER "add_eos_token", end, tokenizer->closing);
     for (size_t i = 0; i < count; i++) {
-        if (ends[i] == end || !llm_has_token(tokenizer, ends[i]) ||
-            llm_is_end_spelling(tokenizer->tokens[ends[i]].text))
+        if (ends[i] == end || !tdi_llm_has_token(tokenizer, ends[i]) ||
+            tdi_llm_is_end_spelling(tokenizer->tokens[ends[i]].text))
             continue;
         refuse_if(self, used == LLM_COUNT(keys), "eos_token_id, which has more than three tokens");
-        if (used < LLM_COUNT(keys)) llm_put_count(self, keys[used++], ends[i]);
+        if (used < LLM_COUNT(keys)) tdi_llm_put_count(self, keys[used++], ends[i]);
     }
 }
 
 static void put_tokenizer(llm_metadata *self, const td_llm *model) {
     const llm_tokenizer *tokenizer = &model->tokenizer;
-    const char *splitter = llm_gguf_splitter_name(tokenizer);
+    const char *splitter = tdi_llm_gguf_splitter_name(tokenizer);
     bool prepends = false;
     refuse_if(self, !splitter && !is_sentencepiece(tokenizer, &prepends), "normalizer or pre-tokenizer");
-    put_text(self, TOKENIZER "model", llm_text(splitter ? "gpt2" : "llama"));
-    put_text(self, TOKENIZER "pre", llm_text(splitter ? splitter : "default"));
+    put_text(self, TOKENIZER "model", tdi_llm_text(splitter ? "gpt2" : "llama"));
+    put_text(self, TOKENIZER "pre", tdi_llm_text(splitter ? splitter : "default"));
     put_tokens(self, tokenizer, model->config.vocabulary);
     llm_buffer merges = ranked_merges(self->pool, tokenizer);
     if (splitter) {
@@ -263,7 +266,7 @@ static void put_tokenizer(llm_metadata *self, const td_llm *model) {
                    model->config.vocabulary);
         put_flag(self, TOKENIZER "add_space_prefix", prepends);
     }
-    if (tokenizer->unknown >= 0) llm_put_count(self, TOKENIZER "unknown_token_id", tokenizer->unknown);
+    if (tokenizer->unknown >= 0) tdi_llm_put_count(self, TOKENIZER "unknown_token_id", tokenizer->unknown);
     put_stripping(self, model);
     put_ends(self, model);
     put_text(self, "tokenizer.chat_template", model->chat_template);
@@ -284,7 +287,7 @@ static void put_sampling(llm_metadata *self, const td_llm_options *options) {
         put_real(self, "general.sampling.penalty_repeat", options->repetition_penalty);
 }
 
-void llm_put_model(llm_metadata *self, const td_llm *model) {
+void tdi_llm_put_model(llm_metadata *self, const td_llm *model) {
     put_settings(self, &model->config);
     put_sampling(self, &model->recommended);
     put_tokenizer(self, model);

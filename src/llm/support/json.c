@@ -22,7 +22,7 @@ static bool is_digit(const char *text, size_t size, size_t at) {
 }
 
 // strtod gets the digits without their point, which the locale might spell otherwise.
-llm_value llm_parse_number(const char *text, size_t size, size_t *used) {
+llm_value tdi_llm_parse_number(const char *text, size_t size, size_t *used) {
     enum { MAX_DIGITS = 40, MAX_EXPONENT = 100000 };
     char digits[MAX_DIGITS + 32] = "0";
     size_t at = 0, count = 0;
@@ -49,7 +49,7 @@ llm_value llm_parse_number(const char *text, size_t size, size_t *used) {
     return llm_real(strtod(digits, NULL));
 }
 
-int64_t llm_parse_hex(const char *text, size_t size, size_t count) {
+int64_t tdi_llm_parse_hex(const char *text, size_t size, size_t count) {
     char digits[9] = {0};
     if (size < count) return -1;
     memcpy(digits, text, count);
@@ -59,8 +59,8 @@ int64_t llm_parse_hex(const char *text, size_t size, size_t count) {
 static llm_value fail(reader *self, const char *cause) {
     int line = 1;
     for (size_t i = 0; i < self->at && !self->pool->error.status; i++) line += self->text[i] == '\n';
-    if (self->at >= self->size) llm_refuse(self->pool, TD_ERROR_FORMAT, "the JSON is truncated");
-    llm_refuse(self->pool, TD_ERROR_FORMAT, "line %d is not JSON: %s", line, cause);
+    if (self->at >= self->size) tdi_llm_refuse(self->pool, TD_ERROR_FORMAT, "the JSON is truncated");
+    tdi_llm_refuse(self->pool, TD_ERROR_FORMAT, "line %d is not JSON: %s", line, cause);
     return (llm_value){0};
 }
 
@@ -78,10 +78,12 @@ static int64_t read_escape(reader *self) {
     static const char names[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     const char *rest = self->text + self->at, *name = memchr(names, rest[1], strlen(names));
     size_t size = self->size - self->at;
-    int64_t code = name ? meanings[name - names] : rest[1] == 'u' ? llm_parse_hex(rest + 2, size - 2, 4) : -1;
+    int64_t code = name             ? meanings[name - names]
+                   : rest[1] == 'u' ? tdi_llm_parse_hex(rest + 2, size - 2, 4)
+                                    : -1;
     self->at += name || code < 0 ? 2 : 6;
     if (code < 0xd800 || code > 0xdfff) return code;
-    int64_t low = size > 8 && memcmp(rest + 6, "\\u", 2) == 0 ? llm_parse_hex(rest + 8, size - 8, 4) : -1;
+    int64_t low = size > 8 && memcmp(rest + 6, "\\u", 2) == 0 ? tdi_llm_parse_hex(rest + 8, size - 8, 4) : -1;
     if (code > 0xdbff || low < 0xdc00 || low > 0xdfff) return 0xfffd;
     self->at += 6;
     return 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
@@ -91,14 +93,14 @@ static llm_value read_string(reader *self) {
     size_t end = self->at, size = 0;
     while (end < self->size && self->text[end] != '"') end += self->text[end] == '\\' ? 2 : 1;
     if (end >= self->size) self->at = self->size;
-    char *text = end < self->size ? llm_allocate(self->pool, end - self->at + 1) : NULL;
+    char *text = end < self->size ? tdi_llm_allocate(self->pool, end - self->at + 1) : NULL;
     if (!text) return fail(self, "a string has no end");
     while (self->at < end) {
-        llm_character next = llm_first_character(self->text + self->at, end - self->at);
+        llm_character next = tdi_llm_first_character(self->text + self->at, end - self->at);
         if (next.kind != UTF8_WHOLE) return fail(self, "a string is not UTF-8");
         int64_t code = next.code == '\\' ? read_escape(self) : (self->at += next.size, next.code);
         if (code < 0) return fail(self, "a string has a wrong escape");
-        size += llm_spell_character(text + size, (uint32_t)code);
+        size += tdi_llm_spell_character(text + size, (uint32_t)code);
     }
     self->at++;
     return llm_bytes(text, size);
@@ -112,18 +114,18 @@ static llm_value read_items(reader *self, llm_kind kind, const char *closer, int
     while (!take(self, closer)) {
         if (self->open_items.size > start && !take(self, ",")) return fail(self, "a comma is missing");
         if (kind == LLM_DICT) {
-            llm_push(self->pool, &self->open_items,
-                     take(self, "\"") ? read_string(self) : fail(self, "a key is missing"));
+            tdi_llm_push(self->pool, &self->open_items,
+                         take(self, "\"") ? read_string(self) : fail(self, "a key is missing"));
             if (!take(self, ":")) return fail(self, "a colon is missing");
         }
-        llm_push(self->pool, &self->open_items, read_value(self, depth + 1));
+        tdi_llm_push(self->pool, &self->open_items, read_value(self, depth + 1));
         if (self->pool->error.status) return (llm_value){0};
     }
     llm_buffer items = {.size = self->open_items.size - start};
-    if (!(items.data = llm_allocate(self->pool, items.size))) return (llm_value){0};
+    if (!(items.data = tdi_llm_allocate(self->pool, items.size))) return (llm_value){0};
     if (items.size) memcpy(items.data, self->open_items.data + start, items.size);
     self->open_items.size = start;
-    return llm_collect(kind, items);
+    return tdi_llm_collect(kind, items);
 }
 
 static llm_value read_value(reader *self, int depth) {
@@ -138,19 +140,20 @@ static llm_value read_value(reader *self, int depth) {
     if (take(self, "Infinity")) return llm_real(sign * INFINITY);
     if (!is_digit(self->text, self->size, self->at)) return fail(self, "a value is missing");
     size_t used;
-    llm_value number = llm_parse_number(self->text + self->at, self->size - self->at, &used);
+    llm_value number = tdi_llm_parse_number(self->text + self->at, self->size - self->at, &used);
     self->at += used;
     return number.kind == LLM_REAL ? llm_real(sign * number.real) : llm_integer(sign * number.integer);
 }
 
-llm_value llm_parse_json(llm_pool *pool, const char *text, size_t size) {
+llm_value tdi_llm_parse_json(llm_pool *pool, const char *text, size_t size) {
     reader self = {pool, text, size, .at = 0};
     if (take(&self, "version https://git-lfs"))
-        llm_refuse(pool, TD_ERROR_FORMAT, "this is a Git LFS pointer, not the file; run \"git lfs pull\"");
+        tdi_llm_refuse(pool, TD_ERROR_FORMAT,
+                       "this is a Git LFS pointer, not the file; run \"git lfs pull\"");
     else if (take(&self, "<"))
-        llm_refuse(pool, TD_ERROR_FORMAT, "this is an HTML page, not JSON; the download failed");
+        tdi_llm_refuse(pool, TD_ERROR_FORMAT, "this is an HTML page, not JSON; the download failed");
     else if (self.at == size)
-        llm_refuse(pool, TD_ERROR_FORMAT, "it is empty");
+        tdi_llm_refuse(pool, TD_ERROR_FORMAT, "it is empty");
     llm_value root = read_value(&self, 0);
     if (take(&self, "") && self.at < size) fail(&self, "there is more after its end");
     return pool->error.status ? (llm_value){0} : root;

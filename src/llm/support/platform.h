@@ -10,19 +10,19 @@
 typedef struct llm_pattern llm_pattern;
 
 /// NULL on failure.
-llm_pattern *llm_pattern_create(llm_pool *pool, td_string source);
-void llm_pattern_destroy(llm_pattern *pattern);
+llm_pattern *tdi_llm_pattern_create(llm_pool *pool, td_string source);
+void tdi_llm_pattern_destroy(llm_pattern *pattern);
 
 typedef struct {
     uint32_t start, end;
 } llm_span;
 
 /// Appends an llm_span for each match in valid UTF-8.
-void llm_find_matches(llm_pool *pool, const llm_pattern *pattern, td_string text, llm_buffer *spans);
+void tdi_llm_find_matches(llm_pool *pool, const llm_pattern *pattern, td_string text, llm_buffer *spans);
 
 typedef enum { LLM_NFC, LLM_NFD, LLM_NFKC, LLM_NFKD, LLM_LOWER, LLM_UPPER } llm_form;
 
 /// Appends valid UTF-8 in a normal form or another case.
-void llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *into);
+void tdi_llm_transform(llm_pool *pool, llm_form form, td_string text, llm_buffer *into);
 
-void llm_local_time(struct tm *now);
+void tdi_llm_local_time(struct tm *now);

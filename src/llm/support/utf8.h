@@ -11,21 +11,21 @@ typedef struct {
 } llm_character;
 
 /// The first or the last character of `size` bytes, at least one.
-llm_character llm_first_character(const char *text, size_t size);
-llm_character llm_last_character(const char *text, size_t size);
+llm_character tdi_llm_first_character(const char *text, size_t size);
+llm_character tdi_llm_last_character(const char *text, size_t size);
 
 /// Refuses text that is not UTF-8, which the message calls `what`.
-td_status llm_check_utf8(llm_pool *pool, const char *what, const char *text, size_t size);
+td_status tdi_llm_check_utf8(llm_pool *pool, const char *what, const char *text, size_t size);
 
 /// Writes up to four bytes, and returns how many.
-size_t llm_spell_character(char *into, uint32_t code);
+size_t tdi_llm_spell_character(char *into, uint32_t code);
 
 /// Moves whole characters from `bytes` to `text`, with U+FFFD for bytes that are none. A cut one stays for
 /// more to come, unless this `is_last`.
-void llm_move_characters(llm_pool *pool, llm_buffer *bytes, llm_buffer *text, bool is_last);
+void tdi_llm_move_characters(llm_pool *pool, llm_buffer *bytes, llm_buffer *text, bool is_last);
 
 /// Unicode's White_Space.
-bool llm_is_space(uint32_t code);
+bool tdi_llm_is_space(uint32_t code);
 
 /// Where `wanted` first occurs in `text` at or after `start`; SIZE_MAX if nowhere.
-size_t llm_find_text(td_string text, size_t start, td_string wanted);
+size_t tdi_llm_find_text(td_string text, size_t start, td_string wanted);

@@ -48,50 +48,50 @@ static inline double llm_number(llm_value value) {
     return value.kind == LLM_REAL ? value.real : (double)value.integer;
 }
 
-llm_value llm_text(const char *text);
+llm_value tdi_llm_text(const char *text);
 
 /// The list or dict of the values that have been appended to `items`.
-llm_value llm_collect(llm_kind kind, llm_buffer items);
-void llm_push(llm_pool *pool, llm_buffer *items, llm_value value);
+llm_value tdi_llm_collect(llm_kind kind, llm_buffer items);
+void tdi_llm_push(llm_pool *pool, llm_buffer *items, llm_value value);
 
 /// Undefined unless the first argument is a dict with that key, or a list with that index.
-llm_value llm_find(llm_value dict, llm_value key);
-llm_value llm_get(llm_value dict, const char *key);
-llm_value llm_at(llm_value list, size_t index);
+llm_value tdi_llm_find(llm_value dict, llm_value key);
+llm_value tdi_llm_get(llm_value dict, const char *key);
+llm_value tdi_llm_at(llm_value list, size_t index);
 
 /// The number of items of a list; 0 for anything else.
-size_t llm_length(llm_value list);
+size_t tdi_llm_length(llm_value list);
 
 /// Python's `bool(value)` and `a == b`.
-bool llm_is_true(llm_value value);
-bool llm_equal(llm_value a, llm_value b);
-bool llm_is_text(llm_value value, const char *text);
+bool tdi_llm_is_true(llm_value value);
+bool tdi_llm_equal(llm_value a, llm_value b);
+bool tdi_llm_is_text(llm_value value, const char *text);
 
 /// Whether `name` is one of the words of `list`, which spaces part.
-bool llm_is_listed(td_string name, const char *list);
+bool tdi_llm_is_listed(td_string name, const char *list);
 
 /// Python's name for the value's type.
-const char *llm_type_name(llm_value value);
+const char *tdi_llm_type_name(llm_value value);
 
 /// The bytes from `start` to `end` of a string.
-llm_value llm_cut(llm_value string, size_t start, size_t end);
+llm_value tdi_llm_cut(llm_value string, size_t start, size_t end);
 
 /// A string under construction, which keeps track of whose each byte is. Start one zeroed.
 typedef struct {
     llm_buffer text, quoted;
 } llm_builder;
 
-void llm_add(llm_pool *pool, llm_builder *builder, llm_value string);
-void llm_add_bytes(llm_pool *pool, llm_builder *builder, const char *text, size_t size, bool quoted);
-llm_value llm_built(const llm_builder *builder);
-bool llm_has_quoted(llm_value string);
+void tdi_llm_add(llm_pool *pool, llm_builder *builder, llm_value string);
+void tdi_llm_add_bytes(llm_pool *pool, llm_builder *builder, const char *text, size_t size, bool quoted);
+llm_value tdi_llm_built(const llm_builder *builder);
+bool tdi_llm_has_quoted(llm_value string);
 
 /// Reads JSON as Python does, which allows NaN, Infinity and integers of any size; those past 64 bits become
 /// reals. Of two equal keys, lookups find the last. The result does not point into `text`.
-llm_value llm_parse_json(llm_pool *pool, const char *text, size_t size);
+llm_value tdi_llm_parse_json(llm_pool *pool, const char *text, size_t size);
 
 /// Reads the unsigned decimal number that `text` starts with, whatever the locale, and sets `used`.
-llm_value llm_parse_number(const char *text, size_t size, size_t *used);
+llm_value tdi_llm_parse_number(const char *text, size_t size, size_t *used);
 
 /// Reads `count` hexadecimal digits; -1 if they are not there.
-int64_t llm_parse_hex(const char *text, size_t size, size_t count);
+int64_t tdi_llm_parse_hex(const char *text, size_t size, size_t count);

@@ -51,7 +51,7 @@ static const char known_keys[] =
     "fim_pre_token_id "
     "fim_suf_token_id fim_mid_token_id prefix_token_id suffix_token_id middle_token_id";
 
-bool llm_is_end_spelling(td_string text) { return llm_is_listed(text, end_spellings); }
+bool tdi_llm_is_end_spelling(td_string text) { return tdi_llm_is_listed(text, end_spellings); }
 
 typedef struct {
     llm_tokenizer *tokenizer;
@@ -62,23 +62,23 @@ typedef struct {
 static llm_value setting(const reader *from, const char *name, llm_kind kind) {
     char key[64];
     snprintf(key, sizeof key, PREFIX "%s", name);
-    llm_value value = llm_get(from->metadata, key);
+    llm_value value = tdi_llm_get(from->metadata, key);
     if (!value.kind || value.kind == kind) return value;
-    llm_refuse(from->pool, TD_ERROR_FORMAT, "%s has the wrong type, %s", key, llm_type_name(value));
+    tdi_llm_refuse(from->pool, TD_ERROR_FORMAT, "%s has the wrong type, %s", key, tdi_llm_type_name(value));
     return (llm_value){0};
 }
 
 static bool flag(const reader *from, const char *name, bool otherwise) {
     llm_value value = setting(from, name, LLM_BOOL);
-    return value.kind ? llm_is_true(value) : otherwise;
+    return value.kind ? tdi_llm_is_true(value) : otherwise;
 }
 
 static int32_t token_setting(const reader *from, const char *name, int32_t otherwise) {
     llm_value id = setting(from, name, LLM_INTEGER);
-    if (!id.kind) return llm_has_token(from->tokenizer, otherwise) ? otherwise : -1;
-    if (llm_has_token(from->tokenizer, id.integer)) return (int32_t)id.integer;
-    llm_refuse(from->pool, TD_ERROR_FORMAT, PREFIX "%s is %lld, a token that the tokenizer lacks", name,
-               (long long)id.integer);
+    if (!id.kind) return tdi_llm_has_token(from->tokenizer, otherwise) ? otherwise : -1;
+    if (tdi_llm_has_token(from->tokenizer, id.integer)) return (int32_t)id.integer;
+    tdi_llm_refuse(from->pool, TD_ERROR_FORMAT, PREFIX "%s is %lld, a token that the tokenizer lacks", name,
+                   (long long)id.integer);
     return -1;
 }
 
@@ -86,9 +86,9 @@ static void account(const reader *from) {
     for (size_t i = 0, size = strlen(PREFIX); i < from->metadata.count; i++) {
         llm_value key = from->metadata.items[2 * i];
         if (strncmp(key.text, PREFIX, size) == 0 &&
-            !llm_is_listed(llm_string_of(llm_cut(key, size, key.count)), known_keys) &&
-            llm_is_true(from->metadata.items[2 * i + 1]))
-            llm_refuse(from->pool, TD_ERROR_UNSUPPORTED, "the setting %.80s is not supported", key.text);
+            !tdi_llm_is_listed(llm_string_of(tdi_llm_cut(key, size, key.count)), known_keys) &&
+            tdi_llm_is_true(from->metadata.items[2 * i + 1]))
+            tdi_llm_refuse(from->pool, TD_ERROR_UNSUPPORTED, "the setting %.80s is not supported", key.text);
     }
 }
 
@@ -105,51 +105,53 @@ static void read_tokens(const reader *from, llm_value tokens, llm_buffer *end_to
     llm_tokenizer *self = from->tokenizer;
     llm_value types = setting(from, "token_type", LLM_LIST), scores = setting(from, "scores", LLM_LIST);
     if ((types.kind && types.count != tokens.count) || (scores.kind && scores.count != tokens.count))
-        llm_refuse(from->pool, TD_ERROR_FORMAT, PREFIX "token_type or scores is not as long as the tokens");
-    bool is_phi3 = is_named_phi3(llm_get(from->metadata, "general.name"));
-    llm_step *step = llm_add_step(self, (llm_step){.kind = STEP_ADDED});
+        tdi_llm_refuse(from->pool, TD_ERROR_FORMAT,
+                       PREFIX "token_type or scores is not as long as the tokens");
+    bool is_phi3 = is_named_phi3(tdi_llm_get(from->metadata, "general.name"));
+    llm_step *step = tdi_llm_add_step(self, (llm_step){.kind = STEP_ADDED});
     for (int32_t id = 0; (size_t)id < tokens.count && !from->pool->error.status; id++) {
         llm_value text = tokens.items[id], type = types.kind ? types.items[id] : llm_integer(TYPE_NORMAL);
         llm_value score = scores.kind ? scores.items[id] : llm_real(0);
         if (text.kind != LLM_STRING || !llm_is_number(score) || type.kind != LLM_INTEGER ||
             type.integer < TYPE_NORMAL || type.integer > TYPE_BYTE ||
-            (type.integer == TYPE_BYTE && llm_named_byte(llm_string_of(text)) < 0)) {
-            llm_refuse(from->pool, TD_ERROR_FORMAT, "token %d has a wrong text, type or score", (int)id);
+            (type.integer == TYPE_BYTE && tdi_llm_named_byte(llm_string_of(text)) < 0)) {
+            tdi_llm_refuse(from->pool, TD_ERROR_FORMAT, "token %d has a wrong text, type or score", (int)id);
             return;
         }
-        bool ends = llm_is_end_spelling(llm_string_of(text));
-        if (ends) llm_append(from->pool, end_tokens, &id, sizeof id);
-        llm_add_token(self, id, text, ends ? TYPE_CONTROL : (llm_token_type)type.integer, true);
+        bool ends = tdi_llm_is_end_spelling(llm_string_of(text));
+        if (ends) tdi_llm_append(from->pool, end_tokens, &id, sizeof id);
+        tdi_llm_add_token(self, id, text, ends ? TYPE_CONTROL : (llm_token_type)type.integer, true);
         llm_token *token = &self->tokens[id];
         token->score = (float)llm_number(score);
-        if (token->type == TYPE_BYTE) self->byte_tokens[llm_named_byte(token->text)] = id;
+        if (token->type == TYPE_BYTE) self->byte_tokens[tdi_llm_named_byte(token->text)] = id;
         // One that is not whole characters could cut a character in two.
         if (token->type < TYPE_UNKNOWN || token->type > TYPE_ADDED ||
-            llm_check_utf8(&(llm_pool){0}, "a token", text.text, text.count))
+            tdi_llm_check_utf8(&(llm_pool){0}, "a token", text.text, text.count))
             continue;
-        bool strips = is_phi3 && !llm_is_listed(token->text, "<unk> <s> <|endoftext|>");
-        llm_append(from->pool, &step->added, &(llm_added){token->text, id, .strips_right = strips},
-                   sizeof(llm_added));
+        bool strips = is_phi3 && !tdi_llm_is_listed(token->text, "<unk> <s> <|endoftext|>");
+        tdi_llm_append(from->pool, &step->added, &(llm_added){token->text, id, .strips_right = strips},
+                       sizeof(llm_added));
     }
-    llm_sort_added(step);
+    tdi_llm_sort_added(step);
 }
 
 static void read_byte_level(const reader *from) {
     llm_tokenizer *self = from->tokenizer;
     llm_value name = setting(from, "pre", LLM_STRING), merges = setting(from, "merges", LLM_LIST);
-    if (!llm_is_true(name)) name = llm_text("default");
+    if (!tdi_llm_is_true(name)) name = tdi_llm_text("default");
     const splitter *found = NULL;
     for (const splitter *row = splitters; row < splitters + LLM_COUNT(splitters); row++)
-        if (llm_is_text(name, row->name) || llm_is_listed(llm_string_of(name), row->other_names)) found = row;
+        if (tdi_llm_is_text(name, row->name) || tdi_llm_is_listed(llm_string_of(name), row->other_names))
+            found = row;
     if (!found) {
-        llm_refuse(from->pool, TD_ERROR_UNSUPPORTED, "the pre-tokenizer \"%.60s\" is not supported",
-                   name.text);
+        tdi_llm_refuse(from->pool, TD_ERROR_UNSUPPORTED, "the pre-tokenizer \"%.60s\" is not supported",
+                       name.text);
         return;
     }
-    if (!merges.kind) llm_refuse(from->pool, TD_ERROR_FORMAT, "the metadata lacks " PREFIX "merges");
-    for (const char *const *pattern = found->patterns; *pattern; pattern++) llm_add_split(self, *pattern);
-    llm_add_step(self, (llm_step){.kind = STEP_BYTES});
-    llm_add_merges(self, merges);
+    if (!merges.kind) tdi_llm_refuse(from->pool, TD_ERROR_FORMAT, "the metadata lacks " PREFIX "merges");
+    for (const char *const *pattern = found->patterns; *pattern; pattern++) tdi_llm_add_split(self, *pattern);
+    tdi_llm_add_step(self, (llm_step){.kind = STEP_BYTES});
+    tdi_llm_add_merges(self, merges);
     self->decodes_bytes = true;
     self->takes_whole_words = found->is_llama3;
 }
@@ -159,29 +161,29 @@ static void read_sentencepiece(const reader *from) {
     self->has_scores = self->decodes_spaces = true;
     self->unknown = token_setting(from, "unknown_token_id", 0);
     self->strips_first_space = flag(from, "add_space_prefix", true);
-    if (self->strips_first_space) llm_add_step(self, (llm_step){STEP_PREPEND, .content = {" ", 1}});
-    llm_add_step(self, (llm_step){STEP_REPLACE, {" ", 1}, .content = {SPACE_MARK, strlen(SPACE_MARK)}});
+    if (self->strips_first_space) tdi_llm_add_step(self, (llm_step){STEP_PREPEND, .content = {" ", 1}});
+    tdi_llm_add_step(self, (llm_step){STEP_REPLACE, {" ", 1}, .content = {SPACE_MARK, strlen(SPACE_MARK)}});
 }
 
 static void add_around(const reader *from, const char *flag_key, bool by_default, int32_t id,
                        llm_buffer *ids) {
     if (!flag(from, flag_key, by_default && id >= 0)) return;
     if (id < 0)
-        llm_refuse(from->pool, TD_ERROR_FORMAT, PREFIX "%s is set, but the token is not named", flag_key);
-    llm_append(from->pool, ids, &id, sizeof id);
+        tdi_llm_refuse(from->pool, TD_ERROR_FORMAT, PREFIX "%s is set, but the token is not named", flag_key);
+    tdi_llm_append(from->pool, ids, &id, sizeof id);
 }
 
-td_status llm_tokenizer_from_gguf(llm_tokenizer *self, llm_value metadata, llm_buffer *end_tokens) {
+td_status tdi_llm_tokenizer_from_gguf(llm_tokenizer *self, llm_value metadata, llm_buffer *end_tokens) {
     reader from = {self, &self->pool, metadata};
     llm_value kind = setting(&from, "model", LLM_STRING), tokens = setting(&from, "tokens", LLM_LIST);
     if (!kind.kind || !tokens.kind)
-        return llm_refuse(from.pool, TD_ERROR_FORMAT, "the file holds no tokenizer");
-    bool is_sentencepiece = llm_is_text(kind, "llama");
-    if (!is_sentencepiece && !llm_is_text(kind, "gpt2"))
-        llm_refuse(from.pool, TD_ERROR_UNSUPPORTED,
-                   "the tokenizer \"%.60s\" is not supported; gpt2 and llama are", kind.text);
+        return tdi_llm_refuse(from.pool, TD_ERROR_FORMAT, "the file holds no tokenizer");
+    bool is_sentencepiece = tdi_llm_is_text(kind, "llama");
+    if (!is_sentencepiece && !tdi_llm_is_text(kind, "gpt2"))
+        tdi_llm_refuse(from.pool, TD_ERROR_UNSUPPORTED,
+                       "the tokenizer \"%.60s\" is not supported; gpt2 and llama are", kind.text);
     account(&from);
-    if (llm_vocabulary_create(self, tokens.count, setting(&from, "merges", LLM_LIST).count))
+    if (tdi_llm_vocabulary_create(self, tokens.count, setting(&from, "merges", LLM_LIST).count))
         return from.pool->error.status;
     self->decodes_added_as_text = true;
     read_tokens(&from, tokens, end_tokens);
@@ -193,7 +195,7 @@ td_status llm_tokenizer_from_gguf(llm_tokenizer *self, llm_value metadata, llm_b
     add_around(&from, "add_eos_token", false, end, &self->closing);
     for (size_t i = 0; i < LLM_COUNT(end_keys); i++) {
         int32_t id = i == 0 ? end : token_setting(&from, end_keys[i], -1);
-        if (id >= 0) llm_append(from.pool, end_tokens, &id, sizeof id);
+        if (id >= 0) tdi_llm_append(from.pool, end_tokens, &id, sizeof id);
     }
     return from.pool->error.status;
 }
@@ -213,7 +215,7 @@ static bool splits_as(const llm_tokenizer *self, const splitter *row) {
     return false;
 }
 
-const char *llm_gguf_splitter_name(const llm_tokenizer *self) {
+const char *tdi_llm_gguf_splitter_name(const llm_tokenizer *self) {
     for (const splitter *row = splitters; row < splitters + LLM_COUNT(splitters); row++)
         if (splits_as(self, row) && row->is_llama3 == self->takes_whole_words) return row->name;
     return NULL;

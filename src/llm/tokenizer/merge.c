@@ -24,7 +24,7 @@ typedef struct {
 } merging;
 
 static const llm_entry *find(const merging *self, const char *text, size_t size, size_t split) {
-    const llm_entry *entry = llm_find_entry(self->tokenizer, text, size, split);
+    const llm_entry *entry = tdi_llm_find_entry(self->tokenizer, text, size, split);
     return entry && self->avoids_markers && self->tokenizer->tokens[entry->id].is_marker ? NULL : entry;
 }
 
@@ -60,7 +60,8 @@ static void merge(merging *self) {
     int32_t size = (int32_t)self->word.size;
     symbol *symbols = self->symbols;
     for (int32_t at = 0, last = -1; at < size; last = at, at = symbols[at].next) {
-        symbols[at] = (symbol){last, at + (int32_t)llm_first_character(self->word.text + at, size - at).size};
+        symbols[at] =
+            (symbol){last, at + (int32_t)tdi_llm_first_character(self->word.text + at, size - at).size};
         offer_pair(self, last);
     }
     while (self->pair_count > 0) {
@@ -85,9 +86,10 @@ static td_string known_characters(llm_pool *pool, const llm_tokenizer *tokenizer
                                   llm_buffer *known) {
     known->size = 0;
     for (size_t at = 0, size; at < word.size; at += size) {
-        size = llm_first_character(word.text + at, word.size - at).size;
-        if (llm_find_entry(tokenizer, word.text + at, size, 0) || has_bytes(tokenizer, word.text + at, size))
-            llm_append(pool, known, word.text + at, size);
+        size = tdi_llm_first_character(word.text + at, word.size - at).size;
+        if (tdi_llm_find_entry(tokenizer, word.text + at, size, 0) ||
+            has_bytes(tokenizer, word.text + at, size))
+            tdi_llm_append(pool, known, word.text + at, size);
     }
     return (td_string){known->data, known->size};
 }
@@ -100,28 +102,28 @@ static void emit_symbols(llm_pool *pool, const merging *self, llm_buffer *ids) {
         size_t size = self->symbols[at].next - at;
         const llm_entry *entry = find(self, text, size, 0);
         bool is_unknown = !entry && !has_bytes(tokenizer, text, size);
-        if (entry) llm_append(pool, ids, &entry->id, sizeof entry->id);
+        if (entry) tdi_llm_append(pool, ids, &entry->id, sizeof entry->id);
         for (size_t i = 0; !entry && !is_unknown && i < size; i++)
-            llm_append(pool, ids, &tokenizer->byte_tokens[(uint8_t)text[i]], sizeof(int32_t));
+            tdi_llm_append(pool, ids, &tokenizer->byte_tokens[(uint8_t)text[i]], sizeof(int32_t));
         if (is_unknown && tokenizer->unknown >= 0 && !(follows_unknown && tokenizer->fuses_unknowns))
-            llm_append(pool, ids, &tokenizer->unknown, sizeof tokenizer->unknown);
+            tdi_llm_append(pool, ids, &tokenizer->unknown, sizeof tokenizer->unknown);
         follows_unknown = is_unknown;
     }
 }
 
-void llm_merge_word(llm_pool *pool, const llm_tokenizer *self, llm_merger *scratch, td_string word,
-                    bool avoids_markers, llm_buffer *ids) {
+void tdi_llm_merge_word(llm_pool *pool, const llm_tokenizer *self, llm_merger *scratch, td_string word,
+                        bool avoids_markers, llm_buffer *ids) {
     merging state = {self, avoids_markers, .word = word};
     const llm_entry *whole = self->takes_whole_words ? find(&state, word.text, word.size, 0) : NULL;
     if (whole) {
-        llm_append(pool, ids, &whole->id, sizeof whole->id);
+        tdi_llm_append(pool, ids, &whole->id, sizeof whole->id);
         return;
     }
     if (self->unknown < 0) state.word = known_characters(pool, self, word, &scratch->known);
     // Each merge takes one pair and offers two at most.
     scratch->symbols.size = scratch->pairs.size = 0;
-    if (!llm_append(pool, &scratch->symbols, NULL, state.word.size * sizeof(symbol)) ||
-        !llm_append(pool, &scratch->pairs, NULL, 2 * state.word.size * sizeof(pair)))
+    if (!tdi_llm_append(pool, &scratch->symbols, NULL, state.word.size * sizeof(symbol)) ||
+        !tdi_llm_append(pool, &scratch->pairs, NULL, 2 * state.word.size * sizeof(pair)))
         return;
     state.symbols = (symbol *)scratch->symbols.data;
     state.heap = (pair *)scratch->pairs.data;

@@ -91,56 +91,58 @@ typedef struct {
 } llm_tokenizer;
 
 /// From the content of tokenizer.json, or from GGUF metadata, which also gives the ids that end a text.
-td_status llm_tokenizer_from_json(llm_tokenizer *self, llm_value root);
-td_status llm_tokenizer_from_gguf(llm_tokenizer *self, llm_value metadata, llm_buffer *end_tokens);
-void llm_tokenizer_destroy(llm_tokenizer *self);
+td_status tdi_llm_tokenizer_from_json(llm_tokenizer *self, llm_value root);
+td_status tdi_llm_tokenizer_from_gguf(llm_tokenizer *self, llm_value metadata, llm_buffer *end_tokens);
+void tdi_llm_tokenizer_destroy(llm_tokenizer *self);
 
 /// llama.cpp's name for the way that a tokenizer over bytes splits text; NULL if it has none.
-const char *llm_gguf_splitter_name(const llm_tokenizer *self);
+const char *tdi_llm_gguf_splitter_name(const llm_tokenizer *self);
 
 /// Whether llama.cpp ends a text at a token that is spelled so.
-bool llm_is_end_spelling(td_string text);
+bool tdi_llm_is_end_spelling(td_string text);
 
 /// Appends the int32 ids of valid UTF-8, without the opening and closing ones. No marker is made from a
 /// quoted byte, and with `is_plain` no special token at all.
-void llm_tokenize(llm_pool *pool, const llm_tokenizer *self, llm_value text, bool is_plain, llm_buffer *ids);
+void tdi_llm_tokenize(llm_pool *pool, const llm_tokenizer *self, llm_value text, bool is_plain,
+                      llm_buffer *ids);
 
 /// Appends the bytes that a token stands for, which may end within a character. None for a special token.
-void llm_append_token(llm_pool *pool, const llm_tokenizer *self, int32_t id, llm_buffer *bytes);
+void tdi_llm_append_token(llm_pool *pool, const llm_tokenizer *self, int32_t id, llm_buffer *bytes);
 
-bool llm_has_token(const llm_tokenizer *self, int64_t id);
+bool tdi_llm_has_token(const llm_tokenizer *self, int64_t id);
 
 /// The id of the token, added or not, that is spelled so; -1 if there is none.
-int32_t llm_token_id(const llm_tokenizer *self, td_string text);
+int32_t tdi_llm_token_id(const llm_tokenizer *self, td_string text);
 
 // For the files of this folder.
 
 /// Makes room for ids below `tokens`, and for that many merges.
-td_status llm_vocabulary_create(llm_tokenizer *self, size_t tokens, size_t merges);
+td_status tdi_llm_vocabulary_create(llm_tokenizer *self, size_t tokens, size_t merges);
 
 /// Gives an id its text. Unless `is_mergeable`, only an llm_added can find it.
-void llm_add_token(llm_tokenizer *self, int64_t id, llm_value text, llm_token_type type, bool is_mergeable);
+void tdi_llm_add_token(llm_tokenizer *self, int64_t id, llm_value text, llm_token_type type,
+                       bool is_mergeable);
 
 /// A merge is two strings in a list, or in one string with a space between them.
-void llm_add_merges(llm_tokenizer *self, llm_value merges);
+void tdi_llm_add_merges(llm_tokenizer *self, llm_value merges);
 
 /// Copies the step's text. Gives a place that is of no consequence after a failure.
-llm_step *llm_add_step(llm_tokenizer *self, llm_step step);
-void llm_add_split(llm_tokenizer *self, const char *pattern);
-void llm_sort_added(llm_step *step);
+llm_step *tdi_llm_add_step(llm_tokenizer *self, llm_step step);
+void tdi_llm_add_split(llm_tokenizer *self, const char *pattern);
+void tdi_llm_sort_added(llm_step *step);
 
 /// NULL if there is none.
-const llm_entry *llm_find_entry(const llm_tokenizer *self, const char *text, size_t size, size_t split);
+const llm_entry *tdi_llm_find_entry(const llm_tokenizer *self, const char *text, size_t size, size_t split);
 
 /// The byte that a token such as <0x0A> stands for, or -1.
-int llm_named_byte(td_string text);
+int tdi_llm_named_byte(td_string text);
 
 /// GPT-2's printable character for a byte.
-uint32_t llm_stand_in(uint8_t byte);
+uint32_t tdi_llm_stand_in(uint8_t byte);
 
 /// The text after a step that does not cut it. It may be in `scratch`, which is emptied first.
-llm_value llm_change_text(llm_pool *pool, const llm_step *step, llm_value text, bool is_at_start,
-                          llm_builder *scratch);
+llm_value tdi_llm_change_text(llm_pool *pool, const llm_step *step, llm_value text, bool is_at_start,
+                              llm_builder *scratch);
 
 /// What merging reuses from word to word. Start one zeroed.
 typedef struct {
@@ -148,5 +150,5 @@ typedef struct {
 } llm_merger;
 
 /// Appends a word's ids, none of them a marker if it `avoids_markers`.
-void llm_merge_word(llm_pool *pool, const llm_tokenizer *self, llm_merger *scratch, td_string word,
-                    bool avoids_markers, llm_buffer *ids);
+void tdi_llm_merge_word(llm_pool *pool, const llm_tokenizer *self, llm_merger *scratch, td_string word,
+                        bool avoids_markers, llm_buffer *ids);
