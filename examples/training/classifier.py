@@ -65,9 +65,8 @@ def main() -> None:
         if number % 50 == 0:
             print(f"step {number}: loss {float(value):.3f}")
     x, labels = pictures(random, 1000)
-    print(
-        f"accuracy on new pictures: {float(td.mean(td.argmax(logits(weights, x, training=False), axis=1) == labels)):.3f}"
-    )
+    guesses = td.argmax(logits(weights, x, training=False), axis=1)
+    print(f"accuracy on new pictures: {float(td.mean(guesses == labels)):.3f}")
 
 
 if __name__ == "__main__":

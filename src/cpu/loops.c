@@ -237,16 +237,16 @@ void *tdi_cpu_buffer(tdi_arena *arena, td_dtype dtype, int64_t count) {
 
 // Each round combines the first half with the second, which keeps it both pairwise and vectorised.
 static tdi_scalar reduce_block(tdi_op op, td_dtype dtype, const char *values, int64_t count) {
-    tdi_scalar turns[2][TDI_CPU_BLOCK + 2 * TDI_CPU_LANES], result = {0};
+    tdi_scalar buffers[2][TDI_CPU_BLOCK + 2 * TDI_CPU_LANES], result = {0};
     size_t size = tdi_dtypes[dtype].size;
     // Halves that are whole vectors stay within the caller's padding.
     if (count % (2 * TDI_CPU_LANES) != 0) {
-        values = memcpy(turns[1], values, (size_t)count * size);
-        memset((char *)turns[1] + (size_t)count * size, 0, TDI_CPU_LANES * size);
+        values = memcpy(buffers[1], values, (size_t)count * size);
+        memset((char *)buffers[1] + (size_t)count * size, 0, TDI_CPU_LANES * size);
     }
-    for (int turn = 0; count > 1; turn ^= 1) {
+    for (int which = 0; count > 1; which ^= 1) {
         size_t pairs = (size_t)count / 2, kept = (size_t)count - pairs;
-        char *next = (char *)turns[turn];
+        char *next = (char *)buffers[which];
         memset(next + kept * size, 0, TDI_CPU_LANES * size);
         tdi_cpu_apply(op, dtype, next, values, values + kept * size, (int64_t)pairs);
         if (kept > pairs) memcpy(next + pairs * size, values + pairs * size, size);

@@ -114,7 +114,7 @@ typedef struct {
     const tdi_binding *bindings;
     const uint32_t *uniforms; ///< As many bytes as the pipeline declares.
     uint32_t grid[3];
-    uint64_t operations; ///< An estimate, or 0. Heavy steps are spread over submits, for the watchdog.
+    uint64_t operations; ///< An estimate, or 0. Long steps are spread over submits, for the watchdog.
     uint32_t cleared;    ///< Bit i: a dispatch finds binding i filled with zeros.
     /// For recordings only. A dispatch also binds this texture's depth, and a copy is between it and
     /// `bindings[0]`, whatever `offset` it names.

@@ -27,6 +27,48 @@ static const td_pool_desc pool = {.struct_size = sizeof pool, .kernel = {2, {2, 
 static td_tensor *identity(int64_t size) { return td_eye(c, TD_F32, size, size, 0); }
 
 #define LIST(...) (td_tensor *[]){__VA_ARGS__}, sizeof((td_tensor *[]){__VA_ARGS__}) / sizeof(td_tensor *)
+static td_tensor *objective(td_tensor *const *parameters, size_t count, void *user) {
+    (void)count, (void)user;
+    td_tensor *h = td_linear(td_gelu(td_slice(parameters[0], 0, 1, 3, 1)), parameters[0],
+                             td_take(parameters[1], indices, 0));
+    return td_cross_entropy(td_qr(td_concat(LIST(h, parameters[0]), 0), false, NULL),
+                            td_tile(td_select(indices, 0, 0), TD_DIMS(6)), NULL);
+}
+
+static td_tensor *gradient_at(td_tensor *matrix) {
+    td_tensor *gradients[2];
+    td_value_and_grad(objective, NULL, LIST(matrix, row), gradients);
+    return gradients[0];
+}
+
+static td_tensor *sine(td_tensor *matrix) { return td_matmul(td_sin(matrix), x); }
+
+typedef td_status transform(td_function *, td_tensor *const *, size_t, td_tensor **, td_error *);
+
+static td_tensor *transformed(transform *apply, td_tracing tracing, td_tensor *(*body)(td_tensor *),
+                              td_tensor *argument) {
+    td_error error;
+    td_tensor *parameter, *result = NULL, *example = td_rank(argument) == 2 ? argument : x;
+    td_function *function = td_function_begin(c, tracing, &example, 1, &parameter, &error);
+    bool ok = function && td_function_end(function, (td_tensor *[]){body(parameter)}, 1, &error) == TD_OK &&
+              apply(function, &argument, 1, &result, &error) == TD_OK;
+    td_function_destroy(function);
+    return ok ? result : td_poison(c, error.status, error.message);
+}
+
+static td_tensor *recomputed(td_tensor *matrix) {
+    return transformed(td_function_checkpoint, TD_TRACE_SHAPES, sine, matrix);
+}
+
+static td_tensor *stepped(void) {
+    td_error error;
+    td_tensor *parameter = td_variable(x);
+    td_optimizer *optimizer = td_optimizer_create(&parameter, 1, NULL, &error);
+    bool ok = optimizer && td_optimizer_step(optimizer, &x, 1, &error) == TD_OK;
+    td_optimizer_destroy(optimizer);
+    return ok ? parameter : td_poison(c, error.status, error.message);
+}
+
 #define OPS                                                                                                  \
     OP(full, td_full(TD_F16, TD_DIMS(3), one))                                                               \
     OP(arange, td_arange(c, TD_F32, 0, 3, 0.5))                                                              \
@@ -94,6 +136,12 @@ static td_tensor *identity(int64_t size) { return td_eye(c, TD_F32, size, size, 
     OP(blocked_det, td_det(identity(65)))                                                                    \
     OP(blocked_eigh, td_eigh(identity(33), false, &other))                                                   \
     OP(blocked_svd, td_select(td_svd(td_slice(identity(66), 1, 0, 33, 1), true, &other, &other), 0, 0))      \
+    OP(grad, gradient_at(x))                                                                                 \
+    OP(jvp, transformed(td_function_jvp, TD_TRACE_VALUES, sine, x))                                          \
+    OP(jit, transformed(td_function_call, TD_TRACE_SHAPES, sine, x))                                         \
+    OP(vmap, transformed(td_function_map, TD_TRACE_SHAPES, gradient_at, td_stack(LIST(x, td_sqrt(x)), 0)))   \
+    OP(checkpoint, transformed(td_function_vjp, TD_TRACE_VALUES, recomputed, x))                             \
+    OP(optimizer_step, stepped())                                                                            \
     OP(quantize, td_quantize(td_tile(row, TD_DIMS(8)), TD_Q8_0))                                             \
     OP(from_host_strided, td_from_host_strided(c, TD_U8, TD_DIMS(2, 2), TD_DIMS(1, 2), 0, "abcd", 4))
 

@@ -23,6 +23,13 @@ def test_the_python_manual_runs() -> None:
     assert_same(names["reversed_"], np.full(1000, position**2 * (3 - 2 * position), "float32"), ulps=16)
 
 
+@pytest.mark.runs_on("cpu")
+def test_the_training_manual_learns() -> None:
+    (example,) = blocks("docs/training.md", "python")
+    exec(example, names := {})
+    assert float(names["losses"][-1]) < 0.05
+
+
 @pytest.mark.runs_on("baseline", "cpu")
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_a_pages_c_program_prints_what_the_page_says(page: str, tmp_path: Path) -> None:

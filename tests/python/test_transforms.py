@@ -214,6 +214,15 @@ def test_a_recorded_step_may_train():
     assert_same(weight, np.asarray(target) * np.float32(1 - 0.5**3))
 
 
+def test_gradients_of_many_small_views_add_up():
+    def loss(x):
+        return sum((x[i] * x[i + 1]).sum() for i in range(len(x) - 1))
+
+    x = sample((40, 3))
+    padded = np.pad(x, ((1, 1), (0, 0)))
+    assert_same(td.grad(loss)(td.asarray(x)), padded[2:] + padded[:-2])
+
+
 def test_vmap_takes_axes_for_each_part():
     x, y = sample((2, 3)), sample((3, 2), seed=1)
     first, shared = td.vmap(lambda d, s: (d["x"] * d["y"], s), ({"x": 1, "y": 0}, None), (1, None))(

@@ -122,7 +122,7 @@ def dropout(
     *,
     generator: random.Generator | None = None,
 ) -> Array:
-    """Zeroes elements with probability `p`, and scales up the rest. `treadle.random.seed` seeds the default generator."""
+    """Zeroes elements with probability `p`, and scales up the rest. `random.seed` seeds the default generator."""
     x = asarray(input)
     if not 0 <= p <= 1:
         raise errors.ArgumentError(f"dropout: the probability {p} is not from 0 to 1")

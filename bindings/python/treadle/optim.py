@@ -192,7 +192,8 @@ def _assign_all(operation: str, targets: Mapping[str, Array], values: Mapping[st
     for name, target in targets.items():
         if (arrays[name].shape, arrays[name].dtype) != (target.shape, target.dtype):
             raise errors.ShapeError(
-                f"{operation}: {name} was saved as {arrays[name].dtype} {arrays[name].shape}, but is {target.dtype} {target.shape}"
+                f"{operation}: {name} was saved as {arrays[name].dtype} {arrays[name].shape}, "
+                f"but is {target.dtype} {target.shape}"
             )
     for name, target in targets.items():
         target[...] = arrays[name]
@@ -233,7 +234,7 @@ def save_checkpoint(target: Target, run_state: Any) -> None:
 
 
 def load_checkpoint(source: Source, run_state: Any) -> None:
-    """Puts a checkpoint back into such a structure, in place. Load it before tracing, which fixes a generator's seed."""
+    """Puts a checkpoint back into such a structure. Load it before tracing, which fixes a generator's seed."""
     arrays, generators = _contents(run_state)
     saved = dict(load(source, device=next(iter(arrays.values())).device))
     seeds = {name: saved.pop(f"{name} seed") for name in generators if f"{name} seed" in saved}

@@ -85,7 +85,8 @@ static td_status follow_momentum(const shared *all, const tdi_trained *own, td_t
 static td_status follow_moments(const shared *all, const tdi_trained *own, td_tensor **gradient,
                                 td_error *error) {
     const td_optimizer_desc *desc = all->desc;
-    td_tensor *g = *gradient, *moments = own->moments;
+    // Broadcast first, the products of the gradient fuse into this one kernel.
+    td_tensor *moments = own->moments, *g = td_broadcast_to(*gradient, td_shape(moments));
     td_tensor *is_second = tdi_coordinates(moments->context, td_rank(moments), 0, 2, 0);
     td_tensor *updated =
         td_where(is_second, td_add(times(moments, desc->beta2), td_multiply(times(g, 1 - desc->beta2), g)),
