@@ -39,6 +39,25 @@ def test_a_program_moves_positions_within_the_applications_buffer(gpu: wgpu.GPUD
     assert td.stats()["bytes_downloaded"] == before["bytes_downloaded"]
 
 
+def test_a_compiled_step_trains_inside_the_applications_encoder(gpu: wgpu.GPUDevice) -> None:
+    weight, target = td.variable(td.zeros(2, dtype=td.float32)), td.variable(np.float32([4, 8]))
+    optimizer = td.optim.SGD([weight], lr=0.25)
+
+    @td.jit
+    def step(target):
+        value, gradients = td.value_and_grad(lambda p: ((p[0] - target) ** 2).sum())([weight])
+        optimizer.step(gradients)
+        return {"loss": value}
+
+    results = []
+    for argument in (target, target, target, target * 0):
+        encoder = gpu.create_command_encoder()
+        results.append(step.encode(encoder, argument))
+        gpu.queue.submit([encoder.finish()])
+    assert [float(result["loss"]) for result in results] == [80, 20, 5, 3.5**2 + 7**2]
+    np.testing.assert_array_equal(weight, [1.75, 3.5])
+
+
 def test_an_exported_buffer_outlives_its_array(gpu: wgpu.GPUDevice) -> None:
     view = td.interop.export(td.asarray(VERTICES) * 2, Usage.VERTEX)
     gc.collect()
