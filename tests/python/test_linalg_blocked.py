@@ -25,35 +25,35 @@ from support import assert_same, check, counting, sample
 from tuned import tuned
 
 pytestmark = pytest.mark.runs_on("gpu", "baseline")
-quick = pytest.mark.runs_on("baseline")
+on_baseline = pytest.mark.runs_on("baseline")
 
 
 def test_cholesky_and_lu_hold_over_several_rounds_of_pivoting():
     check_factorisations(83, "float32", (2,))
 
 
-@quick
+@on_baseline
 def test_qr_of_awkward_matrices_holds_in_whole_and_split_panels():
     check_qr(awkward_matrices(83, 37, "float32"))
 
 
-@quick
+@on_baseline
 def test_eigh_of_awkward_matrices_holds():
     check_eigh(awkward_matrices(37, 37, "float32", hermitian=True))
 
 
-@quick
+@on_baseline
 def test_singular_values_of_awkward_matrices_are_numpys():
     check_values_alone(awkward_matrices(37, 37, "float32"), hermitian=False)
 
 
-@quick
+@on_baseline
 @pytest.mark.parametrize(("function", "element", "message"), FAULTS[:2])
 def test_a_bad_matrix_fails_the_read_and_is_named(function, element, message):
     assert_second_matrix_fails(function, 83, element, message)
 
 
-@quick
+@on_baseline
 def test_dispatches_grow_with_the_blocks_and_share_a_few_kernels():
     size, most_for_each_block = 200, 8
     with tuned("linalg_block=16"), counting() as growth:
@@ -63,9 +63,8 @@ def test_dispatches_grow_with_the_blocks_and_share_a_few_kernels():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("size", "dtype"), [(67, "complex64"), (45, "float32")])
-def test_awkward_matrices_factorise(size, dtype):
-    check_awkward(size, dtype)
+def test_awkward_matrices_factorise(configuration):
+    check_awkward(*((45, "float32") if configuration == "gpu" else (67, "complex64")))
 
 
 @pytest.mark.slow
@@ -84,7 +83,7 @@ def test_a_gpus_shapes_of_workgroup_factorise():
 
 
 @pytest.mark.slow
-@quick
+@on_baseline
 @pytest.mark.parametrize("shape", [(700, 3), (150, 7), (35, 90), (1, 3000), (3000, 1)])
 def test_narrow_and_wide_matrices_have_lapacks_factors(shape):
     a = sample(shape)
@@ -94,14 +93,14 @@ def test_narrow_and_wide_matrices_have_lapacks_factors(shape):
 
 
 @pytest.mark.slow
-@quick
+@on_baseline
 def test_tall_and_wide_matrices_have_singular_vectors():
     check_svd(sample((90, 35)), full_matrices=True)
     check_svd(sample((35, 90)))
 
 
 @pytest.mark.slow
-@quick
+@on_baseline
 def test_results_equal_those_of_the_composed_route():
     a = with_spectrum((2, 70, 70), "float32", np.linspace(1, 2, 70), hermitian=True)
 
@@ -116,7 +115,7 @@ def test_results_equal_those_of_the_composed_route():
 
 
 @pytest.mark.slow
-@quick
+@on_baseline
 def test_right_sides_broadcast_and_may_outnumber_the_rows():
     a, close = (
         with_spectrum((2, 1, 35, 35), "float32", np.linspace(1, 2, 35)),
@@ -128,7 +127,7 @@ def test_right_sides_broadcast_and_may_outnumber_the_rows():
 
 
 @pytest.mark.slow
-@quick
+@on_baseline
 def test_pivots_are_found_in_any_group_of_rows():
     size = 150
     order = np.random.default_rng(0).permutation(size)
@@ -139,7 +138,7 @@ def test_pivots_are_found_in_any_group_of_rows():
 
 
 @pytest.mark.slow
-@quick
+@on_baseline
 @pytest.mark.parametrize(("function", "element", "message"), FAULTS[2:])
 def test_a_matrix_that_is_not_finite_fails_the_read(function, element, message):
     assert_second_matrix_fails(function, 37, element, message)

@@ -45,7 +45,7 @@ static double cost_of_split(int64_t first, int64_t length, double passes, const 
 static int64_t first_factor(const td_tensor *x, int64_t length) {
     const tdi_tuning *tuning = &tdi_target_of(x)->tuning;
     int64_t capacity = tdi_fft_strided_capacity(x), best = 0, largest = 0;
-    if (!capacity) capacity = tdi_fft_general_capacity(x);
+    capacity = capacity ? tdi_max(capacity, TDI_LARGEST_RADIX) : tdi_fft_general_capacity(x);
     double passes = fmax(ceil(log2((double)length) / log2((double)capacity)), 2);
     for (int64_t factor = 2; factor <= capacity && factor < length; factor++) {
         if (length % factor) continue;

@@ -20,7 +20,9 @@ typedef struct {
 } layout;
 
 // Fills `count` radices, of at most `largest` unless they are prime, whose product is `length`. Tries the
-// most even choice first. NOLINTNEXTLINE(misc-no-recursion): each level has a radix fewer to fill.
+// most even choice first.
+//
+// NOLINTNEXTLINE(misc-no-recursion): each level has a radix fewer to fill.
 static bool factorise(int32_t length, int count, int32_t largest, int32_t *radices) {
     if (count == 0) return length == 1;
     for (int32_t radix = (int32_t)tdi_max(2, (int64_t)ceil(pow(length, 1.0 / count) - 1e-9));

@@ -33,7 +33,8 @@ fn take_$stage() {
     if $stage == 1 { take_seat(STORES_INTERLEAVED); }
 #unroll r rounds
 #unroll i radix
-    points[$r * $radix + $i] = with_part(points[$r * $radix + $i], $part, place(source_$stage($r), $i * BUTTERFLIES_$stage));
+    points[$r * $radix + $i] =
+        with_part(points[$r * $radix + $i], $part, place(source_$stage($r), $i * BUTTERFLIES_$stage));
 #end
 #end
 #end
@@ -75,7 +76,8 @@ fn finish() {
     {
         let k = target_$stage($r) + $i * $span;
         if is_own_$stage($r) & is_in_batch & (2u * k <= LENGTH) {
-            let terms = untangled(points[$r * $radix + $i], opposites[$r * $radix + $i], product(twiddle_$r, HALF_ROOTS_$radix[$i]));
+            let twiddle = product(twiddle_$r, HALF_ROOTS_$radix[$i]);
+            let terms = untangled(points[$r * $radix + $i], opposites[$r * $radix + $i], twiddle);
             set_term(k, 0.5 * terms[0]);
             if 2u * k < LENGTH { set_term(LENGTH - k, 0.5 * terms[1]); }
         }

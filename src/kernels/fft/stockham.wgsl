@@ -73,7 +73,8 @@ fn signal_at(at: u32) -> Point {
 // The first and the last term count as real.
 fn pair_at(at: u32, twiddle: Point) -> Point {
     let is_kept = vec2(true, at != 0u);
-    return untangled(select(Point(), signal_at(at), is_kept), select(Point(), signal_at(LENGTH - at), is_kept), twiddle)[0];
+    let own = select(Point(), signal_at(at), is_kept);
+    return untangled(own, select(Point(), signal_at(LENGTH - at), is_kept), twiddle)[0];
 }
 
 fn set_term(at: u32, term: Point) { store2_spectrum(outer, 2u * at, inner, array<Value_$R, 2>(term.x, -term.y)); }

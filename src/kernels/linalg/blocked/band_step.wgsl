@@ -38,8 +38,10 @@ fn updated(old: Quad, rows: Pending, i: u32, columns: Pending) -> Quad {
 fn find_correction() {
     var share = Quad();
     for (var column = parameters.row / 4u * 4u + 4u * place(); column < parameters.size; column += 4u * ACROSS) {
-        share = add_products(conjugates(get_quad(parameters.newer_v, column)), get_quad(parameters.newer_z, column), share);
+        let v = get_quad(parameters.newer_v, column);
+        share = add_products(conjugates(v), get_quad(parameters.newer_z, column), share);
     }
+    // The first step has nothing pending, and reads the note that is always zero.
     let t = get_one(max(parameters.number, 1u) - 1u, parameters.notes + select(3u, 0u, parameters.number > 0u));
     deposit(team(), place(), share);
     gather();
@@ -94,7 +96,8 @@ fn run(workgroup: u32) {
     if (place() > 0u) | (wanted >= parameters.size) { return; }
 
     let h = reflection_of(pick(first_x, parameters.head % 4u), real_part(total(gathered(TEAMS + team()))));
-    put_quad(parameters.next_z, first_row, only(multiple(h.t, add_multiple(h.head, heads, gathered(team()))), is_below));
+    let z = multiple(h.t, add_multiple(h.head, heads, gathered(team())));
+    put_quad(parameters.next_z, first_row, only(z, is_below));
     if !is_first_team { return; }
     let v = either(first_x, four(h.head), columns_from(first_column) == vec4(parameters.head));
     put_quad(parameters.next_v, first_column, only(v, columns_from(first_column) >= vec4(parameters.head)));

@@ -18,8 +18,8 @@ td_tensor *tdi_blocked_cholesky(td_tensor *x, td_tensor **ok) {
     enum { LEAST_BLOCK = 8 };
     td_tensor *upper = td_transpose(x);
     if (tdi_is_poison(upper)) return NULL;
-    int64_t block = tdi_max(tdi_block_size(x, tdi_rows(x)), LEAST_BLOCK),
-            size = tdi_round_up(tdi_rows(x), block);
+    int64_t block = tdi_max(tdi_block_size(x, tdi_rows(x)), LEAST_BLOCK);
+    int64_t size = tdi_round_up(tdi_rows(x), block);
     tdi_workspace space = {.sources = {{upper, block, 0}},
                            .height = size + block + 1,
                            .width = size,
@@ -30,8 +30,13 @@ td_tensor *tdi_blocked_cholesky(td_tensor *x, td_tensor **ok) {
     for (int64_t first = 0, end = block; first < size; first = end, end += block) {
         int64_t rest = first ? size - end : 0, tiles = (size - first) / block;
         const tdi_corner earlier = {first - block, end};
-        const tdi_block_product update = {TDI_SUBTRACT_UPPER, {end + block, end}, earlier,       earlier,
-                                          .rows = rest,       .columns = rest,    .depth = block};
+        const tdi_block_product update = {.kind = TDI_SUBTRACT_UPPER,
+                                          .target = {end + block, end},
+                                          .left = earlier,
+                                          .right = earlier,
+                                          .rows = rest,
+                                          .columns = rest,
+                                          .depth = block};
         tdi_step step =
             tdi_product_step(&space, update, tile_lanes(&space), TDI_BASELINE_WORKGROUP_BYTES / 2);
         step.kernel = "cholesky_panel";

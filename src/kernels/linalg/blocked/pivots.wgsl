@@ -68,7 +68,7 @@ fn run(group: u32) {
         let finished = select(x[0], factor, is_candidate);
 #unroll q QUADS
 #unroll i 4
-        if 4 * $q + $i > 0 { x[(4 * $q + $i + BLOCK - 1) % BLOCK] = x[4 * $q + $i] - times(factor, pick(pivots_$q, $i)); }
+        x[max(4 * $q + $i - 1, 0)] = x[4 * $q + $i] - times(factor, pick(pivots_$q, $i));
 #end
 #end
         x[BLOCK - 1u] = finished;
@@ -79,7 +79,9 @@ fn run(group: u32) {
         if lane == j { signed_pivot = select(-pivot, pivot, source == parameters.first + j); }
     }
 
-    if rank < BLOCK { put_quad(parameters.first + group * BLOCK + rank, parameters.winners, four(from_real(Real(row)))); }
+    if rank < BLOCK {
+        put_quad(parameters.first + group * BLOCK + rank, parameters.winners, four(from_real(Real(row))));
+    }
     if parameters.workgroups_each > 1u { return; }
     if rank < BLOCK {
 #unroll q QUADS

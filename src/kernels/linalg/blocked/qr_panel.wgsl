@@ -24,8 +24,8 @@ fn group() -> u32 { return lane / BLOCK_QUADS; }
 fn fetch_chunk(chunk: u32) {
     top = chunk * CHUNK + group();
 #unroll i ROWS
-    own[$i] = only(get_quad(parameters.first + min(top + $i * GROUPS, parameters.rows - 1u), parameters.first + 4u * quad()),
-                   vec4(top + $i * GROUPS < parameters.rows));
+    let row_$i = parameters.first + min(top + $i * GROUPS, parameters.rows - 1u);
+    own[$i] = only(get_quad(row_$i, parameters.first + 4u * quad()), vec4(top + $i * GROUPS < parameters.rows));
 #end
 }
 
@@ -80,7 +80,8 @@ fn reflect_rows(k: u32) {
     let own_factors = factors[quad()];
     let own_head = pick(notes[k], 1u);
 #unroll i ROWS
-    own[$i] = add_multiple(select(below[$i], own_head, may_be_diagonal($i) & (top + $i * GROUPS == k)), own_factors, own[$i]);
+    let v_$i = select(below[$i], own_head, may_be_diagonal($i) & (top + $i * GROUPS == k));
+    own[$i] = add_multiple(v_$i, own_factors, own[$i]);
 #end
 }
 
@@ -112,7 +113,8 @@ fn run(workgroup: u32) {
     if k > 0u {
         var share = Quad();
         for (var first = 0u; first < count; first += GROUPS) {
-            if first + group() < count { share = plus(share, get_quad(shares_row(k - 1u) + first + group(), 4u * quad())); }
+            let other = first + group();
+            if other < count { share = plus(share, get_quad(shares_row(k - 1u) + other, 4u * quad())); }
         }
         if lane < BLOCK_QUADS { pivot_row[lane] = get_quad(shares_row(k - 1u) + count, 4u * lane); }
         if lane + 1u < k { notes[lane] = get_quad(parameters.first + lane, parameters.notes); }

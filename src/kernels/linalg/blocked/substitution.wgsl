@@ -25,7 +25,9 @@ fn substituted(coefficients: Quad, right: Quad, is_upper: bool) -> Quad {
         let slot = done % 2u * BLOCK_QUADS + lane % BLOCK_QUADS;
         if k == j { solved_rows[slot] = own; }
         workgroupBarrier();
-        if select(k > j, k < j, is_upper) { own = add_multiple(-triangle[k * (BLOCK + 1u) + j], solved_rows[slot], own); }
+        if select(k > j, k < j, is_upper) {
+            own = add_multiple(-triangle[k * (BLOCK + 1u) + j], solved_rows[slot], own);
+        }
     }
     return own;
 }

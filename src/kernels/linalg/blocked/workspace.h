@@ -9,7 +9,7 @@
 /// The kernels move four neighbours in a row at a time, so regions start and end at multiples of this.
 enum { TDI_QUAD = 4 };
 
-enum { TDI_MOST_ARGUMENTS = 25, TDI_MOST_SOURCES = 3, TDI_BASELINE_WORKGROUP_BYTES = 16384 };
+enum { TDI_MOST_ARGUMENTS = 28, TDI_MOST_SOURCES = 3, TDI_BASELINE_WORKGROUP_BYTES = 16384 };
 
 /// A name in capitals declares a constant, and any other a member of `parameters`.
 typedef struct {
