@@ -82,8 +82,8 @@ td_tensor *tdi_blocked_merges(td_tensor *diagonal, td_tensor *couplings, td_tens
         .work = 2 * (double)size * (double)size * (double)size};
     if (!tdi_workspace_fits(&space)) return NULL;
     // Where there are roots enough to fill a GPU, a team would only add its sums to the work.
-    bool is_plenty = size * tdi_batch_size(poles) >= PLENTY_OF_ROOTS;
-    int64_t team = size <= 128 ? (is_plenty ? 1 : 4) : size <= 512 ? 16 : 64;
+    int64_t team = size <= 128 ? 4 : size <= 256 ? 16 : 64;
+    if (size * tdi_batch_size(poles) >= PLENTY_OF_ROOTS) team /= 4;
     for (int64_t span = 2; span < 2 * size; span *= 2, level++) {
         static const char *const kernels[] = {"rank_poles", "find_roots", "exact_weights", "merged_vectors"};
         bool needs_vectors = vectors || span < size;
