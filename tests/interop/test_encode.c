@@ -260,6 +260,10 @@ static void contexts_on_one_device_exchange_tensors_without_the_host(void **stat
     assert_int_equal(stats_of(app->context).bytes_downloaded, before.bytes_downloaded);
     assert_int_equal(stats_of(other).bytes_downloaded + stats_of(other).bytes_uploaded, 0);
     assert_tensor_holds(app, back, expected, sizeof expected);
+    td_tensor *blocks = td_quantize(td_iota(app->context, TD_F32, TD_DIMS(3, 32)), TD_Q8_0);
+    float values[96];
+    SUCCEEDS(app, td_read(blocks, values, sizeof values, &app->error));
+    assert_tensor_holds(app, td_to_context(blocks, other, TD_LAYOUT_PACKED), values, sizeof values);
     td_tensor *wrong = td_take(back, td_from_host(app->context, TD_I32, TD_DIMS(1), WORDS(1001)), 0);
     FAILS(app, td_check(td_to_context(wrong, other, TD_LAYOUT_PACKED), &app->error), TD_ERROR_INDEX, "1001");
     td_context_destroy(other);

@@ -32,8 +32,12 @@ def functions(dtypes=("float32",)):
             yield functools.reduce(td.add, results[first : first + FUNCTIONS_IN_A_KERNEL])
 
 
-def other_functions():
-    yield from functions(["int32", "int64", "float64", "complex64"])
+def integer_functions():
+    yield from functions(["int32", "int64"])
+
+
+def wide_functions():
+    yield from functions(["float64", "complex64"])
 
 
 def maps():
@@ -59,6 +63,13 @@ def matmul():
     for rows, depth, columns in [(3, 4, 5), (70, 131, 67), (1, 777, 76), (1, 20000, 9)]:
         yield stored("float32", rows, depth) @ stored("float32", depth, columns)
     yield td.nn.linear(stored("float32", 1, 512), td.quantize(stored("float32", 512, 512), "q4_0"))
+
+
+def quantized():
+    for dtype, row_bytes in {"q8_0": 272, "q4_k": 144, "q6_k": 210, "iq4_xs": 136, "mxfp4": 136}.items():
+        weight = td.from_blocks(np.zeros((256, row_bytes), np.uint8), dtype)
+        yield td.nn.linear(stored("float32", 1, 256), weight)
+    yield td.nn.linear(stored("float32", 128, 256), weight)
 
 
 def large_matmul():
@@ -115,5 +126,17 @@ def linalg():
     yield td.linalg.qr(stored("complex64", 3000, 20))[0]
 
 
-GENERATED = [functions, other_functions, maps, reductions]
-FAMILIES = [*GENERATED, matmul, large_matmul, attention, convolution, scan, sort, indexing, fft, linalg]
+GENERATED = [functions, integer_functions, wide_functions, maps, reductions]
+FAMILIES = [
+    *GENERATED,
+    matmul,
+    quantized,
+    large_matmul,
+    attention,
+    convolution,
+    scan,
+    sort,
+    indexing,
+    fft,
+    linalg,
+]

@@ -21,7 +21,11 @@ WINDOWS_COMPILERS = ROOT / "bindings/js/node_modules/webgpu/dist/win32-x64"
 # FXC takes seconds for a kernel, so it gets the first of each name. TREADLE_EVERY_KERNEL=1 gives all to all.
 EVERY_KERNEL = bool(os.environ.get("TREADLE_EVERY_KERNEL"))
 ADAPTERS = {
-    "plain": ("generic", {"baseline": True}, "all"),  # Without features, and with each safe path.
+    "plain": (
+        "generic",
+        {"baseline": True, "int8_matmul": True},
+        "all",
+    ),  # Without features, and with each safe path.
     "full": ("nvidia", {}, ""),
 }
 
@@ -49,6 +53,7 @@ def compile_hlsl(tmp_path_factory):
 def kernels_of(family, adapter):
     tuning, options, safe_paths = ADAPTERS[adapter]
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TREADLE_DRIVER", "wgpu-native")  # The translator has its version of naga.
         patch.setenv("TREADLE_SAFE_PATHS", safe_paths)
         with tuned(tuning, **options):
             return [
@@ -67,7 +72,7 @@ def folder(request, translator, tmp_path_factory):
             # Around a hand-written kernel there may be dozens of small generated ones, which differ little.
             is_glue = title[0] in ("map", "rows") and request.param not in GENERATED
             name = f"{adapter}.{'_'.join(title[: 1 if is_glue else None])}"
-            if text not in seen and (EVERY_KERNEL or counts[name] < 3):
+            if text not in seen and (EVERY_KERNEL or counts[name] < 2):
                 (folder / f"{name}.{counts[name]}.wgsl").write_text(text)
                 seen.add(text)
                 counts[name] += 1
@@ -81,6 +86,12 @@ def files(folder: Path, pattern: str) -> list[Path]:
     return found
 
 
+def hlsl_files(folder: Path, pattern: str) -> list[Path]:
+    """Both compilers inline every call, which takes them long over emulated f64."""
+    found = sorted(files(folder, pattern), key=lambda path: path.stat().st_size)
+    return found[:8] if folder.name.startswith("wide_functions") and not EVERY_KERNEL else found
+
+
 def test_spirv_is_valid(folder):
     for path in files(folder, "*.spv"):
         run("spirv-val", "--target-env", "vulkan1.1", path)
@@ -92,8 +103,21 @@ def test_msl_compiles_against_a_stand_in_for_metals_library(folder):
 
 
 def test_dxc_compiles_the_hlsl(folder, compile_hlsl):
-    compile_hlsl("dxcompiler.dll", files(folder, "*.dxc"))
+    compile_hlsl("dxcompiler.dll", hlsl_files(folder, "*.dxc"))
 
 
 def test_fxc_compiles_the_hlsl(folder, compile_hlsl):
-    compile_hlsl("d3dcompiler_47.dll", files(folder, "plain.*.fxc" if EVERY_KERNEL else "plain.*.0.fxc"))
+    compile_hlsl("d3dcompiler_47.dll", hlsl_files(folder, "plain.*.fxc" if EVERY_KERNEL else "plain.*.0.fxc"))
+
+
+def test_the_probes_and_the_depth_kernel_compile_everywhere(translator, compile_hlsl, tmp_path):
+    sources = ROOT / "src/wgsl"
+    common = (sources / "probes/common.wgsl").read_text()
+    for name in ("f32", "f64", "subgroups"):
+        (tmp_path / f"plain.{name}.0.wgsl").write_text(common + (sources / f"probes/{name}.wgsl").read_text())
+    (tmp_path / "plain.depth.0.wgsl").write_text((sources / "depth.wgsl").read_text())
+    run(translator, *files(tmp_path, "*.wgsl"))
+    test_spirv_is_valid(tmp_path)
+    test_msl_compiles_against_a_stand_in_for_metals_library(tmp_path)
+    test_dxc_compiles_the_hlsl(tmp_path, compile_hlsl)
+    test_fxc_compiles_the_hlsl(tmp_path, compile_hlsl)

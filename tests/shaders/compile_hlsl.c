@@ -6,7 +6,6 @@
 #include <d3dcompiler.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 // MinGW has no dxcapi.h. These are the leading methods of IDxcCompiler3 and IDxcOperationResult.
@@ -74,9 +73,7 @@ int main(int count, char **words) {
         size_t size = fread(source, 1, sizeof source, file);
         fclose(file);
         ID3DBlob *errors = NULL;
-        DWORD start = GetTickCount();
         HRESULT status = dxc ? run_dxc(dxc, source, size, &errors) : run_fxc(fxc, source, size, &errors);
-        if (getenv("TIMES")) printf("%s %lu\n", words[i], GetTickCount() - start), fflush(stdout);
         if (SUCCEEDED(status)) continue;
         failed = true;
         printf("%s: 0x%lx\n%.*s\n", words[i], status, errors ? (int)ID3D10Blob_GetBufferSize(errors) : 0,

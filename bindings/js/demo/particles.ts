@@ -1,10 +1,11 @@
 // Treadle moves the particles, and the page draws them from the same buffer, in the same encoder.
-import type { Context } from "treadle";
+import type { Context, Tensor } from "treadle";
 
 const TIME_STEP = 0.02;
 const ORBIT = 0.12;
-/** How quickly, per unit of time, a particle that was pulled away takes up its own orbit again. */
-const SETTLING = 1.5;
+// A damped spring ties each particle to its place in the turning disc, so none can be thrown off.
+const [STIFFNESS, DAMPING] = [3, 2];
+const PULL = 1;
 
 const SHADER = /* wgsl */ `
   @group(0) @binding(0) var<uniform> scale: vec2f;
@@ -18,46 +19,43 @@ const SHADER = /* wgsl */ `
 
   @fragment fn paint(point: Point) -> @location(0) vec4f { return vec4f(point.colour, 1); }`;
 
-/** Each row of `state` is x, y and the velocity. Each particle circles `centre` at its own radius. */
+/** Each row of `state` is x, y and the velocity. `pointer` is x, y and the strength of its pull. */
 async function createSimulation(context: Context, count: number) {
-  const { state, centre, radius, speed } = context.scope(() => {
+  const place = (radius: Tensor, angle: Tensor) =>
+    context.concat([angle.cos(), angle.sin()], 1).multiply(radius);
+  const { radius, turning, angle, state, pointer } = context.scope(() => {
     const radius = context.randomUniform(1, 0, [count, 1]).sqrt().multiply(0.8).add(0.05);
     const arm = context
       .randomIntegers(1, 1, [count, 1], 0, 3)
       .astype("float32")
       .multiply((2 * Math.PI) / 3);
     const angle = context.randomNormal(1, 2, [count, 1]).multiply(0.3).add(arm);
-    const [cos, sin] = [angle.cos(), angle.sin()];
-    const speed = radius.multiply(radius.square().add(0.02).pow(-0.75)).multiply(Math.sqrt(ORBIT));
-    const columns = [
-      cos.multiply(radius),
-      sin.multiply(radius),
-      sin.negative().multiply(speed),
-      cos.multiply(speed),
-    ];
+    const turning = radius.square().add(0.02).pow(-0.75).multiply(Math.sqrt(ORBIT));
+    const columns = [place(radius, angle), place(radius.multiply(turning), angle.add(Math.PI / 2))];
     return {
-      state: context.concat(columns, 1).withUsage(GPUBufferUsage.VERTEX, "particles").variable(),
-      centre: context.zeros(2).variable(),
       radius,
-      speed,
+      turning,
+      angle: angle.variable(),
+      state: context.concat(columns, 1).withUsage(GPUBufferUsage.VERTEX, "particles").variable(),
+      pointer: context.zeros(3).variable(),
     };
   });
-  await context.compile(state, centre);
+  await context.compile(radius, turning, angle, state, pointer);
+  context.eval(radius, turning, angle, state, pointer);
   const program = await context.record(() => {
     const [position, velocity] = [state.slice(1, 0, 2), state.slice(1, 2, 4)];
-    const towards = centre.subtract(position);
-    const squared = towards.square().sum(1, true);
-    const gravity = towards.multiply(squared.add(0.02).pow(-1.5).multiply(ORBIT));
-    // Gravity alone lets the particles escape when the centre moves, so each also steers for its own orbit.
-    const distance = squared.add(1e-6).sqrt();
-    const inwards = towards.divide(distance);
-    const sideways = context.concat([inwards.slice(1, 1, 2), inwards.slice(1, 0, 1).negative()], 1);
-    const wanted = sideways.multiply(speed).add(inwards.multiply(distance.subtract(radius)));
-    const steering = wanted.subtract(velocity).multiply(SETTLING);
-    const moved = velocity.add(gravity.add(steering).multiply(TIME_STEP));
+    const home = place(radius, angle);
+    const spring = home.subtract(position).multiply(STIFFNESS).subtract(home.multiply(turning.square()));
+    const drag = place(radius.multiply(turning), angle.add(Math.PI / 2))
+      .subtract(velocity)
+      .multiply(DAMPING);
+    const towards = pointer.slice(0, 0, 2).subtract(position);
+    const pull = towards.multiply(pointer.select(0, 2)).divide(towards.square().sum(1, true).add(0.05));
+    const moved = velocity.add(spring.add(drag).add(pull).multiply(TIME_STEP));
     state.assign(context.concat([position.add(moved.multiply(TIME_STEP)), moved], 1));
+    angle.assign(angle.add(turning.multiply(TIME_STEP)).remainder(2 * Math.PI));
   });
-  return { program, centre, vertices: state.exportBuffer(GPUBufferUsage.VERTEX).buffer, state };
+  return { program, pointer, vertices: state.exportBuffer(GPUBufferUsage.VERTEX).buffer, state };
 }
 
 async function createRenderer(device: GPUDevice, canvas: HTMLCanvasElement) {
@@ -107,18 +105,19 @@ export async function createParticles(
     createSimulation(context, count),
     createRenderer(device, canvas),
   ]);
-  let centre = [0, 0];
+  let pointer = [0, 0, 0];
   canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
-    centre = [
+    pointer = [
       (2 * offsetX - canvas.clientWidth) / canvas.clientHeight,
       1 - (2 * offsetY) / canvas.clientHeight,
+      PULL,
     ];
   });
-  canvas.addEventListener("pointerleave", () => (centre = [0, 0]));
+  canvas.addEventListener("pointerleave", () => (pointer = [0, 0, 0]));
 
   return () => {
     const encoder = device.createCommandEncoder();
-    simulation.centre.write(centre);
+    simulation.pointer.write(pointer);
     simulation.program.encode(encoder);
     draw(encoder, simulation.vertices, count);
     device.queue.submit([encoder.finish()]);

@@ -1,11 +1,13 @@
-// Drives the demo as a visitor would. llm.test.ts has its text section.
+// Drives the demo as a visitor would, and leaves screenshots in build/web-tests. llm.test.ts has its text section.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { demoFolder } from "../scripts/paths.js";
+import { build, demoFolder } from "../scripts/paths.js";
 import { staticFiles } from "../scripts/server.js";
 import { launch, serve } from "./support/browser.js";
 
+const scratch = join(build, "web-tests");
 const url = await serve(staticFiles({ "/": demoFolder }));
 const browser = await launch();
 
@@ -17,22 +19,36 @@ async function visit(width: number, reducedMotion: "reduce" | null = "reduce", s
   return page;
 }
 
-test("the particles move, and nothing is read back", async () => {
+test("the particles move, return from a corner, and are never read back", async () => {
   const page = await visit(1200, null);
-  const pictureAfter = async (frames: RegExp) => {
-    await page.locator("#frames", { hasText: frames }).or(page.locator(".error:not(:empty)")).waitFor();
-    return page.locator("#particles").screenshot();
+  const frameNumber = async () => Number(/frame (\d+)/.exec(await page.innerText("#frames"))?.[1] ?? 0);
+  const pictureAfter = async (frames: number, name: string) => {
+    for (
+      const last = (await frameNumber()) + frames;
+      (await frameNumber()) < last;
+      await page.waitForTimeout(200)
+    )
+      assert.equal((await page.innerText("#particles-error")) + (await page.innerText("#error")), "");
+    return page.locator("#particles").screenshot({ path: join(scratch, `particles-${name}.png`) });
   };
-  const [early, late] = [await pictureAfter(/frame \d/), await pictureAfter(/frame ([5-9]\d|\d{3})/)];
+  const early = await pictureAfter(1, "early");
+  await page.hover("#particles", { position: { x: 10, y: 10 } });
+  await pictureAfter(180, "pulled");
+  await page.mouse.move(0, 0);
+  const late = await pictureAfter(100, "late");
   assert.ok(!early.equals(late));
-  assert.ok(late.length > 20_000, "an empty canvas makes a small picture");
+  assert.ok(
+    late.length > 0.8 * early.length && late.length > 20_000,
+    "fewer particles make a smaller picture",
+  );
   assert.match(await page.innerText("#frames"), /, 0 bytes read back/);
   await page.close();
 });
 
 test("a browser without WebGPU is told so", async () => {
   const page = await visit(360, "reduce", "delete Navigator.prototype.gpu");
-  assert.match(await page.innerText("#error:not(:empty)"), /this browser has no WebGPU/);
-  assert.ok(await page.isDisabled("#load"));
+  assert.match(await page.innerText("#error:not(:empty)"), /cannot run here.*Try the latest Chrome/);
+  assert.ok(await page.isHidden("#load"));
+  await page.screenshot({ path: join(scratch, "demo-without-webgpu.png") });
   await page.close();
 });

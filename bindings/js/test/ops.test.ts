@@ -1,4 +1,5 @@
-// Every op and dtype against NumPy: in Chromium, and on the CPU backend as WebAssembly compiles it.
+// Every op and dtype against NumPy: in Chromium, and on the CPU backend as WebAssembly compiles it. Firefox
+// compiles as wgpu-native does, which the Python tests cover, so it gets a sample.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { contextOps, tensorOps } from "../generated/api.js";
@@ -9,7 +10,9 @@ import { checks, openPage } from "./support/page.js";
 import { python } from "./support/python.js";
 
 const families = JSON.parse(python("cases.py")) as Record<string, Case[]>;
-const { call, complaints } = await openPage();
+const { call, complaints, openFirefox } = await openPage();
+const callFirefox = openFirefox();
+const FIREFOX_TAKES_ONE_IN = 6;
 
 test("every function of the C headers is offered, or left out for a stated reason", () => {
   assert.deepEqual(generate(readHeader()).problems, []);
@@ -28,6 +31,10 @@ test("every op that computes a tensor has a case", () => {
 for (const [family, cases] of Object.entries(families)) {
   test(`${family} match NumPy on the CPU backend`, async () => {
     assert.deepEqual(await checks.runCases(cases, { backend: "cpu" }), []);
+  });
+  test(`${family} match NumPy in Firefox`, async () => {
+    const sample = cases.filter(({ hostOnly }, i) => !hostOnly && i % FIREFOX_TAKES_ONE_IN === 0);
+    assert.deepEqual(await callFirefox("runCases", sample), []);
   });
   test(`${family} match NumPy in Chromium`, async () => {
     assert.deepEqual(
