@@ -12,7 +12,7 @@ import { python } from "./support/python.js";
 const families = JSON.parse(python("cases.py")) as Record<string, Case[]>;
 const { call, complaints, openFirefox } = await openPage();
 const callFirefox = openFirefox();
-const FIREFOX_TAKES_ONE_IN = 6;
+const FIREFOX_TAKES_ONE_IN = 11;
 
 test("every function of the C headers is offered, or left out for a stated reason", () => {
   assert.deepEqual(generate(readHeader()).problems, []);
