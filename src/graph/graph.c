@@ -23,7 +23,8 @@ tdi_node *tdi_node_create_meant(tdi_graph *graph, tdi_node_kind kind, td_dtype d
                                      start + sizeof *meaning + meaning->result_count * sizeof(tdi_node *));
     if (!node) return NULL;
     node->settings_size = settings_size;
-    node->meaning = memcpy((char *)node->settings + start, meaning, sizeof *meaning);
+    // Not sizeof: with 32-bit pointers, the first result lies in the struct's padding.
+    node->meaning = memcpy((char *)node->settings + start, meaning, offsetof(tdi_meaning, results));
     return node;
 }
 
