@@ -66,7 +66,10 @@ function optimise(linked: string, output: string): void {
   if (!existsSync(optimised) || statSync(optimised).mtimeMs < statSync(linked).mtimeMs)
     run(
       tool("wasm-opt"),
-      "-Os",
+      "-Oz",
+      // These two passes shorten the module, but make it compress worse.
+      "--skip-pass=inlining-optimizing",
+      "--skip-pass=reorder-functions",
       "--low-memory-unused",
       "--zero-filled-memory",
       "--strip-debug",

@@ -24,7 +24,11 @@ export function describeExtension(name: string): { exported: string[]; source: s
 }
 
 export function manifestEntries(name: string): [string, unknown][] {
-  const entry = { types: `./types/src/${name}/index.d.ts`, node: `./${name}.node.js`, default: `./${name}.js` };
+  const entry = {
+    types: `./types/src/${name}/index.d.ts`,
+    node: `./${name}.node.js`,
+    default: `./${name}.js`,
+  };
   return [
     [`./${name}`, entry],
     [`./${name}.wasm`, `./${name}.wasm`],

@@ -8,7 +8,7 @@ export const BY_HAND = `
   from_reader from_lender read_async write record program_run program_encode program_check program_replace_texture program_destroy context_probe scalar scalar_int scalar_uint
   scalar_complex custom expression export to_new_buffer describe_storage text_string text_destroy profile_begin
   profile_end_async profile_get profile_table profile_trace profile_destroy unstack meshgrid
-  slice einsum_labels poison`
+  optimizer_defaults slice einsum_labels poison`
   .trim()
   .split(/\s+/);
 
@@ -28,6 +28,7 @@ export const LEFT_OUT: Record<string, string> = {
   row_major: "tensor.strides",
   column_major: "tensor.strides",
   to_context: "tensor.toContext()",
+  value_and_grad: "valueAndGrad()",
   context_lend: "context.device",
   context_report_loss: "device.lost tells it",
 };
@@ -85,8 +86,11 @@ export const DEFAULTS: [RegExp, unknown][] = [
   [/^pad\.mode/, "constant"],
   [/^scatter\w*\.mode/, "set"],
   [/\.pairs$/, "halves"],
-  [/^(conv\w+|attention)\.desc/, {}],
-  [/^(pad\.value|\w+_norm\.(weight|mean|variance)|\w+\.(bias|rtol|prepend|append|label))$/, null],
+  [/\.reduction$/, "mean"],
+  [/^huber_loss\.delta/, 1],
+  [/^schedule\.dtype/, null],
+  [/^(conv\w+|attention|cross_entropy|nll_loss)\.desc/, {}],
+  [/^(pad\.value|\w+_norm\.(weight|mean|variance)|binary_cross\w+\.\w*weight|\w+\.(bias|rtol|prepend|append|label))$/, null],
 ];
 
 /** Fields that hold bits, and the enum that names those. */
@@ -102,7 +106,7 @@ export const HIDDEN =
 
 /** The structs that code in src/ reads or writes. */
 export const STRUCTS = `td_error td_context_desc td_device_info td_stats td_buffer_view td_kernel_desc
-  td_storage_info td_profile_entry td_scope`.split(/\s+/);
+  td_storage_info td_profile_entry td_scope td_optimizer_desc`.split(/\s+/);
 
 /** What the binding calls beyond the public API. */
 export const OTHER_EXPORTS = ["calloc", "malloc", "free", "tdi_wgsl_user_line"];

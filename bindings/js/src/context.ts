@@ -300,7 +300,7 @@ export class Context {
    */
   async record(step: () => unknown): Promise<Program> {
     let program!: Program;
-    const pipelines = this.runtime.host.gather(() => (program = this.#record(step)));
+    const pipelines = this.runtime.host.gather(() => (program = this.recordNow(step)));
     await this.#compileAhead(pipelines).catch((error: unknown) => {
       program.dispose();
       throw error;
@@ -308,7 +308,8 @@ export class Context {
     return program;
   }
 
-  #record(step: () => unknown): Program {
+  /** @internal */
+  recordNow(step: () => unknown): Program {
     return this.runtime.scoped("record", (call) => {
       const thrown: unknown[] = [];
       const callback = call.callback("step", (error) => {

@@ -5,6 +5,18 @@ export { Tensor } from "./tensor.js";
 export { Program } from "./program.js";
 export { Scope } from "./ownership.js";
 export {
+  customVjp,
+  grad,
+  jvp,
+  stopGradient,
+  valueAndGrad,
+  vjp,
+  type GradOptions,
+  type Pullback,
+} from "./transforms/derivatives.js";
+export { checkpoint, jit, vmap, type Axes, type Compiled } from "./transforms/staging.js";
+export { Adam, AdamW, Optimizer, SGD, type AdamOptions, type SgdOptions } from "./transforms/optimizers.js";
+export {
   TreadleError,
   ArgumentError,
   ShapeError,

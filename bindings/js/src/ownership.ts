@@ -4,7 +4,13 @@ import type { Call, Runtime } from "./runtime.js";
 // Where the language lacks it, this is the symbol that compilers of `using` look for.
 (Symbol as { dispose?: symbol }).dispose ??= Symbol.for("Symbol.dispose");
 
-type Release = "td_release" | "td_program_destroy";
+const KINDS = {
+  td_release: "tensor",
+  td_program_destroy: "program",
+  td_function_destroy: "function",
+  td_optimizer_destroy: "optimizer",
+};
+type Release = keyof typeof KINDS;
 
 const collected = new FinalizationRegistry<[WeakRef<Runtime>, Release, number]>(
   ([owner, release, pointer]) => {
@@ -51,9 +57,8 @@ export abstract class Resource {
     if (call.runtime !== this.#runtime)
       throw new ArgumentError(`${call.operation}: the tensors belong to different contexts`);
     if (this.#pointer) return this.#pointer;
-    const what = this.#release === "td_release" ? "tensor" : "program";
     throw new StateError(
-      `${call.operation}: the ${what} has been disposed of; keep() lets one outlive its scope`,
+      `${call.operation}: the ${KINDS[this.#release]} has been disposed of; keep() lets one outlive its scope`,
     );
   }
 

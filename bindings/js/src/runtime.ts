@@ -108,6 +108,7 @@ export class Runtime {
     const { exports } = await WebAssembly.instantiate(module, {
       ...imports,
       gpu: this.host.imports(),
+      Math: Math as unknown as WebAssembly.ModuleImports,
       binding: {
         callback,
         profileCallback: callback,

@@ -6,7 +6,7 @@ import { defineOperations } from "./operation.js";
 import { Resource } from "./ownership.js";
 import type { Call } from "./runtime.js";
 import type { Nested, Scalar, TypedArray, Values } from "./types.js";
-import { arrayFor, hasArray, nest, pack } from "./values.js";
+import { arrayFor, hasArray, isQuantized, nest, pack } from "./values.js";
 
 const [COPY_SRC, STORAGE] = [4, 128];
 const OPEN_END = -(2n ** 63n);
@@ -97,7 +97,7 @@ export class Tensor extends Resource {
   async readBytes(): Promise<Uint8Array<ArrayBuffer>> {
     const { runtime } = this.#context;
     using source = this.#context
-      .scope(() => (this.dtype.startsWith("q") ? this.bitcast("uint8") : this).snapshot())
+      .scope(() => (isQuantized(this.dtype) ? this.bitcast("uint8") : this).snapshot())
       .keep();
     const size = this.#context.byteCount(source.dtype, source.size);
     const into = runtime.allocate("read", size);
@@ -199,7 +199,7 @@ export class Tensor extends Resource {
     if (!device || device !== context.device || !size)
       return context.fromBytes(await this.readBytes(), shape, dtype);
     using packed = this.#context
-      .scope(() => (dtype.startsWith("q") ? this.bitcast("uint8") : this).copy())
+      .scope(() => (isQuantized(dtype) ? this.bitcast("uint8") : this).copy())
       .keep();
     const buffer = packed.toNewBuffer(STORAGE | COPY_SRC);
     // A read of no elements fetches the faults alone.

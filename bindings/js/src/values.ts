@@ -124,3 +124,5 @@ export function nest(elements: TypedArray, dtype: Dtype, shape: readonly number[
   };
   return build(0);
 }
+
+export const isQuantized = (dtype: Dtype): boolean => /^(i?q|mxfp)\d/.test(dtype);

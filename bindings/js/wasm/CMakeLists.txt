@@ -17,7 +17,7 @@ list(FILTER sources EXCLUDE REGEX "/src/gpu/webgpu/[^/]*$")
 set(CMAKE_C_STANDARD 11)
 add_compile_options(-Oz -Wall -Wextra -Werror -ffp-contract=off -mbulk-memory -msign-ext -mnontrapping-fptoint)
 include_directories(${root}/include ${root}/src)
-add_library(core OBJECT ${sources} bridge.c ${generated}/wgsl_files.c)
+add_library(core OBJECT ${sources} bridge.c math.c ${generated}/wgsl_files.c)
 
 # With the stack first, an overflow traps instead of overwriting data.
 function(treadle_add_module name)

@@ -10,12 +10,16 @@ export class Download {
   readonly #pieces: Uint8Array[] = [];
 
   /** `report` gets the bytes so far, and those that are expected if that is known. */
-  async fetch(source: Source, signal: AbortSignal | undefined, report: (loaded: number, total: number) => void) {
+  async fetch(
+    source: Source,
+    signal: AbortSignal | undefined,
+    report: (loaded: number, total: number) => void,
+  ) {
     const stream = new internals.ByteStream(source, signal);
     try {
       await stream.open();
       this.name = stream.name === "load" ? "" : stream.name;
-      for (let piece; (piece = await stream.peek(STEP)).length; ) {
+      for (let piece; (piece = await stream.peek(STEP)).length;) {
         this.#pieces.push(piece);
         await stream.skip(piece.length, "the model");
         this.size += piece.length;
@@ -29,9 +33,12 @@ export class Download {
 
   /** False if the file ends before `into` is full. */
   read(offset: number, into: Uint8Array): boolean {
-    for (let done = 0; done < into.length; ) {
+    for (let done = 0; done < into.length;) {
       const start = (offset + done) % STEP;
-      const piece = this.#pieces[Math.floor((offset + done) / STEP)]?.subarray(start, start + into.length - done);
+      const piece = this.#pieces[Math.floor((offset + done) / STEP)]?.subarray(
+        start,
+        start + into.length - done,
+      );
       if (!piece?.length) return false;
       into.set(piece, done);
       done += piece.length;

@@ -2,7 +2,15 @@
 import { type Context, type CreateOptions, createContext as create, internals } from "../index.js";
 
 export * from "../index.js";
-export { type Feed, type Input, Model, type ModelOp, type ModelOptions, type ModelValue, loadModel } from "./model.js";
+export {
+  type Feed,
+  type Input,
+  Model,
+  type ModelOp,
+  type ModelOptions,
+  type ModelValue,
+  loadModel,
+} from "./model.js";
 
 let module: Promise<WebAssembly.Module> | undefined;
 

@@ -46,7 +46,11 @@ function members<T, Name extends string>(
   codecs: Partial<Record<Name, internals.codecs.Codec>>,
 ) {
   const fields = Object.entries(codecs).map(([name, codec]) => [name, [layout.at[name as Name], codec]]);
-  return struct<T>(layout.size, "struct_size" in layout.at, Object.fromEntries(fields) as Parameters<typeof struct>[2]);
+  return struct<T>(
+    layout.size,
+    "struct_size" in layout.at,
+    Object.fromEntries(fields) as Parameters<typeof struct>[2],
+  );
 }
 
 // Unlike `dims`, this takes the count of -1 that stands for any rank.
@@ -54,7 +58,13 @@ const anyDims: internals.codecs.Codec = {
   ...dims,
   read: (runtime, address) => (int32.read(runtime, address) < 0 ? null : dims.read(runtime, address)),
 };
-const descCodec = members(abi.td_onnx_desc, { path: string, read: uint32, read_user: uint32, size: uint64, seed: uint64 });
+const descCodec = members(abi.td_onnx_desc, {
+  path: string,
+  read: uint32,
+  read_user: uint32,
+  size: uint64,
+  seed: uint64,
+});
 const feedCodec = members(abi.td_onnx_feed, {
   name: string,
   tensor,
@@ -69,7 +79,13 @@ const valueCodec = members(abi.td_onnx_value, {
   shape: anyDims,
   symbols: array(string, (dims.size - 8) / int64.size),
   is_optional: bool,
-}) as internals.codecs.Codec<{ name: string; type_name: string; shape: number[] | null; symbols: string[]; is_optional: boolean }>;
+}) as internals.codecs.Codec<{
+  name: string;
+  type_name: string;
+  shape: number[] | null;
+  symbols: string[];
+  is_optional: boolean;
+}>;
 const opCodec = members(abi.td_onnx_op, {
   name: string,
   domain: string,
@@ -79,7 +95,11 @@ const opCodec = members(abi.td_onnx_op, {
 }) as internals.codecs.Codec<ModelOp & { refusal: string }>;
 
 /** All that `describe` fills in, for the indices from 0. */
-function listAll<T>(call: Call, codec: internals.codecs.Codec<T>, describe: (index: number, address: number) => number): T[] {
+function listAll<T>(
+  call: Call,
+  codec: internals.codecs.Codec<T>,
+  describe: (index: number, address: number) => number,
+): T[] {
   const address = Number(codec.pass(call, {}, "result"));
   const found: T[] = [];
   while (describe(found.length, address)) found.push(codec.read(call.runtime, address));
@@ -87,7 +107,9 @@ function listAll<T>(call: Call, codec: internals.codecs.Codec<T>, describe: (ind
 }
 
 function listValues(call: Call, pointer: number, role: number): [string, ModelValue][] {
-  const values = listAll(call, valueCodec, (i, at) => library(call.runtime).td_onnx_describe(pointer, role, i, at));
+  const values = listAll(call, valueCodec, (i, at) =>
+    library(call.runtime).td_onnx_describe(pointer, role, i, at),
+  );
   return values.map(({ name, type_name, shape, symbols, is_optional }) => {
     const lengths = shape?.map((length, axis) => (length < 0 ? symbols[axis] || null : length));
     return [name, { dtype: type_name, shape: lengths ?? null, optional: is_optional }];
@@ -120,7 +142,12 @@ export class Model {
     this.#outputNames = outputs.map(([name]) => name);
     this.outputs = Object.fromEntries(outputs);
     this.inputs = Object.fromEntries(listValues(call, pointer, abi.TD_ONNX_INPUT));
-    this.ops = listOps(call, pointer).map(({ name, domain, opset, count }) => ({ name, domain, opset, count }));
+    this.ops = listOps(call, pointer).map(({ name, domain, opset, count }) => ({
+      name,
+      domain,
+      opset,
+      count,
+    }));
     const pair = call.allocate(2 * string.size);
     for (let i = 0; library(call.runtime).td_onnx_metadata(pointer, i, pair, pair + string.size); i++)
       this.metadata.set(...(array(string, 2).read(call.runtime, pair) as [string, string]));
@@ -147,7 +174,9 @@ export class Model {
   #entry(call: Call, name: string, input: Input): object {
     if (input instanceof Tensor) return { name, tensor: input };
     const isShaped = Object(input) === input && "shape" in (input as object);
-    const { values, shape } = isShaped ? (input as { values: Values; shape: Dims }) : { values: input as Values, shape: undefined };
+    const { values, shape } = isShaped
+      ? (input as { values: Values; shape: Dims })
+      : { values: input as Values, shape: undefined };
     const declared = this.inputs[name]?.dtype as Dtype;
     const wanted = internals.dtype.names.has(declared) ? declared : undefined;
     const { bytes, ...packed } = internals.pack(`onnx: the input "${name}"`, values, wanted);
@@ -167,7 +196,9 @@ export class Model {
   #pass(call: Call, feed: Feed): [number, WasmValue, number] {
     if (Object(feed) !== feed || feed instanceof Tensor || Array.isArray(feed))
       call.refuse("the feed", `an object with ${Object.keys(this.inputs).join(", ")}`, feed);
-    const entries = Object.entries(feed).flatMap(([name, input]) => (input === undefined ? [] : [this.#entry(call, name, input)]));
+    const entries = Object.entries(feed).flatMap(([name, input]) =>
+      input === undefined ? [] : [this.#entry(call, name, input)],
+    );
     return [this.#pointer, array(feedCodec, entries.length).pass(call, entries, "feed"), entries.length];
   }
 
@@ -185,7 +216,8 @@ export class Model {
   async run(feed: Feed = {}): Promise<Record<string, Tensor>> {
     return this.#use((call, c) => {
       const given = this.#pass(call, feed);
-      const start = (callback: number, user: number) => c.td_onnx_run_async(...given, callback, user, call.error);
+      const start = (callback: number, user: number) =>
+        c.td_onnx_run_async(...given, callback, user, call.error);
       return call.runtime.answer(call, "results_callback", start, (list) => this.#adopt(list));
     });
   }
@@ -213,7 +245,13 @@ export class Model {
 
 function open(call: Call, main: Download, user: number, seed: ModelOptions["seed"]): number {
   const c = library(call.runtime);
-  const desc = { path: main.name || undefined, read: c.address_of_onnx_reader(), read_user: user, size: main.size, seed };
+  const desc = {
+    path: main.name || undefined,
+    read: c.address_of_onnx_reader(),
+    read_user: user,
+    size: main.size,
+    seed,
+  };
   return call.checkPointer(c.td_onnx_open(descCodec.pass(call, desc, "options"), call.error));
 }
 
@@ -224,13 +262,19 @@ function requireSupport(call: Call, pointer: number, where: string): void {
 }
 
 /** Downloads a model and uploads its weights. One with unsupported ops is refused, with all of them named. */
-export async function loadModel(context: Context, source: Source, options: ModelOptions = {}): Promise<Model> {
+export async function loadModel(
+  context: Context,
+  source: Source,
+  options: ModelOptions = {},
+): Promise<Model> {
   const { onProgress, signal, externalData = {}, seed, ...others } = options;
   const runtime = (context as Partial<Context> | undefined)?.runtime;
   if (!runtime || !("td_onnx_open" in runtime.c))
     throw new ArgumentError('loadModel: the context must come from the createContext of "treadle/onnx"');
   for (const key of Object.keys(others))
-    throw new ArgumentError(`loadModel: there is no option "${key}"; there are onProgress, signal, externalData, seed`);
+    throw new ArgumentError(
+      `loadModel: there is no option "${key}"; there are onProgress, signal, externalData, seed`,
+    );
 
   const c = library(runtime);
   const files = new Map<string, Download>();
@@ -244,8 +288,13 @@ export async function loadModel(context: Context, source: Source, options: Model
   }
   const main = await download("", source);
   const user = runtime.register((file, offset, into, size, error) => {
-    if (files.get(runtime.memory.string(file))?.read(Number(offset), runtime.memory.bytes(into, size >>> 0))) return 0;
-    return runtime.report(error, { status: "format", message: `it ends before byte ${Number(offset) + size}`, line: 0 });
+    if (files.get(runtime.memory.string(file))?.read(Number(offset), runtime.memory.bytes(into, size >>> 0)))
+      return 0;
+    return runtime.report(error, {
+      status: "format",
+      message: `it ends before byte ${Number(offset) + size}`,
+      line: 0,
+    });
   });
   let pointer = 0;
   try {
@@ -254,7 +303,8 @@ export async function loadModel(context: Context, source: Source, options: Model
     });
     for (let i = 0, name; (name = runtime.memory.string(c.td_onnx_external_file(pointer, i))); i++) {
       const from = Object.hasOwn(externalData, name) ? externalData[name] : addressBeside(source, name);
-      if (!from) throw new IoError(`${main.name || "onnx"}: it needs the file "${name}"; pass that in externalData`);
+      if (!from)
+        throw new IoError(`${main.name || "onnx"}: it needs the file "${name}"; pass that in externalData`);
       await download(name, from);
     }
     return runtime.scoped("loadModel", (call) => {

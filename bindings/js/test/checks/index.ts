@@ -3,6 +3,7 @@ import { type Context, createContext } from "treadle";
 import { basics } from "./basics.js";
 import { sharing } from "./device.js";
 import { loading } from "./loading.js";
+import { transforms } from "./transforms.js";
 
 export { runCases } from "./cases.js";
 export { compareModel, onnxNames, runOnnxCheck } from "./onnx.js";
@@ -10,7 +11,7 @@ export { compareModel, onnxNames, runOnnxCheck } from "./onnx.js";
 /** `url` is where the test's files are served. */
 export type Checks = Record<string, (context: Context, device: GPUDevice, url: string) => Promise<void>>;
 
-const all = { ...basics, ...sharing, ...loading };
+const all = { ...basics, ...sharing, ...loading, ...transforms };
 export const names = Object.keys(all);
 
 export async function runCheck(name: string, url: string): Promise<void> {
