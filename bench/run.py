@@ -27,7 +27,7 @@ import treadle as td
 
 SOFTWARE_SHRINK = 16
 TRANSFER_BYTES = 256 << 20
-DECODERS = ["135m:f16", "1b:f16"]
+DECODERS = [("135m:f16", 0), ("1b:f16", 0), ("1b:f16", 8000)]  # A model, and the tokens in its cache.
 # Where Treadle, NVIDIA and Mesa keep compiled shaders.
 CACHE_FOLDERS = ["XDG_CACHE_HOME", "__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"]
 LIMITS = {"full": "", "baseline": "baseline"}
@@ -98,18 +98,20 @@ class Bench:
             up.agrees = down.agrees = up.agrees and np.array_equal(library.download(x), values)
         yield from (up, down)
 
-    def decode(self, case: str) -> Row:
-        row = Row(f"decode {case}, a token")
+    def decode(self, case: str, depth: int) -> Row:
+        row = Row(f"decode {case}, a token" + (f" after {depth:,}" if depth else ""))
+        figure = "decode_deep" if depth else "decode"
         for name, limit in LIMITS.items():
             with mock.patch.dict(os.environ, TREADLE_LIMITS=limit):
                 peer = None if limit else self.options.llama_cpp
                 sizes = {} if self.has_gpu else {"tokens": 8, "prompt": 8, "runs": 1}
-                row.details[name] = result = compare(
-                    self.options.build / "bin/treadle-decode-bench", case, peer, **sizes
-                )
-            row.seconds[name] = 1 / result["decode_waiting"]["tokens_per_second"]
+                program = self.options.build / "bin/treadle-decode-bench"
+                result = compare(program, case, peer, depth=depth, **sizes)
+            if not depth:
+                row.details[name] = result
+            row.seconds[name] = 1 / result[f"{figure}_waiting"]["tokens_per_second"]
             if peer:
-                row.seconds["peer"], row.agrees = 1 / result["llama_cpp"]["decode"], result["agrees"]
+                row.seconds["peer"], row.agrees = 1 / result["llama_cpp"][figure], result["agrees"]
         return row
 
     def host(self) -> dict[str, Any]:
@@ -127,8 +129,8 @@ class Bench:
         yield from (self.measure(case) for case in cases(self.shrink) if self.wants(case.name))
         if self.wants("upload, download"):
             yield from self.transfers()
-        models = DECODERS if self.has_gpu else ["tiny:f16"]
-        yield from (self.decode(case) for case in models if self.wants(f"decode {case}"))
+        models = DECODERS if self.has_gpu else [("tiny:f16", 0)]
+        yield from (self.decode(case, depth) for case, depth in models if self.wants(f"decode {case}"))
 
     def first_calls(self) -> dict[str, dict[str, float]]:
         """The seconds of each row's first call, in a new process: with empty caches on disk, and again."""

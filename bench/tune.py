@@ -51,8 +51,8 @@ def product(rows: int, depth: int, columns: int, transposed: bool = False) -> Wo
     return lambda new: new(rows, depth) @ (new(columns, depth).T if transposed else new(depth, columns))
 
 
-def prompt(depth: int, lines: int) -> Workload:
-    return lambda new: new(512, depth) @ new(lines, depth, kind="q4_0").T
+def prompt(depth: int, outputs: int) -> Workload:
+    return lambda new: new(512, depth) @ new(outputs, depth, kind="q4_0").T
 
 
 def convolution(batch: int, channels: int, side: int, taps: int = 3, groups: int = 1) -> Workload:
@@ -75,8 +75,8 @@ def layers(count: int, width: int, hidden: int, kind: str, transposed: bool = Tr
 
     def run(new: Source) -> td.Array:
         x = new(1, width)
-        for lines, depth in [(width, width), (width, width), (2 * hidden, width), (width, hidden)] * count:
-            matrix = new(lines, depth, kind=kind).T if transposed else new(depth, lines, kind=kind)
+        for outputs, depth in [(width, width), (width, width), (2 * hidden, width), (width, hidden)] * count:
+            matrix = new(outputs, depth, kind=kind).T if transposed else new(depth, outputs, kind=kind)
             x = x[:, :depth] @ matrix * depth**-0.5
         return x
 
@@ -170,30 +170,30 @@ GROUPS = {
             grid(split_results=[2**18, 2**19, 2**20, 2**21]),
         ],
     ),
-    "lines": Group(
+    "gemv": Group(
         {"small": layers(12, 576, 1536, "float16"), "large": layers(2, 2048, 8192, "float16")},
         [
-            grid(few_line_lanes=[32, 64, 128], line_invocations=[128, 256]),
-            grid(line_lanes=[16, 32, 64], shared_lines=[1, 2, 4]),
-            grid(many_lines=[1024, 2048, 4096]),
-            grid(line_steps=[2, 4, 8]),
+            grid(gemv_few_lanes=[32, 64, 128], gemv_invocations=[128, 256]),
+            grid(gemv_lanes=[16, 32, 64], gemv_outputs=[1, 2, 4]),
+            grid(gemv_many_outputs=[1024, 2048, 4096]),
+            grid(gemv_steps=[2, 4, 8]),
         ],
     ),
     "quantized": Group(
         {"small": layers(4, 2048, 8192, "q4_0"), "large": layers(2, 4096, 14336, "q4_0")},
         [
-            grid(quantized_teams=[1, 4, 8], quantized_lines=[1, 2, 4]),
-            grid(line_lanes=[16, 32], line_invocations=[128, 256]),
+            grid(quantized_teams=[1, 4, 8], gemv_quantized_outputs=[1, 2, 4]),
+            grid(gemv_lanes=[16, 32], gemv_invocations=[128, 256]),
         ],
-        {"int8_line_products": 0},
+        {"int8_gemv_products": 0},
     ),
-    "int8_lines": Group(
+    "int8_gemv": Group(
         {"small": layers(4, 2048, 8192, "q4_0"), "large": layers(2, 4096, 14336, "q4_0")},
         [
-            grid(int8_lines=[1, 2, 4], int8_line_steps=[1, 2, 4]),
-            grid(int8_line_lanes=[16, 32, 64], int8_line_invocations=[128, 256]),
+            grid(int8_gemv_outputs=[1, 2, 4], int8_gemv_steps=[1, 2, 4]),
+            grid(int8_gemv_lanes=[16, 32, 64], int8_gemv_invocations=[128, 256]),
         ],
-        {"int8_line_products": 1},
+        {"int8_gemv_products": 1},
         0.05,  # Sums in another order round to other bytes, and each later product passes that on.
     ),
     "int8": Group(

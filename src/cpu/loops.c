@@ -117,6 +117,7 @@ static bool complex_less(tdi_c128 x, tdi_c128 y) {
     INTEGER_LOOPS(FAST, I32, int32_t, uint32_t)                                                              \
     INTEGER_LOOPS(FAST, I64, int64_t, uint64_t)                                                              \
     FAST(BITWISE_RIGHT_SHIFT, U32, uint32_t, uint32_t, y < 32 ? x >> y : 0)                                  \
+    FAST(BIT_COUNT, U32, uint32_t, uint32_t, (uint32_t)__builtin_popcount(x))                                \
     FAST(MULTIPLY_HIGH, U32, uint32_t, uint32_t, (uint32_t)((uint64_t)x * y >> 32))                          \
     SLOW(SIGN, I64, int64_t, int64_t, (x > 0) - (x < 0))                                                     \
     SLOW(FLOOR_DIVIDE, I64, int64_t, int64_t, floor_quotient(x, y))                                          \

@@ -11,6 +11,7 @@ enum {
     TAKES_FC = TAKES_F | TAKES_C,
     TAKES_IFC = TAKES_I | TAKES_FC,
     TAKES_BIFC = TAKES_BI | TAKES_FC,
+    TAKES_U32 = 1 << TD_U32,
     TAKES_WORD = 1 << TD_U32 | 1 << TD_U64,
     TAKES_PART = 1 << TD_F32 | 1 << TD_F64,
 };

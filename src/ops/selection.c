@@ -33,19 +33,8 @@ static void count_entries(selection *job, td_tensor *entries) {
                                                       : td_astype(td_select(totals, 0, -1), TD_I64);
 }
 
-static td_tensor *shifted(td_tensor *words, int bits) {
-    return td_bitwise_right_shift(words, tdi_int_like(words, bits));
-}
-static td_tensor *masked(td_tensor *words, uint32_t mask) {
-    return td_bitwise_and(words, tdi_int_like(words, mask));
-}
-
-// Adds the bits in pairs, then in fours, eights and all together.
 static td_tensor *count_bits(td_tensor *words) {
-    td_tensor *pairs = td_subtract(words, masked(shifted(words, 1), 0x55555555));
-    td_tensor *fours = td_add(masked(pairs, 0x33333333), masked(shifted(pairs, 2), 0x33333333));
-    td_tensor *bytes = masked(td_add(fours, shifted(fours, 4)), 0x0f0f0f0f);
-    return td_astype(shifted(tdi_times(bytes, 0x01010101), 24), TD_I32);
+    return td_astype(tdi_elementwise(TDI_OP_BIT_COUNT, TD_U32, &words, 1), TD_I32);
 }
 
 static td_tensor *bit_numbers(td_context *context, int64_t count) {
@@ -83,7 +72,8 @@ static td_tensor *place_items(const selection *job, int64_t capacity, bool is_ex
     td_tensor *none = tdi_constant_int(context, TD_I32, -1);
     if (!room) return td_broadcast_to(none, TD_DIMS(0));
     td_tensor *places = td_subtract(td_expand_dims(job->held[TOTALS], 1), count_bits(later));
-    places = tdi_index_if(td_logical_and(masked(later, 1), tdi_is_below(places, room)), places);
+    places = tdi_index_if(
+        td_logical_and(td_bitwise_and(later, tdi_int_like(later, 1)), tdi_is_below(places, room)), places);
     tdi_picks picks = {.shape = td_shape(later), .indices = {places}};
     td_tensor *items =
         is_exact ? tdi_empty(context, TD_I32, TD_DIMS(room)) : td_broadcast_to(none, TD_DIMS(room));

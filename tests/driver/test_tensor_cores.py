@@ -126,7 +126,7 @@ def attention(queries: Any, keys: Any, values: Any, mask: Any = 0.0, causal: boo
     [
         (64, 64, "float16", "cores_attention_rows=64,cores_attention_keys=64,cores_attention_sharers=2"),
         (32, 32, "float16", "cores_attention_sharers=1"),
-        (36, 27, "float16", "attention_part_keys=32,attention_workgroups=64"),
+        (36, 27, "float16", "attention_split_keys=32,attention_workgroups=64"),
         (80, 144, "float16", ""),
         (128, 128, "bfloat16", ""),
     ],

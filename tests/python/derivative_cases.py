@@ -22,7 +22,7 @@ CASES = {}
 WITHOUT_DERIVATIVE = {
     "signbit", "isnan", "isinf", "isfinite", "bitwise_invert", "multiply_high", "equal", "not_equal", "less",
     "less_equal", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift",
-    "argmax", "search",
+    "bit_count", "argmax", "search",
 }  # fmt: skip
 
 

@@ -32,8 +32,8 @@ def operands(heads, key_heads, rows, keys, features, columns, dtype="float32"):
 ROUTES = {
     "row": ("attention_tiled_rows=1024", {}),
     "wide row": ("nvidia,attention_tiled_rows=1024", {}),
-    "row in parts": ("attention_tiled_rows=1024,attention_workgroups=4096,attention_part_keys=32", {}),
-    "tiles in parts": ("attention_tiled_rows=1,attention_workgroups=16,attention_part_keys=32", {}),
+    "split row": ("attention_tiled_rows=1024,attention_workgroups=4096,attention_split_keys=32", {}),
+    "split tiles": ("attention_tiled_rows=1,attention_workgroups=16,attention_split_keys=32", {}),
     "decomposed": ("", {"fast_kernels": False}),
 }
 

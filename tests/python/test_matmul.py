@@ -144,7 +144,7 @@ def test_the_tiled_kernel_keeps_what_lies_past_the_depth_out_of_the_sums():
 
 
 @pytest.mark.runs_on("gpu")
-def test_the_line_kernel_takes_the_matrix_on_either_side_in_either_layout():
+def test_gemv_takes_the_matrix_on_either_side_in_either_layout():
     with tuned(SHALLOW):
         for shape, layout in [
             ((1, 72, 37), "aB"),
@@ -210,7 +210,7 @@ def test_quantized_weights_multiply_as_their_values():
         ("nvidia", (19, 40, 35), "aB", "int64", "TILE_ROWS"),
         ("nvidia", (1001, 4, 4, 4), "ab", "float32", "results"),
         ("nvidia", (1, 584, 77), "aB", "float16", "WIDTH = 8u"),
-        ("nvidia,many_lines=1", (1, 2056, 77), "aB", "bfloat16", "WIDTH = 8u"),
+        ("nvidia,gemv_many_outputs=1", (1, 2056, 77), "aB", "bfloat16", "WIDTH = 8u"),
         ("nvidia", (7, 331, 77), "aB", "float32", "VECTORS = 8u"),
         ("nvidia", (1, 777, 76), "ab", "float32", "ALONG_DEPTH = 0u"),
         ("nvidia", (5, 300, 72), "ab", "float16", "ALONG_DEPTH = 0u"),

@@ -50,7 +50,7 @@ def test_single_values_are_exact(name: str) -> None:
 @pytest.mark.runs_on("gpu")
 @pytest.mark.parametrize("width", [pytest.param(4, marks=pytest.mark.slow), 8, 32])
 def test_wide_loads_feed_a_matrix_vector_product(width: int) -> None:
-    with tuned(f"plain_products=0,quantized_width={width},quantized_lines=1"):
+    with tuned(f"plain_products=0,quantized_width={width},gemv_quantized_outputs=1"):
         for name in FORMATS:
             packed, values = random_matrix(name)
             vector = sample(values.shape[1])
@@ -96,14 +96,14 @@ def test_an_int8_product_is_that_of_the_rounded_rows(name: str, tuning: str) -> 
 @pytest.mark.parametrize(
     ("name", "tuning"),
     [
-        ("Q4_0", "int8_lines=2,int8_line_steps=2"),
-        ("Q8_0", "int8_line_lanes=32"),
+        ("Q4_0", "int8_gemv_outputs=2,int8_gemv_steps=2"),
+        ("Q8_0", "int8_gemv_lanes=32"),
         ("Q4_K", ""),
         *(pytest.param(name, "nvidia", marks=pytest.mark.slow) for name in ("Q4_1", "Q5_0", "Q5_1", "Q5_K")),
     ],
 )
 def test_an_int8_product_of_one_row_takes_its_norm_along(name: str, tuning: str) -> None:
-    with tuned(f"{tuning},int8_line_products=1", int8_matmul=True):
+    with tuned(f"{tuning},int8_gemv_products=1", int8_matmul=True):
         packed, values = random_matrix(name, rows=38, length=22 if name[-1] != "K" else 3)
         x = sample(values.shape[1], "int32").astype(np.float32) / 3
         x[::32] = 127 * 5 / 11

@@ -1,10 +1,10 @@
 // What the attention kernels share. Both walk the keys a tile at a time and keep, for each query, the greatest
 // score so far, the sum of the weights relative to it, and the weighted sum of the values, so no score is
-// stored. A job cut into parts deals the tiles out in turn, which keeps the parts even however few keys are
+// stored. A split job deals the tiles out one by one, which keeps the splits even however few keys are
 // visible.
 struct Job {
     batch: u32,
-    part: u32,
+    split: u32,
     rows: u32,
     columns: u32,
 }
@@ -15,7 +15,7 @@ fn job_at(number: u32) -> Job {
     let slices = rest / parameters.row_groups;
     // Under a causal mask the last rows have the most work, so they start first.
     let rows = parameters.row_groups - 1u - rest % parameters.row_groups;
-    return Job(slices / parameters.parts, slices % parameters.parts, rows, columns);
+    return Job(slices / parameters.splits, slices % parameters.splits, rows, columns);
 }
 
 fn visible_keys(batch: u32, row: u32) -> u32 {

@@ -11,7 +11,7 @@ enum {
     KEY = TDI_ATTENTION_KEY,
     FEATURE = TDI_ATTENTION_FEATURE,
     COLUMN = TDI_ATTENTION_COLUMN,
-    PART = TDI_ATTENTION_PART,
+    SPLIT = TDI_ATTENTION_SPLIT,
 };
 
 // The least that a tile usually has.
@@ -27,19 +27,19 @@ static bool is_tiled(const tdi_tuning *tuning, const int64_t *extents, td_dtype 
 tdi_attention_schedule tdi_attention_schedule_for(const tdi_target *target, const int64_t *extents,
                                                   td_dtype dtype, bool on_cores) {
     // Mesa 22 ends an invocation's loops after 65,535 iterations.
-    enum { MOST_PRODUCTS_IN_A_PART = 1 << 20, F64_FACTOR = 8 };
+    enum { MOST_PRODUCTS_IN_A_SPLIT = 1 << 20, F64_FACTOR = 8 };
     tdi_tuning tuning = target->tuning;
     bool tiled = on_cores || is_tiled(&tuning, extents, dtype);
-    int64_t row_groups = tiled ? tdi_ceil_divide(extents[ROW], TILE_ROWS) : extents[ROW], parts = 1;
-    if (extents[KEY] > 2 * tuning.attention_part_keys)
-        parts = tdi_min(extents[KEY] / tuning.attention_part_keys,
-                        tdi_ceil_divide(tuning.attention_workgroups, extents[BATCH] * row_groups));
+    int64_t row_groups = tiled ? tdi_ceil_divide(extents[ROW], TILE_ROWS) : extents[ROW], splits = 1;
+    if (extents[KEY] > 2 * tuning.attention_split_keys)
+        splits = tdi_min(extents[KEY] / tuning.attention_split_keys,
+                         tdi_ceil_divide(tuning.attention_workgroups, extents[BATCH] * row_groups));
     int64_t products = extents[KEY] * (extents[FEATURE] + tdi_min(extents[COLUMN], 256) + 64) *
                        (dtype == TD_F64 ? F64_FACTOR : 1);
-    if (target->caps_loops) parts = tdi_max(parts, tdi_ceil_divide(products, MOST_PRODUCTS_IN_A_PART));
-    parts = tdi_max(parts, 1);
+    if (target->caps_loops) splits = tdi_max(splits, tdi_ceil_divide(products, MOST_PRODUCTS_IN_A_SPLIT));
+    splits = tdi_max(splits, 1);
     return (tdi_attention_schedule){
-        parts, tiled && !on_cores ? tdi_ceil_divide(extents[KEY], TILE_KEYS) : parts, row_groups};
+        splits, tiled && !on_cores ? tdi_ceil_divide(extents[KEY], TILE_KEYS) : splits, row_groups};
 }
 
 static void widen(tdi_setup *setup, int port, const char *constant, const char *placeholder, int64_t width) {
@@ -78,15 +78,15 @@ static int64_t configure_row(tdi_setup *setup, td_dtype dtype) {
 // Returns the columns of a workgroup.
 static int64_t configure_tiled(tdi_setup *setup, int64_t *rows) {
     const int64_t *extents = setup->extents;
-    tdi_panes panes =
-        tdi_choose_panes(setup->target, extents[BATCH] * extents[PART], extents[ROW], extents[COLUMN], false);
+    tdi_panes panes = tdi_choose_panes(setup->target, extents[BATCH] * extents[SPLIT], extents[ROW],
+                                       extents[COLUMN], false);
     bool is_split = setup->kernel->signature->output_count > 1;
     tdi_setup_name(setup, "attention_tiled");
     tdi_setup_panes(setup, panes);
     tdi_setup_score(setup, "score_keys", TDI_ATTENTION_QUERIES, TDI_ATTENTION_KEYS, "features");
     tdi_setup_weigh(setup, "weigh_values", TDI_ATTENTION_VALUES, "columns");
     tdi_port_widen(setup, TDI_ATTENTION_RESULT, is_split ? 3 : 2, 4);
-    tdi_setup_define(setup, "job", is_split ? "job.part, job.batch" : "job.batch");
+    tdi_setup_define(setup, "job", is_split ? "job.split, job.batch" : "job.batch");
     tdi_setup_include(setup, "kernels/attention/tiled.wgsl");
     *rows = tdi_pane_rows(panes);
     return tdi_pane_columns(panes);
@@ -107,16 +107,16 @@ void tdi_setup_jobs(tdi_setup *setup, int64_t row_groups, int64_t column_groups)
     const int64_t *extents = setup->extents;
     tdi_setup_uniform(setup, "keys", extents[KEY]);
     tdi_setup_uniform(setup, "columns", extents[COLUMN]);
-    tdi_setup_uniform(setup, "parts", extents[PART]);
+    tdi_setup_uniform(setup, "splits", extents[SPLIT]);
     tdi_setup_uniform(setup, "row_groups", row_groups);
     tdi_setup_uniform(setup, "column_groups", column_groups);
-    tdi_setup_workgroups(setup, extents[BATCH] * extents[PART] * row_groups * column_groups);
+    tdi_setup_workgroups(setup, extents[BATCH] * extents[SPLIT] * row_groups * column_groups);
 }
 
 void tdi_attention_configure(tdi_setup *setup, tdi_vacancy vacancy) {
     const int64_t *extents = setup->extents;
     td_dtype dtype = tdi_port_dtype(setup, TDI_ATTENTION_QUERIES);
-    tdi_setup_constant(setup, "IN_PARTS", setup->kernel->signature->output_count > 1);
+    tdi_setup_constant(setup, "IS_SPLIT", setup->kernel->signature->output_count > 1);
     tdi_setup_attention(setup, dtype, vacancy);
     int64_t rows = 1;
     int64_t columns = setup->kernel->settings_size              ? tdi_cores_configure_attention(setup, &rows)

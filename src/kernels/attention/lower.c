@@ -1,4 +1,4 @@
-// Attention as one kernel, or for few queries and many keys as parts that a second kernel merges.
+// Attention as one kernel, or for few queries and many keys as splits that a second kernel merges.
 #include "kernels/attention/attention.h"
 #include "kernels/cores/cores.h"
 
@@ -8,7 +8,7 @@ enum {
     KEY = TDI_ATTENTION_KEY,
     FEATURE = TDI_ATTENTION_FEATURE,
     COLUMN = TDI_ATTENTION_COLUMN,
-    PART = TDI_ATTENTION_PART,
+    SPLIT = TDI_ATTENTION_SPLIT,
 };
 
 static const char *const port_names[] = {"queries", "keys",   "values", "mask",
@@ -30,8 +30,8 @@ static td_status configure(tdi_setup *setup, td_error *error) {
 }
 
 // The weighted mean of `values` along the first axis.
-static td_tensor *merge_parts(td_tensor *values, td_tensor *totals, td_tensor *greatest,
-                              tdi_vacancy vacancy) {
+static td_tensor *merge_splits(td_tensor *values, td_tensor *totals, td_tensor *greatest,
+                               tdi_vacancy vacancy) {
     // With a row for each element of the result, the three reductions share one kernel.
     greatest = td_broadcast_to(td_expand_dims(greatest, -1), td_shape(values));
     td_tensor *fades = td_exp(td_subtract(greatest, td_max(greatest, TD_DIMS(0), true)));
@@ -63,7 +63,7 @@ void tdi_attention_ports(td_tensor *const *inputs, tdi_attention_schedule schedu
     for (int i = 0; i < TDI_ATTENTION_INPUTS; i++) ports[i] = (tdi_input){inputs[i], all[i]};
 }
 
-// Gives the whole result and returns false, or the three outputs of the parts. Without `settings` it always
+// Gives the whole result and returns false, or the three outputs of the splits. Without `settings` it always
 // gives those, and rounds nothing.
 static bool run_kernel(td_tensor *const *given, const tdi_attention_settings *settings, tdi_vacancy vacancy,
                        td_tensor *results[3]) {
@@ -78,21 +78,21 @@ static bool run_kernel(td_tensor *const *given, const tdi_attention_settings *se
     tdi_input inputs[TDI_ATTENTION_INPUTS];
     tdi_attention_ports(given, schedule, inputs);
     td_dims shape = TD_DIMS(extents[BATCH], extents[ROW], extents[COLUMN]),
-            each_row = TD_DIMS(schedule.parts, extents[BATCH], extents[ROW]);
+            each_row = TD_DIMS(schedule.splits, extents[BATCH], extents[ROW]);
     const tdi_output whole = {dtype, shape, {3, {BATCH, ROW, COLUMN}, {1, 1, 1}, .scratch = false}};
-    const tdi_output in_parts[] = {
+    const tdi_output of_splits[] = {
         {dtype,
-         TD_DIMS(schedule.parts, extents[BATCH], extents[ROW], extents[COLUMN]),
-         {4, {PART, BATCH, ROW, COLUMN}, {1, 1, 1, 1}, .scratch = false}},
-        {dtype, each_row, {3, {PART, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
-        {dtype, each_row, {3, {PART, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
+         TD_DIMS(schedule.splits, extents[BATCH], extents[ROW], extents[COLUMN]),
+         {4, {SPLIT, BATCH, ROW, COLUMN}, {1, 1, 1, 1}, .scratch = false}},
+        {dtype, each_row, {3, {SPLIT, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
+        {dtype, each_row, {3, {SPLIT, BATCH, ROW}, {1, 1, 1}, .scratch = false}},
     };
-    bool is_whole = settings && (schedule.parts == 1 || tdi_on_host(context));
+    bool is_whole = settings && (schedule.splits == 1 || tdi_on_host(context));
     tdi_template_call call = {.template = &templates[is_whole ? vacancy : TDI_VACANT_ZERO],
                               .inputs = inputs,
                               .input_count = TDI_COUNT(inputs),
-                              .outputs = is_whole ? &whole : in_parts,
-                              .output_count = is_whole ? 1 : TDI_COUNT(in_parts),
+                              .outputs = is_whole ? &whole : of_splits,
+                              .output_count = is_whole ? 1 : TDI_COUNT(of_splits),
                               .settings = &cores,
                               .settings_size = on_cores ? sizeof cores : 0,
                               .work = 2.0 * (double)td_size(given[TDI_ATTENTION_MASK]) *
@@ -105,7 +105,7 @@ static bool run_kernel(td_tensor *const *given, const tdi_attention_settings *se
 td_tensor *tdi_attend(td_tensor *const *inputs, const tdi_attention_settings *settings, tdi_vacancy vacancy) {
     td_tensor *results[3];
     return run_kernel(inputs, settings, vacancy, results)
-               ? merge_parts(results[0], results[1], results[2], vacancy)
+               ? merge_splits(results[0], results[1], results[2], vacancy)
                : results[0];
 }
 

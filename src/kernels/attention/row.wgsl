@@ -11,11 +11,11 @@ var<workgroup> slice_sums: array<Value_$T, SLICES * COLUMNS>;
 
 fn put(job: Job, row: u32, column: u32, sum: Value_$T, total: Value_$T, greatest: Value_$T) {
     let result = where_$T(is_vacant(total), vacancy(), divide_$T(sum, total));
-#if IN_PARTS
-    store_result(job.part, job.batch, row, column, result);
+#if IS_SPLIT
+    store_result(job.split, job.batch, row, column, result);
     if (column == 0u) {
-        store_total(job.part, job.batch, row, total);
-        store_greatest(job.part, job.batch, row, greatest);
+        store_total(job.split, job.batch, row, total);
+        store_greatest(job.split, job.batch, row, greatest);
     }
 #else
     store_result(job.batch, row, column, result);
@@ -56,7 +56,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #unroll i COLUMN_WIDTH
     var sum_$i = Value_$T();
 #end
-    for (var first = job.part * INVOCATIONS; first < limit; first += parameters.parts * INVOCATIONS) {
+    for (var first = job.split * INVOCATIONS; first < limit; first += parameters.splits * INVOCATIONS) {
         let count = min(limit - first, INVOCATIONS);
         var score = lowest();
         if (local < count) { score = score_of(job, first + local); }

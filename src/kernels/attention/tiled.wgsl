@@ -15,10 +15,10 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     var greatest_$r = vec4(lowest());
     var total_$r = vec4<f32>();
 #end
-    let ahead = parameters.parts * STREAMED;
+    let ahead = parameters.splits * STREAMED;
     let last_key = max(limits.y, 1u) - 1u;
-    var next_keys = score_keys_fetch(lane, job.batch, queries, Span(job.part * STREAMED, last_key), 0u);
-    for (var first = job.part * STREAMED; first < limits.y; first += ahead) {
+    var next_keys = score_keys_fetch(lane, job.batch, queries, Span(job.split * STREAMED, last_key), 0u);
+    for (var first = job.split * STREAMED; first < limits.y; first += ahead) {
         let keys = Span(first, last_key);
         var scores = score_keys(lane, job.batch, queries, keys, ahead, &next_keys);
         var next_values = weigh_values_fetch(lane, job.batch, keys, first_column);
@@ -71,7 +71,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
             }
         }
 #end
-#if IN_PARTS
+#if IS_SPLIT
         if ((row_$r <= queries.last) & (first_column + lane.across == 0u)) {
             store_total($job, row_$r, total_$r.x);
             store_greatest($job, row_$r, greatest_$r.x);

@@ -48,7 +48,7 @@ fn put(slice: Slice, row: u32, tile_column: u32, quad: u32, sums: Quad) {
         let column = tile_column + quad + $pixel * QUAD_SPACING;
         let image = column / parameters.pixels;
         if ((row < parameters.rows) & (column < parameters.columns)) {
-            store_sums(slice.part, image, slice.batch, row, column - image * parameters.pixels, sums[$pixel]);
+            store_sums(slice.split, image, slice.batch, row, column - image * parameters.pixels, sums[$pixel]);
         }
     }
 #end

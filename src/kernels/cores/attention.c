@@ -103,7 +103,7 @@ int64_t tdi_cores_configure_attention(tdi_setup *setup, int64_t *rows) {
     tdi_setup_uniform(setup, "rows", extents[ROW]);
     tdi_setup_scalar(setup, "unseen", TD_F32, (tdi_scalar){.words = {0xff800000}});
     tdi_setup_scalar(setup, "query_factor", TD_F32, query_factor(extents[FEATURE]));
-    tdi_setup_define(setup, "job", extents[TDI_ATTENTION_PART] > 1 ? "job.part, job.batch" : "job.batch");
+    tdi_setup_define(setup, "job", extents[TDI_ATTENTION_SPLIT] > 1 ? "job.split, job.batch" : "job.batch");
     for (int port = TDI_ATTENTION_QUERIES; port <= TDI_ATTENTION_MASK; port++)
         tdi_port_widen(setup, port, 2, RUN);
     tdi_cores_widen_output(setup, TDI_ATTENTION_RESULT, (int)tdi_min(RUN, cores->columns / sharers),

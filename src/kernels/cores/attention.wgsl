@@ -157,8 +157,8 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #end
     let limit = workgroupUniformLoad(&farthest);
 
-    let start = job.part * KEYS;
-    let stride = parameters.parts * KEYS;
+    let start = job.split * KEYS;
+    let stride = parameters.splits * KEYS;
 #unroll f KEY_FETCHES
     stash_keys(local + $f * INVOCATIONS, keys_fetch(job.batch, start, limit, 0u, local + $f * INVOCATIONS));
     var next_keys_$f = keys_fetch(job.batch, start + stride, limit, 0u, local + $f * INVOCATIONS);
@@ -255,10 +255,10 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     workgroupBarrier();
     total = exchange[own.tile_row] + select(0.0, exchange[own.tile_row + INVOCATIONS - ROWS], SHARERS == 2u);
     let is_inside = job.rows * ROWS + own.tile_row == row;
-#if IN_PARTS
+#if IS_SPLIT
     if (is_inside && own.number == 0u && job.columns == 0u) {
-        store_total(job.part, job.batch, row, total);
-        store_greatest(job.part, job.batch, row, reference);
+        store_total(job.split, job.batch, row, total);
+        store_greatest(job.split, job.batch, row, reference);
     }
 #end
     for (var column = 0u; column < COLUMN_FRAGMENTS; column++) {

@@ -57,7 +57,7 @@ int64_t tdi_cores_bytes(const tdi_target *target, int64_t runs, int64_t quads, i
 void tdi_cores_widen_output(tdi_setup *setup, int port, int most, int least);
 
 /// The rest of a matmul's configuration; `along_depth` says how each operand lies in memory.
-void tdi_cores_configure_matmul(tdi_setup *setup, int64_t parts, const bool along_depth[2]);
+void tdi_cores_configure_matmul(tdi_setup *setup, int64_t splits, const bool along_depth[2]);
 
 /// Whether the device has room for a tile of that attention.
 bool tdi_cores_fit_attention(const tdi_target *target, const tdi_cores *cores, const int64_t *extents);

@@ -52,7 +52,7 @@ static void deal_to_subgroups(const tdi_setup *setup, tiling *tiles) {
     while (counts[A] * counts[B] > most) counts[counts[A] > counts[B] ? A : B] /= 2;
 }
 
-static tiling choose_tiling(const tdi_setup *setup, int64_t parts, const bool along_depth[2]) {
+static tiling choose_tiling(const tdi_setup *setup, int64_t splits, const bool along_depth[2]) {
     const tdi_tuning *tuning = setup->tuning;
     bool is_quantized = has_quantized(setup);
     tiling tiles = {
@@ -67,12 +67,12 @@ static tiling choose_tiling(const tdi_setup *setup, int64_t parts, const bool al
     for (int side = A; side <= B; side++)
         tiles.sides[side] =
             tdi_min(tiles.sides[side], tdi_max(tdi_power_above(setup->extents[ROW + side]), SMALLEST_TILE));
-    while (2 * count_tiles(&tiles, setup->extents) * parts <= tuning->cores_tiles &&
+    while (2 * count_tiles(&tiles, setup->extents) * splits <= tuning->cores_tiles &&
            tdi_max(tiles.sides[A], tiles.sides[B]) > 2 * SMALLEST_TILE)
         tiles.sides[tiles.sides[A] > tiles.sides[B] ? A : B] /= 2;
     // Deep tiles wait at fewer barriers, and take registers that a second workgroup could have had.
     if (is_quantized || tiles.sides[A] * tiles.sides[B] < area ||
-        count_tiles(&tiles, setup->extents) * parts <= tuning->cores_tiles)
+        count_tiles(&tiles, setup->extents) * splits <= tuning->cores_tiles)
         tiles.depth = tuning->cores_greater_depth;
     deal_to_subgroups(setup, &tiles);
     while (tile_bytes(setup, &tiles, along_depth) > setup->device->limits.workgroup_bytes) {
@@ -114,9 +114,9 @@ static void configure_side(tdi_setup *setup, int side, const tiling *tiles, bool
     tdi_setup_include(setup, "kernels/cores/matmul_side.wgsl");
 }
 
-void tdi_cores_configure_matmul(tdi_setup *setup, int64_t parts, const bool along_depth[2]) {
+void tdi_cores_configure_matmul(tdi_setup *setup, int64_t splits, const bool along_depth[2]) {
     const tdi_cores *cores = setup->settings;
-    tiling tiles = choose_tiling(setup, parts, along_depth);
+    tiling tiles = choose_tiling(setup, splits, along_depth);
     int64_t down = tiles.subgroups[A], across = tiles.subgroups[B];
     int64_t invocations = down * across * cores->subgroup_size;
     tdi_setup_name(setup, "matmul_cores");
@@ -136,7 +136,7 @@ void tdi_cores_configure_matmul(tdi_setup *setup, int64_t parts, const bool alon
     tdi_setup_constant(setup, "RAGGED_DEPTH", setup->extents[TDI_MATMUL_DEPTH] % tiles.depth != 0);
     tdi_setup_uniform(setup, "row_tiles", tdi_ceil_divide(setup->extents[ROW], tiles.sides[A]));
     tdi_setup_uniform(setup, "column_tiles", tdi_ceil_divide(setup->extents[COLUMN], tiles.sides[B]));
-    tdi_setup_workgroups(setup, parts * count_tiles(&tiles, setup->extents));
+    tdi_setup_workgroups(setup, splits * count_tiles(&tiles, setup->extents));
     tdi_cores_widen_output(setup, PRODUCT, RUN, 2);
     for (int side = A; side <= B; side++) configure_side(setup, side, &tiles, along_depth[side], invocations);
     tdi_setup_include(setup, "kernels/cores/matmul.wgsl");

@@ -1,6 +1,6 @@
 // Rows that kernels/matmul/int8_round.wgsl has rounded, times a quantized matrix, on packed dot products of bytes. A run
 // of 32 products is an exact integer, which the two runs' scales then weigh. kernels/matmul/int8_tiled.wgsl or
-// kernels/matmul/int8_lines.wgsl follows.
+// kernels/matmul/int8_gemv.wgsl follows.
 struct Run {
     front: vec4<u32>,
     back: vec4<u32>,

@@ -16,7 +16,7 @@ td_status tdi_int8_round_configure(tdi_setup *setup, td_error *error) {
     enum { VALUES, SQUARES, RUN_LANES = 8 };
     int inputs = (int)setup->kernel->signature->input_count;
     bool normalises = inputs > SQUARES;
-    int64_t rows = setup->extents[TDI_INT8_ROW], runs = setup->extents[TDI_INT8_LINE] / TDI_INT8_RUN;
+    int64_t rows = setup->extents[TDI_INT8_ROW], runs = setup->extents[TDI_INT8_ELEMENT] / TDI_INT8_RUN;
     int invocations = (int)tdi_workgroup_size(setup, setup->tuning->int8_round_invocations);
     tdi_setup_subgroups(setup);
     tdi_port_widen(setup, VALUES, 1, 4);
@@ -87,26 +87,26 @@ static void configure_tiled(tdi_setup *setup, int64_t rows, int64_t columns) {
     tdi_setup_include(setup, "kernels/matmul/int8_tiled.wgsl");
 }
 
-static void configure_lines(tdi_setup *setup, int64_t runs, int64_t columns) {
+static void configure_gemv(tdi_setup *setup, int64_t runs, int64_t columns) {
     const tdi_tuning *tuning = setup->tuning;
-    int64_t invocations = tdi_workgroup_size(setup, tuning->int8_line_invocations),
-            lines = tuning->int8_lines;
-    int64_t lanes = tdi_min(tuning->int8_line_lanes, invocations);
+    int64_t invocations = tdi_workgroup_size(setup, tuning->int8_gemv_invocations),
+            outputs = tuning->int8_gemv_outputs;
+    int64_t lanes = tdi_min(tuning->int8_gemv_lanes, invocations);
     tdi_setup_subgroups(setup);
     tdi_setup_reduction(setup, "sum_of_lanes", TDI_OP_ADD, TD_F32, (int)invocations, (int)lanes, 1);
     tdi_setup_constant(setup, "INVOCATIONS", invocations);
     tdi_setup_constant(setup, "LANES", lanes);
-    tdi_setup_constant(setup, "LINES", lines);
+    tdi_setup_constant(setup, "OUTPUTS", outputs);
     tdi_setup_constant(setup, "STEPS",
-                       tdi_min(tuning->int8_line_steps, tdi_power_above(tdi_ceil_divide(runs, lanes))));
-    tdi_setup_workgroups(setup, tdi_ceil_divide(columns, invocations / lanes * lines));
-    tdi_setup_include(setup, "kernels/matmul/int8_lines.wgsl");
+                       tdi_min(tuning->int8_gemv_steps, tdi_power_above(tdi_ceil_divide(runs, lanes))));
+    tdi_setup_workgroups(setup, tdi_ceil_divide(columns, invocations / lanes * outputs));
+    tdi_setup_include(setup, "kernels/matmul/int8_gemv.wgsl");
 }
 
 td_status tdi_int8_product_configure(tdi_setup *setup, td_error *error) {
     (void)error;
     td_dtype dtype = *(const td_dtype *)setup->settings;
-    int64_t rows = setup->extents[TDI_INT8_ROW], columns = setup->extents[TDI_INT8_LINE];
+    int64_t rows = setup->extents[TDI_INT8_ROW], columns = setup->extents[TDI_INT8_ELEMENT];
     int64_t runs = setup->extents[TDI_INT8_FACTORS] / 2 / rows;
     tdi_port_widen(setup, CODES, 0, 4);
     tdi_port_widen(setup, FACTORS, 0, 2);
@@ -121,7 +121,7 @@ td_status tdi_int8_product_configure(tdi_setup *setup, td_error *error) {
     tdi_wgsl_quant_loads(&setup->writer->helpers, dtype, true, "b");
     tdi_setup_include(setup, "kernels/matmul/int8.wgsl");
     if (rows == 1)
-        configure_lines(setup, runs, columns);
+        configure_gemv(setup, runs, columns);
     else
         configure_tiled(setup, rows, columns);
     return TD_OK;

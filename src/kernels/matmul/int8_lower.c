@@ -43,9 +43,9 @@ static bool suits(const td_tensor *a, const td_tensor *b, tdi_contraction axes) 
     tdi_cores cores;
     int64_t rows = td_size(a) / td_dim(b, 0);
     bool is_faster =
-        rows == 1 ? tuning.int8_line_products && td_size(b) >= tuning.int8_line_products
+        rows == 1 ? tuning.int8_gemv_products && td_size(b) >= tuning.int8_gemv_products
                   : tuning.int8_rows && rows >= tuning.int8_rows && !tdi_cores_find(target, TD_F16, &cores);
-    // Neither kernel can be cut into parts, so each operand must be within about one binding.
+    // Neither kernel can be cut, so each operand must be within about one binding.
     int64_t most_bytes = (int64_t)tdi_min((int64_t)context->info.limits.binding_bytes, 1 << 30);
     int widest;
     return is_faster && td_size(a) * 4 <= most_bytes && rows * td_dim(b, 1) * 4 <= most_bytes &&
@@ -54,17 +54,18 @@ static bool suits(const td_tensor *a, const td_tensor *b, tdi_contraction axes) 
 }
 
 static void round_rows(td_tensor *a, const tdi_norm *norm, tdi_port matrix, td_tensor **rounded) {
-    const tdi_output parts[] = {{TD_U32, TD_DIMS(td_size(a) / 4), flat(TDI_INT8_CODES)},
-                                {TD_F32, TD_DIMS(td_size(a) / TDI_INT8_RUN * 2), flat(TDI_INT8_FACTORS)}};
+    const tdi_output rounded_outputs[] = {
+        {TD_U32, TD_DIMS(td_size(a) / 4), flat(TDI_INT8_CODES)},
+        {TD_F32, TD_DIMS(td_size(a) / TDI_INT8_RUN * 2), flat(TDI_INT8_FACTORS)}};
     tdi_input inputs[4] = {{td_astype(a, TD_F32), matrix}};
     tdi_template_call call = {.template = &round_template,
                               .inputs = inputs,
                               .input_count = 1,
-                              .outputs = parts,
-                              .output_count = TDI_COUNT(parts)};
-    const tdi_port line = {2, {TDI_INT8_ROW, TDI_INT8_LINE}, {0, 1}, .scratch = false};
+                              .outputs = rounded_outputs,
+                              .output_count = TDI_COUNT(rounded_outputs)};
+    const tdi_port vector = {2, {TDI_INT8_ROW, TDI_INT8_ELEMENT}, {0, 1}, .scratch = false};
     if (norm && td_size(a) == td_dim(a, -1)) {
-        tdi_norm_inputs(norm, line, &inputs[0], &inputs[1]);
+        tdi_norm_inputs(norm, vector, &inputs[0], &inputs[1]);
         call.template = &normalising_template;
         call.input_count = TDI_COUNT(inputs);
     }
@@ -76,7 +77,7 @@ td_tensor *tdi_lower_int8_product(const tdi_product *job) {
     tdi_contraction axes = job->axes;
     if (!suits(a, b, axes)) return NULL;
     td_context *context = a->context;
-    const tdi_port matrix = {2, {TDI_INT8_ROW, TDI_INT8_LINE}, {axes.row, 1}, .scratch = false};
+    const tdi_port matrix = {2, {TDI_INT8_ROW, TDI_INT8_ELEMENT}, {axes.row, 1}, .scratch = false};
     td_tensor *rounded[2];
     round_rows(a, job->norm, matrix, rounded);
     td_dtype dtype = td_dtype_of(b);

@@ -5,8 +5,9 @@
 
 enum { BATCH = TDI_MATMUL_BATCH, ROW = TDI_MATMUL_ROW, COLUMN = TDI_MATMUL_COLUMN, DEPTH = TDI_MATMUL_DEPTH };
 
-// About how many lines of one operand share each load of the other: in a tile, and beside a few vectors.
-enum { TYPICAL_TILE = 64, FEW_VECTORS = 8, LINES_BESIDE_VECTORS = 8 };
+// About how many rows or columns of one operand share each load of the other: in a tile, and beside a few
+// vectors.
+enum { TYPICAL_TILE = 64, FEW_VECTORS = 8, OUTPUTS_BESIDE_VECTORS = 8 };
 
 static const tdi_template matmul_template = {
     .name = "matmul",
@@ -29,9 +30,9 @@ static int64_t count_of(const int64_t *lengths, int count) {
     return product;
 }
 
-static uint16_t reuse_of(int64_t own_lines, int64_t other_lines) {
-    int64_t sharing = own_lines <= FEW_VECTORS ? LINES_BESIDE_VECTORS : TYPICAL_TILE;
-    return (uint16_t)tdi_min(tdi_ceil_divide(other_lines, sharing), UINT16_MAX);
+static uint16_t reuse_of(int64_t own_length, int64_t other_length) {
+    int64_t sharing = own_length <= FEW_VECTORS ? OUTPUTS_BESIDE_VECTORS : TYPICAL_TILE;
+    return (uint16_t)tdi_min(tdi_ceil_divide(other_length, sharing), UINT16_MAX);
 }
 
 static td_tensor *widened(td_tensor *x, td_dtype dtype) {
@@ -89,10 +90,10 @@ static td_tensor *multiply(const tdi_product *job) {
     };
     tdi_output output = {
         dtype, shape, {3, {BATCH, ROW, COLUMN}, {axes.batch, axes.row, axes.column}, .scratch = false}};
-    int64_t parts = tdi_on_host(context) ? 1 : tdi_matmul_parts(context->target, extents, dtype, on_cores);
-    if (parts > 1) {
-        output.shape = TD_DIMS(parts, extents[BATCH], extents[ROW], extents[COLUMN]);
-        output.port = (tdi_port){4, {TDI_MATMUL_PART, BATCH, ROW, COLUMN}, {1, 1, 1, 1}, .scratch = false};
+    int64_t splits = tdi_on_host(context) ? 1 : tdi_matmul_splits(context->target, extents, dtype, on_cores);
+    if (splits > 1) {
+        output.shape = TD_DIMS(splits, extents[BATCH], extents[ROW], extents[COLUMN]);
+        output.port = (tdi_port){4, {TDI_MATMUL_SPLIT, BATCH, ROW, COLUMN}, {1, 1, 1, 1}, .scratch = false};
     }
     tdi_template_call call = {.template = &matmul_template,
                               .inputs = inputs,
@@ -103,14 +104,14 @@ static td_tensor *multiply(const tdi_product *job) {
                               .settings_size = on_cores ? sizeof cores : 0,
                               .work = 2.0 * (double)td_size(a) * (double)extents[COLUMN]};
     const tdi_port along_depth = {3, {BATCH, ROW, DEPTH}, {0, 0, 1}, .scratch = false};
-    if (parts == 1 && job->norm &&
+    if (splits == 1 && job->norm &&
         tdi_matmul_can_normalise(context->target, extents, dtype, td_dtype_of(b))) {
         tdi_norm_inputs(job->norm, along_depth, &inputs[0], &inputs[2]);
         call.template = &normalising_template;
         call.input_count = TDI_COUNT(inputs);
     }
     td_tensor *product = tdi_apply(context, &call, NULL);
-    if (parts > 1) product = td_reshape(tdi_reduce(TDI_OP_ADD, product, 1, false), shape);
+    if (splits > 1) product = td_reshape(tdi_reduce(TDI_OP_ADD, product, 1, false), shape);
     return factors ? td_multiply(product, factors) : product;
 }
 

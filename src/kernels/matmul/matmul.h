@@ -10,11 +10,11 @@ enum {
     TDI_MATMUL_ROW,
     TDI_MATMUL_COLUMN,
     TDI_MATMUL_DEPTH,
-    TDI_MATMUL_PART,
+    TDI_MATMUL_SPLIT,
     TDI_MATMUL_GROUPS
 };
 
-/// The ports are a(batch, row, depth), b(batch, depth, column) and product([part,] batch, row, column), all
+/// The ports are a(batch, row, depth), b(batch, depth, column) and product([split,] batch, row, column), all
 /// of one compute dtype.
 td_status tdi_matmul_configure(tdi_setup *setup, td_error *error);
 td_status tdi_cpu_matmul(tdi_cpu_call *call, td_error *error);
@@ -24,5 +24,5 @@ td_status tdi_cpu_matmul(tdi_cpu_call *call, td_error *error);
 bool tdi_matmul_can_normalise(const tdi_target *target, const int64_t *extents, td_dtype dtype,
                               td_dtype matrix);
 
-/// Into how many parts to split the depth: to occupy the device, and to bound each sum's length.
-int64_t tdi_matmul_parts(const tdi_target *target, const int64_t *extents, td_dtype dtype, bool on_cores);
+/// The splits of the depth, for split-K: to occupy the device, and to bound each sum's length.
+int64_t tdi_matmul_splits(const tdi_target *target, const int64_t *extents, td_dtype dtype, bool on_cores);

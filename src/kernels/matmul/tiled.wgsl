@@ -2,7 +2,7 @@
 // operands' tiles in workgroup memory (kernels/matmul/side.wgsl).
 //
 // An invocation holds ROW_QUADS by COLUMN_QUADS patches of 4 by 4 sums in named variables, which stay in
-// registers. Its patches lie far apart, so that neighbours read neighbouring quads and store whole lines. The
+// registers. Its patches lie far apart, so that neighbours read neighbouring quads and store whole cache lines. The
 // next tiles are fetched into registers before the present ones are multiplied, which hides the loads' latency.
 // With two BUFFERS they are stashed beside the present ones, which saves a barrier.
 //

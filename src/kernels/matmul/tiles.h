@@ -19,7 +19,7 @@ bool tdi_lies_along_depth(const tdi_setup *setup, tdi_side side);
 /// If a product is small enough for one workgroup a processor, the splits that come nearest to that; else 0.
 int64_t tdi_splits_for_one_wave(const tdi_tuning *tuning, const int64_t *extents);
 
-/// Into how many parts split-K cuts the depth of a product on the tile loop.
+/// The splits of the depth, for a product on the tile loop.
 int64_t tdi_tile_splits(const tdi_target *target, const int64_t *extents);
 
 /// Adds kernels/matmul/common.wgsl, for a product of `extents` whose depth is cut into `splits`.

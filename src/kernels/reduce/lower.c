@@ -9,7 +9,6 @@ enum {
     // Where neighbours in memory belong to different rows, few invocations share each row.
     LONGEST_COLUMN = 1 << 10,
     COLUMN_PART = 1 << 8,
-    FEWEST_WORTH_A_STAGE = 1 << 21,
 };
 
 static td_tensor *reduce_node(tdi_op op, td_tensor *x, uint32_t mask, int64_t length) {
@@ -58,7 +57,8 @@ static int64_t first_stage_length(const td_tensor *x, uint32_t mask, int64_t len
             (finest < 0 || tdi_abs(view->strides[axis]) < tdi_abs(view->strides[finest])))
             finest = axis;
     bool across = finest >= 0 && !(mask >> finest & 1);
-    if (across && length > LONGEST_COLUMN && td_size(x) >= FEWEST_WORTH_A_STAGE) return COLUMN_PART;
+    if (across && length > LONGEST_COLUMN && td_size(x) >= tdi_target_of(x)->tuning.staged_column_elements)
+        return COLUMN_PART;
     return length > LONGEST_ROW ? ROW_PART : length;
 }
 

@@ -8,7 +8,7 @@
 
 enum { OUTER, POSITION, INNER, TILE };
 enum { VALUES, KEYS, CARRIES, RESULT };
-enum { COALESCED_LINES = 32 };
+enum { COALESCED_SEQUENCES = 32 };
 
 typedef struct {
     int32_t op, keyed, totals, invocations;
@@ -22,7 +22,7 @@ static int64_t tile_length(const scan_settings *settings) {
 static td_status configure(tdi_setup *setup, td_error *error) {
     (void)error;
     const scan_settings *settings = setup->settings;
-    int64_t lines = setup->extents[OUTER] * setup->extents[INNER];
+    int64_t sequences = setup->extents[OUTER] * setup->extents[INNER];
     int64_t tiles = tdi_ceil_divide(setup->extents[POSITION], tile_length(settings));
     char name[32];
     tdi_port_widen(setup, VALUES, 1, settings->items);
@@ -41,10 +41,10 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     tdi_setup_constant(setup, "TOTALS", settings->totals);
     tdi_setup_uniform(setup, "length", setup->extents[POSITION]);
     tdi_setup_uniform(setup, "inners", setup->extents[INNER]);
-    tdi_setup_uniform(setup, "lines", lines);
+    tdi_setup_uniform(setup, "sequences", sequences);
     tdi_setup_uniform(setup, "lane_bits", __builtin_ctz((unsigned)settings->lanes));
     tdi_setup_uniform(setup, "tiles", tiles);
-    tdi_setup_workgroups(setup, tiles * tdi_ceil_divide(lines, settings->invocations / settings->lanes));
+    tdi_setup_workgroups(setup, tiles * tdi_ceil_divide(sequences, settings->invocations / settings->lanes));
     tdi_setup_include(setup, "kernels/scan/scan.wgsl");
     return TD_OK;
 }
@@ -81,11 +81,11 @@ static td_status run(tdi_cpu_call *call, td_error *error) {
     if (call->arena->failed) return tdi_fail_memory(error, "scan");
 
     int64_t size = tdi_dtypes[tile.dtype].size;
-    for (int64_t line = 0; line < extents[OUTER] * extents[INNER]; line++) {
+    for (int64_t sequence = 0; sequence < extents[OUTER] * extents[INNER]; sequence++) {
         for (int64_t start = 0; start < extents[POSITION]; start += length) {
             int64_t count = tdi_min(length, extents[POSITION] - start),
                     carried = !settings->totals && start > 0;
-            int64_t at[] = {line / extents[INNER], start, line % extents[INNER]};
+            int64_t at[] = {sequence / extents[INNER], start, sequence % extents[INNER]};
             int64_t tile_at[] = {at[0], start / length - carried, at[2]}, key_at = start - carried;
             if (carried) tdi_cpu_load(call, CARRIES, tile_at, 1, 1, tile.values);
             if (tile.keys) tdi_cpu_load(call, KEYS, &key_at, 0, carried + count, tile.keys);
@@ -113,19 +113,19 @@ static td_tensor *launch(const scan_settings *settings, td_tensor *x, int axis, 
                          td_tensor *carries) {
     TDI_ACCEPT("scan", x);
     td_context *context = x->context;
-    tdi_port line = {
+    tdi_port sequence = {
         3, {OUTER, POSITION, INNER}, {(uint8_t)axis, 1, (uint8_t)(td_rank(x) - 1 - axis)}, false, 0};
-    tdi_port tiled = line;
+    tdi_port tiled = sequence;
     tiled.groups[1] = TILE;
     td_dims tiles = td_shape(x);
     tiles.values[axis] = tdi_max(1, td_dim(x, axis) / tile_length(settings));
     tdi_input inputs[] = {
-        {x, line},
+        {x, sequence},
         {keys ? keys : td_zeros(context, TD_I32, TD_DIMS(td_dim(x, axis))), {1, {POSITION}, {1}, false, 8}},
         {carries ? carries : td_zeros(context, td_dtype_of(x), tiles), tiled},
     };
     tdi_output output = {td_dtype_of(x), settings->totals ? tiles : td_shape(x),
-                         settings->totals ? tiled : line};
+                         settings->totals ? tiled : sequence};
     tdi_template_call call = {&scan_template, inputs,           &output, TDI_COUNT(inputs), 1,
                               settings,       sizeof *settings, 0};
     return tdi_apply(context, &call, NULL);
@@ -165,13 +165,13 @@ static td_tensor *scan(tdi_op op, td_tensor *x, int axis, td_tensor *keys) {
     tdi_tuning tuning = tdi_target_of(x)->tuning;
     // Wide dtypes may be emulated, and each item is another copy of that code.
     int32_t items = td_dtype_size(td_dtype_of(x)) > 4 ? 4 : tuning.scan_items;
-    // A lone line that nearly fits one tile is worth a longer one, which saves two dispatches.
+    // A lone sequence that nearly fits one tile is worth a longer one, which saves two dispatches.
     bool stretches = td_size(x) == length && items > 4 &&
                      length <= (int64_t)tuning.scan_invocations * tuning.scan_most_items;
     while (stretches && (int64_t)tuning.scan_invocations * items < length) items *= 2;
     scan_settings settings = {
         .op = op, .keyed = keys != NULL, .invocations = tuning.scan_invocations, .items = items};
-    int64_t most_lanes = settings.invocations / tdi_min(COALESCED_LINES, tdi_power_above(inners));
+    int64_t most_lanes = settings.invocations / tdi_min(COALESCED_SEQUENCES, tdi_power_above(inners));
     settings.lanes = (int32_t)tdi_min(most_lanes, tdi_power_above(tdi_ceil_divide(length, settings.items)));
 
     int64_t tile = tile_length(&settings), carried = (length - 1) / tile * tile;

@@ -1,5 +1,5 @@
-// Running totals of one tile of each of a few lines. An invocation scans ITEMS neighbours in registers, and
-// the `lanes` invocations of a line combine their totals four at a time, at growing distances. With TOTALS it
+// Running totals of one tile of each of a few sequences. An invocation scans ITEMS neighbours in registers, and
+// the `lanes` invocations of a sequence combine their totals four at a time, at growing distances. With TOTALS it
 // stores only the tile's total; the scan of those comes back as `carries`, so no workgroup waits for another.
 //
 // Nothing is combined with an identity, which a complex product with an infinity would notice. What is loaded
@@ -22,27 +22,27 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocatio
     let number = workgroup_number(workgroup_id);
     if (number >= parameters.workgroups) { return; }
     let lanes = 1u << parameters.lane_bits;
-    let line_bits = countTrailingZeros(INVOCATIONS) - parameters.lane_bits;
+    let sequence_bits = countTrailingZeros(INVOCATIONS) - parameters.lane_bits;
     let block = number / parameters.tiles;
     let tile = number - block * parameters.tiles;
-    // Neighbouring invocations take whichever of lanes and lines are neighbours in memory.
+    // Neighbouring invocations take whichever of lanes and sequences are neighbours in memory.
 #if ALONG
     let lane = local & (lanes - 1u);
     let lane_step = 1u;
-    let line = (block << line_bits) + (local >> parameters.lane_bits);
-    let outer = line;
+    let sequence = (block << sequence_bits) + (local >> parameters.lane_bits);
+    let outer = sequence;
     let inner = 0u;
 #else
-    let lane = local >> line_bits;
-    let lane_step = 1u << line_bits;
-    let line = (block << line_bits) + (local & (lane_step - 1u));
-    let outer = line / parameters.inners;
-    let inner = line - outer * parameters.inners;
+    let lane = local >> sequence_bits;
+    let lane_step = 1u << sequence_bits;
+    let sequence = (block << sequence_bits) + (local & (lane_step - 1u));
+    let outer = sequence / parameters.inners;
+    let inner = sequence - outer * parameters.inners;
 #end
     let start = tile * lanes * ITEMS;
     let first = start + lane * ITEMS;
     let last = first + ITEMS - 1u;
-    let live = line < parameters.lines && first < parameters.length;
+    let live = sequence < parameters.sequences && first < parameters.length;
 
     var items: array<Value_$T, ITEMS>;
     if (live) { items = $load(outer, first, inner); }
@@ -51,7 +51,7 @@ fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocatio
 #end
 
     var total = items[ITEMS - 1u];
-    // Writing to each side in turn takes one barrier a step.
+    // Writing to each side alternately takes one barrier a step.
     var side = 0u;
     totals[side][local] = total;
     workgroupBarrier();

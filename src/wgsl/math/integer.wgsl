@@ -46,6 +46,7 @@ fn bitwise_left_shift_T(a: T, b: T) -> T { return select(T(), a << (u32(b) & 31u
 //! end
 fn bitwise_right_shift_i32(a: i32, b: i32) -> i32 { return a >> min(u32(b), 31u); }
 fn bitwise_right_shift_u32(a: u32, b: u32) -> u32 { return select(0u, a >> (b & 31u), b < 32u); }
+fn bit_count_u32(a: u32) -> u32 { return countOneBits(a); }
 fn floor_divide_u32(a: u32, b: u32) -> u32 { return select(a / b, 0u, b == 0u); }
 
 fn multiply_high_u32(a: u32, b: u32) -> u32 {
