@@ -11,6 +11,7 @@ from matrix_checks import (
     assert_second_matrix_fails,
     awkward_matrices,
     check_awkward,
+    check_cholesky,
     check_eigh,
     check_factorisations,
     check_qr,
@@ -172,3 +173,14 @@ def test_errors_are_within_a_small_factor_of_lapacks_in_single_precision():
         scipy.linalg.eigh(positive, driver="evd"),
         lambda w, v: [positive @ v - v * w, departure(v)],
     )
+
+
+@pytest.mark.slow
+@on_baseline
+def test_workspaces_span_bindings_and_a_batch_is_cut_between_them():
+    binding = 1 << 16
+    with (
+        td.Device(limits={"binding_bytes": binding, "buffer_bytes": 2 * binding}) as device,
+        td.using(device),
+    ):
+        check_cholesky(with_spectrum((9, 130, 130), "float32", np.linspace(1, 2, 130), hermitian=True))
