@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { FEATURES = 32, HIDDEN = 64, BATCH = 2048, SEED = 1 };
+enum { FEATURES = 32, HIDDEN = 64, BATCH = 1024, SEED = 1 };
 
 static td_tensor *normal(td_context *context, int64_t draw, td_dims shape, double deviation) {
     return td_multiply(td_random_normal(SEED, td_scalar_int(context, draw), TD_F32, shape),

@@ -13,12 +13,13 @@
 #include "field.h"
 #include "window.h"
 
-enum { SIDE = 256, WINDOW_SIDE = 512 };
+enum { LONGEST_SIDE = 256, WINDOW_SIDE = 512 };
 
 typedef struct {
     td_context *context;
     td_device_handles gpu;
     field field;
+    uint32_t side; ///< Of the square that the picture is resized to.
     td_program *frame;
     WGPUTexture target; ///< The one that `frame` was recorded with.
     td_error error;
@@ -29,7 +30,8 @@ static td_tensor *resized(td_tensor *picture, int64_t height, int64_t width) {
                       TD_DIMS(1, 2, 0));
 }
 
-static td_tensor *load_picture(td_context *context, const char *path) {
+static td_tensor *load_picture(scene *s, const char *path) {
+    td_context *context = s->context;
     png_image image = {.version = PNG_IMAGE_VERSION};
     bool is_open = png_image_begin_read_from_file(&image, path);
     image.format = PNG_FORMAT_RGB;
@@ -40,14 +42,15 @@ static td_tensor *load_picture(td_context *context, const char *path) {
                            : td_poison(context, TD_ERROR_ARGUMENT, image.message);
     png_image_free(&image);
     free(pixels);
-    return td_divide(resized(codes, SIDE, SIDE), td_scalar(context, 255));
+    s->side = image.width < LONGEST_SIDE ? image.width : LONGEST_SIDE;
+    return td_divide(resized(codes, s->side, s->side), td_scalar(context, 255));
 }
 
 static td_status train_and_draw(td_context *context, void *user, td_error *error) {
     scene *s = user;
     (void)context;
     td_status status = field_train(&s->field, error);
-    td_tensor *drawn = resized(td_reshape(field_colours(&s->field), TD_DIMS(SIDE, SIDE, 3)),
+    td_tensor *drawn = resized(td_reshape(field_colours(&s->field), TD_DIMS(s->side, s->side, 3)),
                                wgpuTextureGetHeight(s->target), wgpuTextureGetWidth(s->target));
     return status == TD_OK ? td_to_texture(drawn, s->target, 0, 0, error) : status;
 }
@@ -71,11 +74,13 @@ static bool run_frame(scene *s, WGPUTexture target) {
 }
 
 static bool save_picture(scene *s, WGPUTexture texture, const char *path) {
-    static unsigned char pixels[SIDE][SIDE][3];
-    if (td_read(td_slice(td_from_texture(s->context, texture, 0, 0), 2, 0, 3, 1), pixels, sizeof pixels,
-                &s->error) != TD_OK)
+    static unsigned char pixels[LONGEST_SIDE * LONGEST_SIDE * 3];
+    size_t size = (size_t)s->side * s->side * 3;
+    if (td_read(td_slice(td_from_texture(s->context, texture, 0, 0), 2, 0, 3, 1), pixels, size, &s->error) !=
+        TD_OK)
         return false;
-    png_image image = {.version = PNG_IMAGE_VERSION, .width = SIDE, .height = SIDE, .format = PNG_FORMAT_RGB};
+    png_image image = {
+        .version = PNG_IMAGE_VERSION, .width = s->side, .height = s->side, .format = PNG_FORMAT_RGB};
     if (png_image_write_to_file(&image, path, 0, pixels, 0, NULL)) return true;
     snprintf(s->error.message, sizeof s->error.message, "%.400s: %s", path, image.message);
     return false;
@@ -85,7 +90,7 @@ static bool draw_offscreen(scene *s, long frames, const char *path) {
     WGPUTexture target = wgpuDeviceCreateTexture(
         s->gpu.device, &(WGPUTextureDescriptor){.usage = WGPUTextureUsage_CopyDst | WGPUTextureUsage_CopySrc,
                                                 .dimension = WGPUTextureDimension_2D,
-                                                .size = {SIDE, SIDE, 1},
+                                                .size = {s->side, s->side, 1},
                                                 .format = WGPUTextureFormat_RGBA8Unorm,
                                                 .mipLevelCount = 1,
                                                 .sampleCount = 1});
@@ -133,7 +138,7 @@ int main(int count, char **words) {
         return fprintf(stderr, "usage: neural_field PICTURE.png [FRAMES OUT.png]\n"), 2;
     scene s = {.gpu.struct_size = sizeof s.gpu};
     s.context = td_context_create(NULL, &s.error);
-    td_tensor *picture = load_picture(s.context, words[1]);
+    td_tensor *picture = load_picture(&s, words[1]);
     bool ok = s.context && td_context_lend(s.context, &s.gpu, &s.error) == TD_OK &&
               td_check(picture, &s.error) == TD_OK && field_create(&s.field, picture, &s.error) == TD_OK &&
               (frames ? draw_offscreen(&s, frames, words[3]) : draw_in_window(&s));

@@ -20,10 +20,10 @@ def printed(example, *arguments):
 
 @pytest.mark.runs_on("gpu")
 def test_the_neural_field_comes_to_look_like_its_picture(tmp_path):
-    y, x = np.mgrid[:256, :256] / 256
+    y, x = np.mgrid[:32, :32] / 32
     picture = (255 * np.stack([x, y, np.hypot(x - 0.5, y - 0.4) < 0.3], -1)).astype("u1")
     Image.fromarray(picture).save(tmp_path / "in.png")
-    command = [BUILD / "bin/examples/neural_field", tmp_path / "in.png", "80", tmp_path / "out.png"]
+    command = [BUILD / "bin/examples/neural_field", tmp_path / "in.png", "60", tmp_path / "out.png"]
     assert "compiled 0 kernels, created 0 buffers and read back 0 bytes" in subprocess.check_output(
         command, text=True
     )
@@ -31,7 +31,7 @@ def test_the_neural_field_comes_to_look_like_its_picture(tmp_path):
     assert np.mean(error**2) < picture.var((0, 1)).mean() / 10
 
 
-@pytest.mark.runs_on("gpu")
+@pytest.mark.runs_on("cpu")
 def test_the_classifier_tells_the_shapes_apart():
     assert float(printed("classifier.py", "--steps", 120).split()[-1]) > 0.9
 

@@ -140,6 +140,12 @@ def test_jit_traces_once_for_each_shape_and_dtype():
     assert_same(results[1]["y"], (np.asarray(x) + 1) ** 2 * 2)
 
 
+def test_a_number_stays_weak_through_nested_calls():
+    inner = td.jit(td.multiply)
+    outer = td.jit(lambda x, number, scalar: [inner(x, number), inner(x, scalar)])
+    assert [y.dtype for y in outer(array(2), 2.0, td.asarray(2.0))] == [td.float32, td.float64]
+
+
 def test_jit_updates_its_variables_and_draws_anew():
     total, generator, data = (
         td.variable(td.zeros(4, dtype=td.float32)),

@@ -101,6 +101,19 @@ def _traced(leaves: Sequence[Any], device: Device) -> dict[int, Array]:
     }
 
 
+def _signature(x: Array) -> Hashable:
+    """Within another trace, an array may stand for a Python number, which promotes differently."""
+    may_be_weak = not x.shape and x._device._context.recording
+    return (
+        x.shape,
+        x._code,
+        may_be_weak
+        and call(
+            "td_add", x, zeros((), dtype="int8" if x.dtype.kind in "iu" else "float16", device=x._device)
+        ).dtype,
+    )
+
+
 class Compiled:
     """A function that `jit` has made."""
 
@@ -158,7 +171,7 @@ class Compiled:
         device = device_of("jit", leaves)
         with device._context:
             traced = _traced(leaves, device)
-            key = device, structure, self._key(leaves, {i: (x.shape, x._code) for i, x in traced.items()})
+            key = device, structure, self._key(leaves, {i: _signature(x) for i, x in traced.items()})
             trace = self._traces.pop(key, None) or _Trace(device, function, leaves, traced)
             self._traces[key] = trace
             if len(self._traces) > _MOST_TRACES:
