@@ -6,6 +6,7 @@ import functools
 import numpy as np
 
 import treadle as td
+from treadle._transfer import from_blocks
 
 UNARY = """abs negative sign signbit square sqrt reciprocal exp expm1 log log2 log10 log1p sin cos tan asin acos
     atan sinh cosh tanh asinh acosh atanh floor ceil round trunc isnan isinf isfinite conj bitwise_invert"""
@@ -25,9 +26,10 @@ def functions(dtypes=("float32",)):
         results = []
         for name in [*UNARY.split(), *BINARY.split()]:
             with contextlib.suppress(td.errors.DTypeError):
-                results.append(
-                    td.astype(getattr(td, name)(*([a] if name in UNARY.split() else [a, b])), dtype)
-                )
+                result = getattr(td, name)(*([a] if name in UNARY.split() else [a, b]))
+                # Of integers, most functions are those of float64.
+                if result.dtype != td.float64 or dtype == "float64":
+                    results.append(td.astype(result, dtype))
         for first in range(0, len(results), FUNCTIONS_IN_A_KERNEL):
             yield functools.reduce(td.add, results[first : first + FUNCTIONS_IN_A_KERNEL])
 
@@ -67,7 +69,7 @@ def matmul():
 
 def quantized():
     for dtype, row_bytes in {"q8_0": 272, "q4_k": 144, "q6_k": 210, "iq4_xs": 136, "mxfp4": 136}.items():
-        weight = td.from_blocks(np.zeros((256, row_bytes), np.uint8), dtype)
+        weight = from_blocks(np.zeros((256, row_bytes), np.uint8), dtype)
         yield td.nn.linear(stored("float32", 1, 256), weight)
     yield td.nn.linear(stored("float32", 128, 256), weight)
 

@@ -89,7 +89,7 @@ def files(folder: Path, pattern: str) -> list[Path]:
 def hlsl_files(folder: Path, pattern: str) -> list[Path]:
     """Both compilers inline every call, which takes them long over emulated f64."""
     found = sorted(files(folder, pattern), key=lambda path: path.stat().st_size)
-    return found[:8] if folder.name.startswith("wide_functions") and not EVERY_KERNEL else found
+    return found[:4] if folder.name.startswith("wide_functions") and not EVERY_KERNEL else found
 
 
 def test_spirv_is_valid(folder):
