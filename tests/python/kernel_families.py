@@ -84,6 +84,7 @@ def attention():
         cache = stored("float32", 4, 200, 64)
         yield td.nn.scaled_dot_product_attention(stored("float32", 4, rows, 64), cache, cache, is_causal=True)
     yield td.grad(lambda x: td.sum(td.nn.scaled_dot_product_attention(x, x, x)))(cache)
+    yield td.grad(lambda q: td.sum(td.nn.scaled_dot_product_attention(q, cache, cache)))(cache)
 
 
 def convolution():
@@ -91,6 +92,7 @@ def convolution():
     yield td.nn.conv2d(x, stored("float32", 64, 64, 3, 3), padding=1)
     yield td.nn.conv2d(x, stored("float32", 64, 1, 3, 3), groups=64)
     yield td.nn.conv2d(stored("float32", 8, 64, 56, 56), stored("float32", 64, 64, 3, 3), padding=1)
+    yield td.nn.conv2d(x, stored("float32", 64, 1, 3, 3), padding=1, groups=64)
     yield td.nn.max_pool2d(x, 3)
 
 

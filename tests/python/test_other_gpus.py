@@ -87,9 +87,12 @@ def files(folder: Path, pattern: str) -> list[Path]:
 
 
 def hlsl_files(folder: Path, pattern: str) -> list[Path]:
-    """Both compilers inline every call, which takes them long over emulated f64."""
+    """Both compilers inline every call, which takes them long over emulated f64, and FXC over any long text."""
     found = sorted(files(folder, pattern), key=lambda path: path.stat().st_size)
-    return found[:4] if folder.name.startswith("wide_functions") and not EVERY_KERNEL else found
+    if EVERY_KERNEL:
+        return found
+    found = [path for path in found if path.stat().st_size < 100_000 or path.suffix != ".fxc"]
+    return found[:4] if folder.name.startswith("wide_functions") else found
 
 
 def test_spirv_is_valid(folder):
