@@ -1,15 +1,38 @@
 // Convolution and correlation, as products with a view of the signal's overlapping windows.
-#include "ops/ops.h"
+#include "ops/filter.h"
 
-// `count` windows of `width` along the last axis, as two axes.
-static td_tensor *windows_of(td_tensor *x, int64_t count, int64_t width) {
+td_tensor *tdi_sliding_windows(td_tensor *x, int64_t width) {
     TDI_ACCEPT("convolve", x);
     td_dims shape = td_shape(x), strides = td_strides(x);
     int last = shape.count - 1;
-    shape.values[last] = count;
+    shape.values[last] -= width - 1;
     shape.values[shape.count++] = width;
     strides.values[strides.count++] = strides.values[last];
     return td_as_strided(x, shape, strides, td_offset(x));
+}
+
+tdi_type tdi_shape_of_filter(const tdi_call *call, size_t result) {
+    tdi_type type = tdi_shape_of_input(call, result);
+    type.shape.values[1] -= td_size(call->inputs[1]) - 1;
+    return type;
+}
+
+td_tensor *tdi_decompose_filter(const tdi_call *call) {
+    td_tensor *x = call->inputs[0], *weights = call->inputs[1];
+    td_tensor *products = td_multiply(tdi_sliding_windows(x, td_size(weights)), weights);
+    return td_astype(td_sum(products, TD_DIMS(-1), false), tdi_type_of(x).dtype);
+}
+
+td_tensor *tdi_filter(td_tensor *x, td_tensor *weights) {
+    return tdi_operate(TDI_OPERATION_FILTER, "convolve", TDI_TENSORS(x, weights), TDI_NO_SETTINGS);
+}
+
+// The `count` results whose windows lie inside the signal.
+static td_tensor *inner(td_tensor *x, td_tensor *weights, int64_t count) {
+    td_dims shape = td_shape(x);
+    shape.values[shape.count - 1] = count;
+    td_tensor *rows = td_reshape(x, TD_DIMS(td_size(x) / td_dim(x, -1), td_dim(x, -1)));
+    return td_reshape(tdi_filter(rows, weights), shape);
 }
 
 // The `count` results whose first window begins at `start`, and which overhang an end of the signal. Their
@@ -23,18 +46,18 @@ static td_tensor *overhanging(td_tensor *x, td_tensor *weights, int64_t start, i
     td_tensor *near = td_clip(places, td_scalar_int(context, 0), td_scalar_int(context, length - 1));
     td_tensor *products = td_multiply(td_take(x, near, -1), weights);
     td_tensor *terms = td_where(td_equal(near, places), products, tdi_constant(context, td_dtype_of(x), 0));
-    return td_sum(terms, TD_DIMS(-1), false);
+    return td_astype(td_sum(terms, TD_DIMS(-1), false), td_dtype_of(x));
 }
 
-// The results from `first` on of the full convolution. Sums are widened as td_sum widens them.
+// The results from `first` on of the full convolution.
 static td_tensor *convolution(td_tensor *x, td_tensor *taps, int64_t first, int64_t count) {
+    TDI_ACCEPT("convolve", x, taps);
     int64_t length = td_dim(x, -1), width = td_size(taps), start = first - (width - 1);
     int64_t inside = tdi_max(length - width + 1, 0), before = inside ? -start : count;
     td_tensor *weights = td_flip(taps, TD_DIMS(0)), *parts[3];
     size_t used = 0;
     if (before) parts[used++] = overhanging(x, weights, start, before);
-    if (inside)
-        parts[used++] = td_sum(td_multiply(windows_of(x, inside, width), weights), TD_DIMS(-1), false);
+    if (inside) parts[used++] = inner(x, weights, inside);
     if (count > before + inside) parts[used++] = overhanging(x, weights, inside, count - before - inside);
     return used == 1 ? parts[0] : td_concat(parts, used, -1);
 }

@@ -1,12 +1,15 @@
-// Medians and quantiles: each row is sorted, and read at the positions that the method gives.
+// Medians and quantiles: each row is put in order, and read at the positions that the method gives.
 #include <math.h>
 
-#include "ops/ops.h"
+#include "ops/order_statistic.h"
 
 typedef struct {
-    td_tensor *sorted; ///< (rows, length), with NaN last.
+    td_tensor *matrix; ///< (rows, length).
+    td_tensor *sorted; ///< Its rows with NaN last, or the part of a lone row that begins at `offset`.
+    td_tensor *offset; ///< NULL for whole rows.
     td_tensor *count;  ///< The float64 number of elements that take part, for all rows or as a column.
     td_dims shape;     ///< Of a result with one value for each row.
+    bool skips_nan;
 } sample;
 
 static bool is_inexact(const td_tensor *x) {
@@ -16,41 +19,70 @@ static bool is_inexact(const td_tensor *x) {
 static td_tensor *number(const td_tensor *x, double value) { return td_scalar(td_context_of(x), value); }
 static td_tensor *plus(td_tensor *x, double term) { return td_add(x, number(x, term)); }
 
-static sample sort_rows(td_tensor *x, uint32_t mask, bool skips_nan, bool keepdims) {
+static sample rows_of(td_tensor *x, uint32_t mask, bool skips_nan, bool keepdims) {
     sample result = {0};
-    td_dims order = {0};
+    td_dims permutation = {0};
     int64_t rows = 1, length = 1;
     for (int axis = 0; axis < td_rank(x); axis++) {
         bool is_reduced = mask >> axis & 1;
         *(is_reduced ? &length : &rows) *= td_dim(x, axis);
-        if (!is_reduced) order.values[order.count++] = axis;
+        if (!is_reduced) permutation.values[permutation.count++] = axis;
         if (!is_reduced || keepdims)
             result.shape.values[result.shape.count++] = is_reduced ? 1 : td_dim(x, axis);
     }
     for (int axis = 0; axis < td_rank(x); axis++)
-        if (mask >> axis & 1) order.values[order.count++] = axis;
+        if (mask >> axis & 1) permutation.values[permutation.count++] = axis;
     td_context *context = td_context_of(x);
-    td_tensor *matrix = td_reshape(td_permute(x, order), TD_DIMS(rows, length));
+    td_tensor *matrix = td_reshape(td_permute(x, permutation), TD_DIMS(rows, length));
     if (!length)
         matrix = td_full(is_inexact(x) ? tdi_value_dtype(td_dtype_of(x)) : TD_F64, TD_DIMS(rows, 1),
                          number(x, NAN));
-    result.sorted = td_sort(matrix, 1, false);
+    result.matrix = matrix;
+    result.skips_nan = skips_nan;
     result.count = tdi_constant(context, TD_F64, (double)td_dim(matrix, 1));
     if (skips_nan && is_inexact(x))
         result.count = td_subtract(result.count, td_count_nonzero(td_isnan(matrix), TD_DIMS(1), true));
     return result;
 }
 
-// The elements at whole `positions`, which may lie past either end of those that take part.
-static td_tensor *element(const sample *rows, td_tensor *positions) {
+// Whole `positions` may lie past either end of the elements that take part.
+static td_tensor *index_of(const sample *rows, td_tensor *positions) {
     td_tensor *zero = number(positions, 0), *last = td_maximum(plus(rows->count, -1), zero);
-    td_tensor *indices = td_astype(td_clip(positions, zero, last), TD_I64);
+    return td_astype(td_clip(positions, zero, last), TD_I64);
+}
+
+// Sorts enough to give the elements on both sides of `positions`.
+static void order(sample *rows, td_tensor *positions) {
+    td_tensor *x = rows->matrix;
+    if (td_dim(x, 0) != 1 || td_size(x) < TDI_SHORTEST_SELECTION || td_size(positions) != 1 ||
+        tdi_is_kind(td_dtype_of(x), TDI_KIND_COMPLEX)) {
+        rows->sorted = td_sort(x, 1, false);
+        return;
+    }
+    if (is_inexact(x)) x = td_where(td_isnan(x), number(x, INFINITY), x);
+    tdi_selection part = tdi_select_ranks(td_reshape(x, TD_DIMS(-1)),
+                                          td_reshape(index_of(rows, td_floor(positions)), TD_NO_DIMS));
+    rows->sorted = td_expand_dims(part.sorted, 0);
+    rows->offset = part.offset;
+}
+
+static td_tensor *element(const sample *rows, td_tensor *positions) {
+    td_context *context = td_context_of(positions);
+    td_tensor *indices = index_of(rows, positions);
+    if (rows->offset)
+        indices = td_clip(td_subtract(indices, rows->offset), td_scalar_int(context, 0),
+                          td_scalar_int(context, td_size(rows->sorted) - 1));
     if (td_rank(indices) < 2) indices = td_reshape(indices, TD_DIMS(1, -1));
     return td_take_along_axis(rows->sorted, indices, 1);
 }
 
 static td_tensor *unless_nan(const sample *rows, td_tensor *values) {
-    if (!is_inexact(rows->sorted)) return values;
+    if (!is_inexact(rows->matrix)) return values;
+    if (rows->offset) {
+        td_tensor *is_nan = rows->skips_nan ? td_logical_not(rows->count)
+                                            : td_any(td_isnan(rows->matrix), TD_ALL_AXES, false);
+        return td_where(is_nan, number(values, NAN), values);
+    }
     td_tensor *last = element(rows, rows->count);
     return td_where(td_isnan(last), last, values);
 }
@@ -60,10 +92,11 @@ static td_tensor *median(const char *op, td_tensor *x, td_dims axes, bool skips_
     uint32_t mask;
     TDI_CHECK(td_context_of(x), tdi_check_axes(op, td_rank(x), axes, &mask, &error));
     td_scope scope = td_scope_begin(td_context_of(x));
-    sample rows = sort_rows(x, mask, skips_nan, keepdims);
+    sample rows = rows_of(x, mask, skips_nan, keepdims);
     td_dtype dtype = is_inexact(x) ? tdi_value_dtype(td_dtype_of(x)) : TD_F64;
     td_dtype wide = td_promote_types(dtype, TD_F32);
     td_tensor *middle = td_multiply(plus(rows.count, -1), number(x, 0.5)), *below = td_floor(middle);
+    order(&rows, middle);
     td_tensor *low = td_astype(element(&rows, below), wide),
               *high = td_astype(element(&rows, td_ceil(middle)), wide);
     td_tensor *mean = td_where(td_equal(below, middle), low, td_divide(td_add(low, high), number(x, 2)));
@@ -141,7 +174,7 @@ static td_tensor *quantile(const char *op, td_tensor *x, td_tensor *q, td_dims a
     uint32_t mask;
     TDI_CHECK(context, tdi_check_axes(op, td_rank(x), axes, &mask, &error));
     td_scope scope = td_scope_begin(context);
-    sample rows = sort_rows(x, mask, skips_nan, keepdims);
+    sample rows = rows_of(x, mask, skips_nan, keepdims);
     td_dims shape = td_shape(q);
     if (shape.count + rows.shape.count > TD_MAX_RANK)
         return td_scope_end(scope,
@@ -149,6 +182,7 @@ static td_tensor *quantile(const char *op, td_tensor *x, td_tensor *q, td_dims a
                                        op, (int)(shape.count + rows.shape.count), TD_MAX_RANK));
     for (int axis = 0; axis < rows.shape.count; axis++) shape.values[shape.count++] = rows.shape.values[axis];
     td_tensor *position = position_of(method, rows.count, checked_fractions(op, q));
+    order(&rows, position);
     td_tensor *values =
         picks_an_element(method) ? element(&rows, position) : interpolate(&rows, position, dtype);
     return td_scope_end(scope, td_reshape(td_transpose(unless_nan(&rows, values)), shape));

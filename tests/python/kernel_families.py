@@ -94,6 +94,7 @@ def convolution():
     yield td.nn.conv2d(stored("float32", 8, 64, 56, 56), stored("float32", 64, 64, 3, 3), padding=1)
     yield td.nn.conv2d(x, stored("float32", 64, 1, 3, 3), padding=1, groups=64)
     yield td.nn.max_pool2d(x, 3)
+    yield td.numpy.convolve(stored("float32", 5000), stored("float32", 9), "valid")
 
 
 def scan():

@@ -143,6 +143,11 @@ td_tensor *tdi_batch_search(const tdi_batch *batch) {
     return sorted ? again(batch, batch->call.settings, (td_tensor *[]){sorted, batch->call.inputs[1]}) : NULL;
 }
 
+td_tensor *tdi_batch_filter(const tdi_batch *batch) {
+    td_tensor *weights = shared(batch->call.inputs[1]);
+    return weights ? again(batch, NULL, (td_tensor *[]){merged(batch->call.inputs[0], 0), weights}) : NULL;
+}
+
 td_tensor *tdi_batch_solve(const tdi_batch *batch) {
     td_tensor *a = batch->call.inputs[0], *b = batch->call.inputs[1], *shared_a = shared(a);
     return again(batch, batch->call.settings,

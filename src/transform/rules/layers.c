@@ -2,6 +2,7 @@
 #include "ops/attention.h"
 #include "ops/contract.h"
 #include "ops/conv.h"
+#include "ops/filter.h"
 #include "transform/rules.h"
 
 // Exchanges the `first` axes after the batch with the rest.
@@ -183,4 +184,17 @@ void tdi_pull_attention(const tdi_pull *pull) {
 
 void tdi_pull_attention_gradient(const tdi_pull *pull) {
     tdi_pull_decomposed(pull, tdi_decompose_attention_gradient);
+}
+
+void tdi_pull_filter(const tdi_pull *pull) {
+    td_tensor *x = pull->call.inputs[0], *weights = pull->call.inputs[1], *g = pull->cotangents[0];
+    int64_t width = td_size(weights);
+    td_dims margins = TD_DIMS(0, width - 1);
+    if (pull->wanted[0])
+        pull->gradients[0] = tdi_filter(td_pad(g, margins, margins, TD_PAD_CONSTANT, NULL),
+                                        td_flip(tdi_conjugate(weights), TD_DIMS(0)));
+    if (pull->wanted[1])
+        pull->gradients[1] =
+            td_sum(td_multiply(tdi_sliding_windows(tdi_conjugate(x), width), td_expand_dims(g, 2)),
+                   TD_DIMS(0, 1), false);
 }

@@ -12,6 +12,12 @@ fn quotient_f64(a: f64, b: f64) -> f64 { return a / opaque_f64(b); }
 fn root_f64(a: f64) -> f64 { return sqrt(a); }
 fn multiply_add_f64(a: f64, b: f64, sum: f64) -> f64 { return fma(a, b, sum); }
 
+fn multiply_high_u32(a: u32, b: u32) -> u32 { return u32((u64(a) * u64(b)) >> 32u); }
+
+// Each half converts exactly, so the sum rounds once.
+fn cast_u64_f64(a: vec2u) -> f64 { return opaque_f64(fma(f64(a.y), exact_f64(0x1p32f), f64(a.x))); }
+fn cast_i64_f64(a: vec2u) -> f64 { return opaque_f64(fma(f64(bitcast<i32>(a.y)), exact_f64(0x1p32f), f64(a.x))); }
+
 // Written out, since naga's loop guards keep a driver from unrolling.
 //! for P in exp log pow sin cos atan asin erf erfc
 fn P_step_f64(sum: f64, x: f64, at: i32) -> f64 {
