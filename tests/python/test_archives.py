@@ -69,6 +69,7 @@ def test_a_split_gguf_needs_no_extension(tmp_path: Path) -> None:
     assert list(td.load(tmp_path / "w-00002-of-00002")) == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_an_array_of_one_value_is_not_saved_as_a_zip_bomb(tmp_path: Path) -> None:
     size = 2**28 + 1
     td.save(tmp_path / "a.npz", {"x": td.zeros(size, dtype=td.uint8), "y": 1.0}, compress=True)
@@ -88,6 +89,7 @@ def test_an_array_of_one_value_is_not_saved_as_a_zip_bomb(tmp_path: Path) -> Non
         ("a:b.safetensors", 2, {"shard_bytes": 1}, "colon"),
     ],
 )
+@pytest.mark.slow
 def test_what_load_would_refuse_is_not_saved(
     tmp_path: Path, name: str, count: int, options, cause: str
 ) -> None:

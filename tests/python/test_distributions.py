@@ -101,7 +101,7 @@ def test_a_distribution_of_the_older_family_is_numpys(name: str) -> None:
     check_distribution(name, "RandomState")
 
 
-@pytest.mark.parametrize("name", ["beta", "binomial", "choice", "integers", "vonmises", "zipf"])
+@pytest.mark.parametrize("name", ["choice", "gamma", "poisson"])
 @pytest.mark.runs_on("gpu")
 @pytest.mark.slow
 def test_a_distribution_is_numpys_on_a_gpu(name: str) -> None:
@@ -172,6 +172,7 @@ def test_orders_and_samples_are_uniform_and_repeat_nothing(module: Any) -> None:
     assert sorted(x.tolist()) == list(range(50)) != x.tolist()
 
 
+@pytest.mark.runs_on("cpu", "gpu")
 @pytest.mark.parametrize("module", [td.random, tnp.random])
 def test_integers_reach_both_ends_of_64_bits(module: Any) -> None:
     rng = module.default_rng(3)

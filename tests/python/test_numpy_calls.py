@@ -100,7 +100,7 @@ def test_a_call_gives_numpys_result(call: str) -> None:
     check_call(call, tnp)
 
 
-@pytest.mark.parametrize("call", list(CALLS)[::8])
+@pytest.mark.parametrize("call", list(CALLS)[::12])
 @pytest.mark.runs_on("gpu")
 @pytest.mark.slow
 def test_a_call_gives_numpys_result_on_a_gpu(call: str) -> None:

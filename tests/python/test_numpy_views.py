@@ -94,6 +94,7 @@ def test_those_of_plain_arrays_are_too(program: Any, dtype: str) -> None:
     assert_alike([refused, *map(np.asarray, got)], run(program, np, start(dtype)))
 
 
+@pytest.mark.runs_on("cpu")
 @pytest.mark.parametrize(
     "scalar", ["x.sum()", "x[1]", "np.dot(x, x)", "np.median(x)", "x[1] * 2", "np.exp(x[0])"]
 )

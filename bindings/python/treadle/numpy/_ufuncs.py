@@ -12,6 +12,7 @@ import treadle as td
 from .. import errors
 from .._array import Array
 from .._call import call
+from .._tracing import is_tracing
 from ._support import as_dtype, is_inexact, shaped
 from ._ufunc import ufunc
 
@@ -150,6 +151,10 @@ def gcd(a: Array, b: Array) -> Array:
     for _ in range(math.ceil(8 * a.itemsize / math.log2(1 + math.sqrt(2))) + 1):
         rest = larger % smaller
         larger, smaller = td.where(smaller == 0, larger, smaller), td.minimum(rest, smaller - rest)
+        if not is_tracing(
+            a.device
+        ):  # One small kernel serves every step. All of them fused take long to compile.
+            td.eval(larger, smaller)
     return larger
 
 
