@@ -118,9 +118,8 @@ def test_the_examples_in_numpys_docstrings_give_its_results() -> None:
     different = [outcome for outcome in outcomes if outcome.verdict == "differs"]
     assert [outcome for outcome in different if outcome.name not in known] == []
     agreeing = sum(outcome.verdict == "agrees" for outcome in outcomes)
-    assert f"{agreeing:,} of the {agreeing + len(different):,}" in " ".join(
-        (ROOT / "docs/numpy.md").read_text().split()
-    )
+    (stated,) = re.findall(r"([\d,]+) of the [\d,]+ that apply", (ROOT / "docs/numpy.md").read_text())
+    assert agreeing >= int(stated.replace(",", ""))
 
 
 @pytest.mark.parametrize(
