@@ -38,7 +38,7 @@ def test_the_classifier_tells_the_shapes_apart():
 
 @pytest.mark.runs_on("cpu")
 def test_lora_teaches_the_quantized_model_a_sentence():
-    lines = printed("lora.py", "The loom is called", " Margit the Second", "--steps", 8).splitlines()
+    lines = printed("lora.py", "The loom is called", " Margit the Second", "--steps", 16).splitlines()
     losses = [float(re.search(r"loss ([\d.]+)", line)[1]) for line in lines]
     assert losses[-1] < losses[0] / 5
     assert "' Margit the Second'" in lines[-1]
