@@ -201,7 +201,7 @@ def test_quantized_weights_multiply_as_their_values():
         (LARGE, (132, 52, 140), "Ab", "float16", "COLUMN_QUADS = 2u"),
         (LARGE, (50, 52, 140), "ab", "int32", "COLUMN_QUADS = 2u"),
         (LARGE + ",even_products=0", (70, 48, 133), "ab", "float32", "EVEN = 1u"),
-        ("nvidia,even_products=0", (2, 37, 1152, 70), "AB", "float32", "K_GROUPS = 4u"),
+        ("nvidia,even_products=0", (2, 37, 1152, 70), "AB", "float32", "JOINS_GROUPS = 1u"),
         (MEDIUM, (2, 67, 41, 70), "ab", "float32", "TILE_ROWS = 64u"),
         (MEDIUM, (67, 41, 70), "AB", "complex64", "TILE_ROWS"),
         ("nvidia", (19, 1100, 35), "aB", "float32", "SPLIT = 1u"),
