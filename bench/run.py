@@ -44,7 +44,9 @@ class Bench:
         self.reference = Torch("float64") if self.peer else NumPy()
 
     def notes(self) -> Iterator[str]:
-        yield f"Adapter: {self.info['name']} ({self.info['driver']})"
+        yield f"Adapter: {self.info['name']} ({self.info['driver']}), through {self.info['implementation']}"
+        if self.has_gpu and "subgroup_matrix" not in self.info["features"]:
+            yield "This device has no tensor cores."
         if not self.has_gpu:
             yield "There is no GPU: the sizes are small, and these times say nothing about one."
         yield f"Peer: PyTorch {self.peer.xp.__version__}" if self.peer else "PyTorch with CUDA is not here."
