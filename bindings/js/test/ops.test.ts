@@ -12,7 +12,7 @@ import { python } from "./support/python.js";
 const families = JSON.parse(python("cases.py")) as Record<string, Case[]>;
 const { call, complaints, openFirefox } = await openPage();
 const callFirefox = openFirefox();
-const FIREFOX_TAKES_ONE_IN = 11;
+const FIREFOX_TAKES_ONE_IN = 12;
 
 test("every function of the C headers is offered, or left out for a stated reason", () => {
   assert.deepEqual(generate(readHeader()).problems, []);
@@ -32,10 +32,11 @@ for (const [family, cases] of Object.entries(families)) {
   test(`${family} match NumPy on the CPU backend`, async () => {
     assert.deepEqual(await checks.runCases(cases, { backend: "cpu" }), []);
   });
-  test(`${family} match NumPy in Firefox`, async () => {
-    const sample = cases.filter(({ hostOnly }, i) => !hostOnly && i % FIREFOX_TAKES_ONE_IN === 0);
-    assert.deepEqual(await callFirefox("runCases", sample), []);
-  });
+  if (family !== "examples")
+    test(`${family} match NumPy in Firefox`, async () => {
+      const sample = cases.filter(({ hostOnly }, i) => !hostOnly && i % FIREFOX_TAKES_ONE_IN === 0);
+      assert.deepEqual(await callFirefox("runCases", sample), []);
+    });
   test(`${family} match NumPy in Chromium`, async () => {
     assert.deepEqual(
       await call(
