@@ -1,5 +1,6 @@
 """Published models as ONNX files, from both of PyTorch's exporters. Exports are kept in .deps/onnx."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 FOLDER = Path(__file__).resolve().parents[2] / ".deps" / "onnx"
+TESTS_ALL = "TREADLE_TEST_ALL_MODELS" in os.environ
 EXPORTERS = ("torchscript", "dynamo")
 
 # The checkpoint, its class in transformers, its outputs, and each input's free axes.

@@ -4,18 +4,20 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from random import Random
 
 import pytest
 
 import onnx_node_cases
 import treadle as td
+from onnx_mutations import mutated
 from onnx_op_cases import CASES
 from support import BUILD, FUZZ, ROOT
 from test_file_fuzzing import library_flags
 from test_onnx import GRAPHS
 
 pytestmark = [pytest.mark.slow, pytest.mark.runs_on("cpu")]
-LONGEST_INPUT = 4096
+LONGEST_INPUT, MUTATIONS = 4096, 10
 
 
 def build(folder: Path) -> None:
@@ -31,6 +33,9 @@ def build(folder: Path) -> None:
 def write_seeds(folder: Path) -> None:
     one_of_each = {case.model.graph.node[-1].op_type: case.model for case in onnx_node_cases.cases()}
     models = [*one_of_each.values(), *(model for model, *_ in (*CASES.values(), *GRAPHS.values()))]
+    random = Random(0)
+    models = [model for model in models if model.ByteSize() < LONGEST_INPUT]
+    models += [mutated(model, random) for model in models * MUTATIONS]
     (folder / "corpus").mkdir()
     for number, model in enumerate(models):
         (folder / "corpus" / str(number)).write_bytes(model.SerializeToString())

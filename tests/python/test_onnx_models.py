@@ -1,10 +1,10 @@
 """Published models agree with ONNX Runtime, and the examples give answers.
 
-Those that take a software adapter long run on the CPU backend; `--on=gpu` with TREADLE_TEST_ALL_MODELS=1 runs all.
+`make test-onnx-models` runs every export, on the GPU too.
 """
 
+import itertools
 import json
-import os
 import subprocess
 import sys
 
@@ -18,7 +18,9 @@ from onnx_support import assert_agree, runtime_session
 from support import ROOT
 
 pytestmark = pytest.mark.slow
-on_host = pytest.mark.runs_on("cpu", *["gpu"] * ("TREADLE_TEST_ALL_MODELS" in os.environ))
+on_host = pytest.mark.runs_on("cpu", *["gpu"] * onnx_exports.TESTS_ALL)
+EXPORTS = itertools.product(onnx_exports.MODELS, onnx_exports.EXPORTERS)
+FEW_EXPORTS = [("resnet-50", "dynamo"), ("t5-small", "torchscript")]
 
 
 def assert_model_agrees(path, *feeds, tolerance=1e-4):
@@ -27,7 +29,7 @@ def assert_model_agrees(path, *feeds, tolerance=1e-4):
         assert_agree(model.run(feed), session, feed, tolerance)
 
 
-@pytest.mark.runs_on("gpu", "cpu")
+@on_host
 def test_minilm_at_several_lengths():
     shapes = [(1, 2), (3, 17), (1, 64), (3, 17), (3, 17)]
     assert_model_agrees(
@@ -36,12 +38,12 @@ def test_minilm_at_several_lengths():
 
 
 @pytest.mark.runs_on("gpu")
-def test_a_new_length_compiles_little():
-    model = td.onnx.load(onnx_exports.published_minilm())
+def test_minilm_on_the_device_compiles_little_for_a_new_length():
+    model, session = td.onnx.load(path := onnx_exports.published_minilm()), runtime_session(path)
 
     def compiled_by(*shape):
         before = td.stats()["kernels_compiled"]
-        np.asarray(*model.run(onnx_exports.sentences(*shape)).values())
+        assert_agree(model.run(feed := onnx_exports.sentences(*shape)), session, feed, 1e-4)
         return td.stats()["kernels_compiled"] - before
 
     compiled_by(2, 21)
@@ -68,8 +70,7 @@ def test_minilm_as_onnx_runtime_fuses_it(tmp_path):
 
 
 @on_host
-@pytest.mark.parametrize("exporter", onnx_exports.EXPORTERS)
-@pytest.mark.parametrize("name", onnx_exports.MODELS)
+@pytest.mark.parametrize(("name", "exporter"), list(EXPORTS) if onnx_exports.TESTS_ALL else FEW_EXPORTS)
 def test_an_exported_model_at_other_sizes(name, exporter):
     assert_model_agrees(onnx_exports.exported(name, exporter), onnx_exports.feed(name, 1))
 

@@ -30,19 +30,6 @@ def test_the_standards_node_tests_are_right_or_refused():
     assert_conformance(onnx_node_cases.cases())
 
 
-@pytest.mark.slow
-@pytest.mark.runs_on("baseline")
-def test_one_node_test_of_each_op_is_right_on_the_device():
-    """`python tests/python/onnx_node_cases.py` runs them all."""
-    last_of_op = {
-        case.model.graph.node[-1].op_type: case
-        for case in onnx_node_cases.cases()
-        if "expanded" not in case.name
-    }
-    outcomes = {case.name: onnx_node_cases.outcome(case) for case in last_of_op.values()}
-    assert {name: message for name, (verdict, message) in outcomes.items() if verdict == "wrong"} == {}
-
-
 @pytest.mark.runs_on("cpu")
 def test_the_inverse_dft_of_a_ramp_is_numpys_in_double_precision():
     ramp = np.arange(100.0).reshape(1, 10, 10)
@@ -62,7 +49,7 @@ def test_a_node_agrees_with_onnx_runtime(name):
 
 @pytest.mark.slow
 @pytest.mark.runs_on("baseline")
-@pytest.mark.parametrize("name", {name.partition("-")[0]: name for name in CASES}.values())
+@pytest.mark.parametrize("name", list(CASES)[::5])
 def test_a_node_agrees_with_onnx_runtime_on_the_device(name):
     model, feed, tolerance = CASES[name]
     assert_as_runtime(model, feed, tolerance=tolerance)

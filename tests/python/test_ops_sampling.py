@@ -9,7 +9,7 @@ import treadle as td
 from treadle._c import choice
 from treadle._call import call
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.runs_on("baseline", "cpu")]
 
 
 def from_torch(name, *arrays, **options):

@@ -1,13 +1,11 @@
 """Writes ONNX models into a folder, and ONNX Runtime's results for the published ones. Prints what to check."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
-from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.numpy import save_file
 
@@ -55,32 +53,34 @@ def write_cases(folder, name, path, feeds):
         yield f"{name}.{index}.safetensors"
 
 
-def write_picture(folder):
-    """Returns the label that ONNX Runtime gives it."""
-    for name in ("config.json", "preprocessor_config.json"):
-        shutil.copyfile(hf_hub_download("microsoft/resnet-50", name), folder / name)
+def write_classifier(folder):
+    """A model that names a picture's strongest colour, and a picture. Returns what the demo should say of it."""
+    graph = "g (float[1, 3, 224, 224] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool(x) }"
+    onnx.save(parse(graph), folder / "colours.onnx")
+    (folder / "config.json").write_text(
+        json.dumps({"id2label": dict(enumerate(["<b>red", "green", "blue"]))})
+    )
+    (folder / "preprocessor_config.json").write_text(
+        json.dumps({"image_mean": [0.5] * 3, "image_std": [0.25] * 3})
+    )
     pixels = onnx_exports.picture()
     Image.fromarray(pixels).save(folder / "picture.png")
-    middle = (pixels[16:-16, 16:-16] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    feed = {"pixel_values": middle.transpose(2, 0, 1)[None].astype(np.float32)}
-    (logits,) = runtime_session(folder / "resnet-50.onnx").run(None, feed)
-    return json.loads((folder / "config.json").read_bytes())["id2label"][str(logits.argmax())]
+    shares = np.exp((pixels[16:-16, 16:-16].mean((0, 1)) / 255 - 0.5) / 0.25)
+    return f"{shares[0] / shares.sum():.1%} <b>red"
 
 
 def main(folder):
     write_small_models(folder)
-    models = {
-        "minilm.onnx": (
-            onnx_exports.published_minilm(),
-            [onnx_exports.sentences(*shape) for shape in [(1, 7), (2, 33)]],
-        ),
-        "resnet-50.onnx": (
+    sentences = [onnx_exports.sentences(*shape) for shape in [(1, 7), (1, 12)]]
+    models = {"minilm.onnx": (onnx_exports.published_minilm(), sentences)}
+    if onnx_exports.TESTS_ALL:
+        sentences += [onnx_exports.sentences(2, 33)]
+        models["resnet-50.onnx"] = (
             onnx_exports.exported("resnet-50", "torchscript"),
             [onnx_exports.feed("resnet-50", 1)],
-        ),
-    }
+        )
     cases = {name: list(write_cases(folder, name, *model)) for name, model in models.items()}
-    print(json.dumps({"cases": cases, "label": write_picture(folder)}))
+    print(json.dumps({"cases": cases, "label": write_classifier(folder)}))
 
 
 main(Path(sys.argv[1]))

@@ -47,12 +47,27 @@ function crop(picture: ImageBitmap, side: number, share: number): Uint8ClampedAr
   pen.fillStyle = "white";
   pen.fillRect(0, 0, side, side);
   pen.imageSmoothingQuality = "high";
-  pen.drawImage(picture, (picture.width - kept) / 2, (picture.height - kept) / 2, kept, kept, 0, 0, side, side);
+  pen.drawImage(
+    picture,
+    (picture.width - kept) / 2,
+    (picture.height - kept) / 2,
+    kept,
+    kept,
+    0,
+    0,
+    side,
+    side,
+  );
   return pen.getImageData(0, 0, side, side).data;
 }
 
 async function classify(classifier: Classifier, picture: ImageBitmap): Promise<string[]> {
-  const { model, id2label, image_mean = [0.485, 0.456, 0.406], image_std = [0.229, 0.224, 0.225] } = classifier;
+  const {
+    model,
+    id2label,
+    image_mean = [0.485, 0.456, 0.406],
+    image_std = [0.229, 0.224, 0.225],
+  } = classifier;
   const { context } = model;
   const [[name, input] = ["", undefined]] = Object.entries(model.inputs);
   const declared = input?.shape?.at(-1);

@@ -11,7 +11,10 @@ import { python } from "./support/python.js";
 
 const folder = join(scratch, "onnx");
 mkdirSync(folder, { recursive: true });
-const { cases, label } = JSON.parse(python("onnx_files.py", folder)) as { cases: Record<string, string[]>; label: string };
+const { cases, label } = JSON.parse(python("onnx_files.py", folder)) as {
+  cases: Record<string, string[]>;
+  label: string;
+};
 const { url, call } = await openPage();
 const files = `${url}tests/onnx/`;
 
@@ -35,7 +38,7 @@ test("the demo names a picture that is dropped on it, after a file that is none"
   const page = await browser.newPage({ viewport: { width: 360, height: 800 }, reducedMotion: "reduce" });
   page.setDefaultTimeout(Number(process.env.TREADLE_TEST_PATIENCE ?? 240_000));
   await page.goto(demo);
-  await page.fill("#picture-model", "/onnx/resnet-50.onnx");
+  await page.fill("#picture-model", "/onnx/colours.onnx");
   await page.locator("#picture-file:enabled").setInputFiles(join(folder, "config.json"));
   assert.match(await page.innerText("#picture-error:not(:empty)"), /config.json is not a picture/);
   const dataTransfer = await page.evaluateHandle(
@@ -48,7 +51,7 @@ test("the demo names a picture that is dropped on it, after a file that is none"
   );
   await page.dispatchEvent("h1", "drop", { dataTransfer });
   const first = page.locator("#labels li, #picture-error:not(:empty, :has-text('not a picture'))").first();
-  assert.equal((await first.innerText()).replace(/^[\d.]+% /, ""), label);
+  assert.equal(await first.innerText(), label);
   assert.match(await page.innerText("#picture-status"), /^<img>.png: \d+ ms/);
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
   await page.screenshot({ path: join(scratch, "demo-picture.png"), fullPage: true });

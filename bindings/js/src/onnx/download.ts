@@ -47,10 +47,10 @@ export class Download {
   }
 }
 
-/** Where external data lies beside a model's address. C has checked that `location` stays in its folder. */
-export function addressBeside(source: Source, location: string): URL | undefined {
+/** Where external data lies beside a model's address. C has checked that `file` stays in its folder. */
+export function addressBeside(source: Source, file: string): URL | undefined {
   const address = source instanceof Request || source instanceof Response ? source.url : source;
   if (!address || !(typeof address === "string" || address instanceof URL)) return undefined;
-  const path = location.split(/[/\\]/).map(encodeURIComponent).join("/");
+  const path = file.split(/[/\\]/).map(encodeURIComponent).join("/");
   return new URL(`./${path}`, new URL(address, "location" in globalThis ? location.href : undefined));
 }

@@ -41,11 +41,11 @@ type Library = Record<abi.Export | "address_of_onnx_reader", (...values: WasmVal
 const library = (runtime: Runtime) => runtime.c as unknown as Library;
 
 /** The codec of a struct's members. */
-function members<T, Name extends string>(
-  layout: { size: number; at: Record<Name, number> },
-  codecs: Partial<Record<Name, internals.codecs.Codec>>,
+function members<T>(
+  layout: { size: number; at: Record<string, number> },
+  codecs: Record<string, internals.codecs.Codec>,
 ) {
-  const fields = Object.entries(codecs).map(([name, codec]) => [name, [layout.at[name as Name], codec]]);
+  const fields = Object.entries(codecs).map(([name, codec]) => [name, [layout.at[name], codec]]);
   return struct<T>(
     layout.size,
     "struct_size" in layout.at,
@@ -73,26 +73,26 @@ const feedCodec = members(abi.td_onnx_feed, {
   dtype: internals.dtype,
   shape: dims,
 });
-const valueCodec = members(abi.td_onnx_value, {
-  name: string,
-  type_name: string,
-  shape: anyDims,
-  symbols: array(string, (dims.size - 8) / int64.size),
-  is_optional: bool,
-}) as internals.codecs.Codec<{
+const valueCodec = members<{
   name: string;
   type_name: string;
   shape: number[] | null;
   symbols: string[];
   is_optional: boolean;
-}>;
-const opCodec = members(abi.td_onnx_op, {
+}>(abi.td_onnx_value, {
+  name: string,
+  type_name: string,
+  shape: anyDims,
+  symbols: array(string, (dims.size - 8) / int64.size),
+  is_optional: bool,
+});
+const opCodec = members<ModelOp & { refusal: string }>(abi.td_onnx_op, {
   name: string,
   domain: string,
   refusal: string,
   opset: int64,
   count: int64,
-}) as internals.codecs.Codec<ModelOp & { refusal: string }>;
+});
 
 /** All that `describe` fills in, for the indices from 0. */
 function listAll<T>(

@@ -1,10 +1,19 @@
 // Checks of treadle/onnx, on the files that tests/web/onnx_files.py writes.
 import * as plain from "treadle";
-import { CancelledError, DtypeError, FormatError, IoError, ShapeError, StateError, UnsupportedError } from "treadle";
+import {
+  CancelledError,
+  DtypeError,
+  FormatError,
+  IoError,
+  ShapeError,
+  StateError,
+  UnsupportedError,
+} from "treadle";
 import { type Context, type Feed, type Progress, type Tensor, createContext, loadModel } from "treadle/onnx";
 import { fails, same } from "./assert.js";
 
-const valuesOf = (outputs: Record<string, Tensor>) => Promise.all(Object.values(outputs).map((x) => x.toArray()));
+const valuesOf = (outputs: Record<string, Tensor>) =>
+  Promise.all(Object.values(outputs).map((x) => x.toArray()));
 
 const checks: Record<string, (context: Context, url: string) => Promise<void>> = {
   async "a model tells its inputs, and takes lists, typed arrays and tensors"(context, url) {
@@ -14,8 +23,16 @@ const checks: Record<string, (context: Context, url: string) => Promise<void>> =
     const feeds = [[[1, 2]], { values: new Float32Array([1, 2]), shape: [1, 2] }, context.tensor([[1, 2]])];
     for (const x of [...feeds, ...feeds]) same(await valuesOf(await model.run({ x })), [[[7, 10]]]);
     same(await valuesOf(await model.run({ x: [[1, 2]], w: model.weights().w?.multiply(2) })), [[[14, 20]]]);
-    await fails(() => model.run({ x: [1, 2] }), ShapeError, /"x" wants float32 \(rows, 2\), not float32 \(2,\)/);
-    await fails(() => model.run({ x: { values: new Int32Array(2), shape: [1, 2] } }), DtypeError, /"x" wants float32/);
+    await fails(
+      () => model.run({ x: [1, 2] }),
+      ShapeError,
+      /"x" wants float32 \(rows, 2\), not float32 \(2,\)/,
+    );
+    await fails(
+      () => model.run({ x: { values: new Int32Array(2), shape: [1, 2] } }),
+      DtypeError,
+      /"x" wants float32/,
+    );
     model.dispose();
     await fails(() => model.run(), StateError, /disposed/);
   },
@@ -44,7 +61,10 @@ const checks: Record<string, (context: Context, url: string) => Promise<void>> =
 
   async "external data comes from beside the model, with progress, or from the caller"(context, url) {
     const reports: Progress[] = [];
-    const beside = await loadModel(context, `${url}external.onnx`, { onProgress: (each) => reports.push(each) });
+    const address = "document" in globalThis ? "onnx/external.onnx" : `${url}external.onnx`;
+    const beside = await loadModel(context, address, {
+      onProgress: (each) => reports.push(each),
+    });
     same(await valuesOf(await beside.run({ index: [700_000] })), [[700_000]]);
     same([reports.length > 2, reports.at(-1)?.loaded], [true, reports.at(-1)?.total]);
     const bytes = await (await fetch(`${url}external.onnx`)).arrayBuffer();
@@ -55,12 +75,24 @@ const checks: Record<string, (context: Context, url: string) => Promise<void>> =
   },
 
   async "what cannot be loaded is refused with the cause"(context, url) {
-    await fails(() => loadModel(context, `${url}unsupported.onnx`), UnsupportedError, /local.First.*local.Second/);
+    await fails(
+      () => loadModel(context, `${url}unsupported.onnx`),
+      UnsupportedError,
+      /local.First.*local.Second/,
+    );
     await fails(() => loadModel(context, `${url}nothing.onnx`), IoError, /404/);
     await fails(() => loadModel(context, new TextEncoder().encode("<html>")), FormatError, /web page/);
-    await fails(() => loadModel(context, `${url}affine.onnx`, { signal: AbortSignal.abort() }), CancelledError, /stopped/);
+    await fails(
+      () => loadModel(context, `${url}affine.onnx`, { signal: AbortSignal.abort() }),
+      CancelledError,
+      /stopped/,
+    );
     using other = await plain.createContext({ backend: "cpu" });
-    await fails(() => loadModel(other, `${url}affine.onnx`), plain.ArgumentError, /createContext of "treadle\/onnx"/);
+    await fails(
+      () => loadModel(other, `${url}affine.onnx`),
+      plain.ArgumentError,
+      /createContext of "treadle\/onnx"/,
+    );
   },
 };
 
@@ -78,7 +110,9 @@ export async function compareModel(url: string, cases: string[]): Promise<number
   const differences: number[] = [];
   for (const address of cases) {
     const { tensors } = await context.load(address);
-    const outputs = await model.run(Object.fromEntries(Object.keys(model.inputs).map((name) => [name, tensors.get(name)])));
+    const outputs = await model.run(
+      Object.fromEntries(Object.keys(model.inputs).map((name) => [name, tensors.get(name)])),
+    );
     for (const [name, got] of Object.entries(outputs)) {
       const expected = tensors.get(name) as Tensor;
       same(got.shape, expected.shape);
