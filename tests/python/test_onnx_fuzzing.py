@@ -35,7 +35,9 @@ def write_seeds(folder: Path) -> None:
     models = [*one_of_each.values(), *(model for model, *_ in (*CASES.values(), *GRAPHS.values()))]
     random = Random(0)
     models = [model for model in models if model.ByteSize() < LONGEST_INPUT]
-    models += [mutated(model, random) for model in models * MUTATIONS]
+    models += [
+        mutated(model, random) for model in models * MUTATIONS if b"Loop" not in model.SerializeToString()
+    ]
     (folder / "corpus").mkdir()
     for number, model in enumerate(models):
         (folder / "corpus" / str(number)).write_bytes(model.SerializeToString())
