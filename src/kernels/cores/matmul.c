@@ -54,15 +54,8 @@ static void deal_to_subgroups(const tdi_setup *setup, tiling *tiles) {
 
 static tiling choose_tiling(const tdi_setup *setup, int64_t splits, const bool along_depth[2]) {
     const tdi_tuning *tuning = setup->tuning;
-    bool is_quantized = has_quantized(setup);
     tiling tiles = {
         {tuning->cores_rows, tuning->cores_columns}, tuning->cores_depth, tuning->cores_buffers, {1, 1}};
-    // Each tile unpacks its quantized operand anew, so it takes less of that and more of the other.
-    int unpacked = tdi_is_quantized(tdi_port_stored_dtype(setup, A)) ? A : B;
-    if (is_quantized) {
-        tiles.sides[unpacked] = tuning->cores_quantized_side;
-        tiles.sides[A + B - unpacked] = tuning->cores_activation_side;
-    }
     int64_t area = tiles.sides[A] * tiles.sides[B];
     for (int side = A; side <= B; side++)
         tiles.sides[side] =
@@ -71,7 +64,7 @@ static tiling choose_tiling(const tdi_setup *setup, int64_t splits, const bool a
            tdi_max(tiles.sides[A], tiles.sides[B]) > 2 * SMALLEST_TILE)
         tiles.sides[tiles.sides[A] > tiles.sides[B] ? A : B] /= 2;
     // Deep tiles wait at fewer barriers, and take registers that a second workgroup could have had.
-    if (is_quantized || tiles.sides[A] * tiles.sides[B] < area ||
+    if (has_quantized(setup) || tiles.sides[A] * tiles.sides[B] < area ||
         count_tiles(&tiles, setup->extents) * splits <= tuning->cores_tiles)
         tiles.depth = tuning->cores_greater_depth;
     deal_to_subgroups(setup, &tiles);
@@ -125,8 +118,6 @@ void tdi_cores_configure_matmul(tdi_setup *setup, int64_t splits, const bool alo
     tdi_setup_constant(setup, "TILE_COLUMNS", tiles.sides[B]);
     tdi_setup_constant(setup, "TILE_DEPTH", tiles.depth);
     tdi_setup_constant(setup, "BUFFERS", tiles.buffers);
-    tdi_setup_constant(setup, "DOUBLE_BUFFERED", tiles.buffers > 1);
-    tdi_setup_constant(setup, "X", setup->tuning->cores_x);
     tdi_setup_constant(setup, "DOWN", down);
     tdi_setup_constant(setup, "ACROSS", across);
     tdi_setup_constant(setup, "INVOCATIONS", invocations);

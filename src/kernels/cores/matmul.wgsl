@@ -85,39 +85,25 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 
     let origin = vec2(tile_row, tile_column);
     var next = fetch_tiles(slice, origin, slice.depth_start, local);
-#if DOUBLE_BUFFERED
-    stash_tiles(0u, slice.depth_end - slice.depth_start, local, next);
-    next = fetch_tiles(slice, origin, slice.depth_start + TILE_DEPTH, local);
-#end
 #unroll r ROW_FRAGMENTS
 #unroll c COLUMN_FRAGMENTS
     var sums_$r_$c = Sums();
 #end
 #end
 
-    var a_start = 0u;
     for (var tile_k = slice.depth_start; tile_k < slice.depth_end; tile_k += TILE_DEPTH) {
-#if DOUBLE_BUFFERED
-        workgroupBarrier();
-#else
-        stash_tiles(0u, slice.depth_end - tile_k, local, next);
+        let start = tile_k / TILE_DEPTH % BUFFERS * (a_SIZE + b_SIZE);
+        stash_tiles(start, slice.depth_end - tile_k, local, next);
         workgroupBarrier();
         // The last fetch is wasted, but without a branch the compiler can unpack while the fragments multiply.
-        if (X == 0u || tile_k + TILE_DEPTH < slice.depth_end) { next = fetch_tiles(slice, origin, tile_k + TILE_DEPTH, local); }
-#end
+        next = fetch_tiles(slice, origin, tile_k + TILE_DEPTH, local);
 #unroll k DEPTH_FRAGMENTS
         {
 #unroll c COLUMN_FRAGMENTS
-            let right_$c = b_fragment(a_start + a_SIZE, own_column + $c * FRAGMENT_COLUMNS, $k * FRAGMENT_DEPTH);
+            let right_$c = b_fragment(start + a_SIZE, own_column + $c * FRAGMENT_COLUMNS, $k * FRAGMENT_DEPTH);
 #end
 #unroll r ROW_FRAGMENTS
-            let left_$r = a_fragment(a_start, own_row + $r * BAND_ROWS, $k * FRAGMENT_DEPTH);
-#end
-#if DOUBLE_BUFFERED
-            if ($k == (DEPTH_FRAGMENTS - 1u) * X) {
-                stash_tiles(a_SIZE + b_SIZE - a_start, slice.depth_end - tile_k - TILE_DEPTH, local, next);
-                next = fetch_tiles(slice, origin, tile_k + 2u * TILE_DEPTH, local);
-            }
+            let left_$r = a_fragment(start, own_row + $r * BAND_ROWS, $k * FRAGMENT_DEPTH);
 #end
 #unroll r ROW_FRAGMENTS
 #unroll c COLUMN_FRAGMENTS
@@ -126,11 +112,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
 #end
         }
 #end
-#if DOUBLE_BUFFERED
-        a_start = a_SIZE + b_SIZE - a_start;
-#else
-        workgroupBarrier();
-#end
+        if (BUFFERS == 1u) { workgroupBarrier(); }
     }
 
     // A loop, so that the fused work after the product is compiled once.

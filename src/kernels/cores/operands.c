@@ -6,6 +6,9 @@ enum { OUTER, Y, X, ELEMENT, PACKED_Y, PACKED_X, PACKED_ELEMENT };
 enum { SOURCE, PACKED };
 enum { RUN = TDI_CORES_RUN };
 
+// Bounds the memory that a quantized matrix may take for one product, at 256 MiB.
+enum { MOST_UNPACKED = 1 << 27 };
+
 typedef struct {
     int64_t top, left;
 } padding;
@@ -99,8 +102,12 @@ static bool is_widened(const td_tensor *x, td_dtype component) {
 }
 
 // The matrix has the last two axes of `x`, or more.
-static td_tensor *prepared(td_tensor *x, td_dtype component) {
-    if (tdi_is_poison(x) || tdi_is_quantized(td_dtype_of(x)) || is_widened(x, component)) return x;
+static td_tensor *prepared(td_tensor *x, td_dtype component, int64_t reuse) {
+    const tdi_tuning *tuning = &tdi_target_of(x)->tuning;
+    bool is_quantized = tdi_is_quantized(td_dtype_of(x));
+    if (reuse < (is_quantized ? tuning->cores_unpacked_reuse : tuning->cores_prepared_reuse) ||
+        (is_quantized && td_size(x) > MOST_UNPACKED) || is_widened(x, component))
+        return x;
     if (repeats_elements(x) || td_rank(x) + 2 > TD_MAX_RANK ||
         td_size(x) > tdi_span_limit(x->context, TD_F32))
         return td_dtype_of(x) == component ? tdi_stored(x) : x;
@@ -110,7 +117,7 @@ static td_tensor *prepared(td_tensor *x, td_dtype component) {
     TDI_ACCEPT("matmul", x);
     int64_t length = td_dim(x, -1);
     if (td_dtype_of(x) == component ? x->edge.view.strides[last] == 1 && is_aligned_along(x, last)
-                                    : length % RUN == 0) {
+                                    : length % RUN == 0 && !is_quantized) {
         x = tdi_stored(td_dtype_of(x) == component ? x : td_astype(x, component));
     } else {
         x = tdi_cores_pack(td_expand_dims(td_expand_dims(x, -2), -2), component, &(tdi_slide){0},
@@ -122,9 +129,9 @@ static td_tensor *prepared(td_tensor *x, td_dtype component) {
 
 void tdi_cores_prepare(td_tensor **a, td_tensor **b, tdi_contraction axes, const tdi_cores *cores) {
     if (tdi_is_poison(*a) || tdi_is_poison(*b) || axes.depth != 1) return;
-    int64_t rows = 1, columns = 1, least = tdi_target_of(*a)->tuning.cores_prepared_reuse;
+    int64_t rows = 1, columns = 1;
     for (int axis = 0; axis < axes.row; axis++) rows *= td_dim(*a, axes.batch + axis);
     for (int axis = 0; axis < axes.column; axis++) columns *= td_dim(*b, -1 - axis);
-    if (columns >= least) *a = prepared(*a, cores->component);
-    if (rows >= least && axes.column == 1) *b = prepared(*b, cores->component);
+    *a = prepared(*a, cores->component, columns);
+    if (axes.column == 1) *b = prepared(*b, cores->component, rows);
 }
