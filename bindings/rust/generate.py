@@ -28,9 +28,12 @@ KEYWORDS |= {"mod", "move", "mut", "override", "pub", "ref", "self", "super", "t
 KEYWORDS |= {"yield", "call", "crate", "try", "virtual"}
 # Ownership is Rust's to keep.
 LEFT_OUT = {"td_retain", "td_detach", "td_scope_end", "td_poison"}
+# They wrap the other libraries, under names of their own.
+MODULES = {"files", "llm", "onnx"}
 ENUM_NAMES = {"td_dtype": "DType", "td_status": "ErrorKind"}
 # Enums that the crate's own source uses; those of ops follow from them.
 OWN_ENUMS = ["td_dtype", "td_status", "td_backend", "td_graphics_api", "td_power", "td_layout", "td_format"]
+OWN_ENUMS += ["td_optimizer_kind"]
 OPTIONAL = {
     "td_pad": {"value"},
     "td_diff": {"prepend", "append"},
@@ -222,6 +225,8 @@ class Ops:
                 yield member, self.type_name(kind), "{} as _"
             elif isinstance(kind, str) and kind in NUMBERS:
                 yield member, NUMBERS[kind], "{}"
+            elif isinstance(kind, dict) and kind.get("array") in ("double", "int64_t"):
+                yield member, self.c.type(kind), "{}"
             else:
                 raise UnsupportedError(member["name"])
 
@@ -365,7 +370,7 @@ def files(api: dict[str, Any]) -> dict[str, str]:
     declarations = Declarations([each for header in api["headers"] for each in header["declarations"]])
     sys = declarations.text()
     source = Path(__file__).parent / "src"
-    own = "".join(path.read_text() for path in source.glob("*.rs"))
+    own = "".join(path.read_text() for path in source.glob("*.rs") if path.stem not in MODULES)
     core = [header for header in api["headers"] if header["library"] == "treadle"]
     return {
         "bindings/rust/src/generated/sys.rs": sys,

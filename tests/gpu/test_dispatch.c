@@ -179,6 +179,8 @@ static void profile_has_an_event_for_each_dispatch(void **state) {
 
 static void destroyed_device_fails_every_call_and_each_download_once(void **state) {
     fixture *f = *state;
+    tdi_gpu_close(f->gpu);
+    assert_non_null(open_with(f, (td_context_desc){.driver = TD_DRIVER_WGPU_NATIVE}));
     adder a;
     start_adder(f, &a);
     uint32_t word;

@@ -226,7 +226,9 @@ static void keep_error(void *kept, const td_error *error) { *(td_error *)kept = 
 
 static void lent_device_reports_the_applications_errors(void **state) {
     application *app = *state;
-    td_context *lender = td_context_create(NULL, &app->error);
+    td_context *lender = td_context_create(
+        &(td_context_desc){.struct_size = sizeof(td_context_desc), .driver = TD_DRIVER_WGPU_NATIVE},
+        &app->error);
     td_device_handles lent = {.struct_size = sizeof lent};
     td_error kept = {TD_OK};
     SUCCEEDS(app, td_context_lend(lender, &lent, &app->error));
@@ -271,7 +273,9 @@ static void contexts_on_one_device_exchange_tensors_without_the_host(void **stat
 
 static void lent_device_can_be_adopted(void **state) {
     application *app = *state;
-    td_context *lender = td_context_create(NULL, &app->error);
+    td_context *lender = td_context_create(
+        &(td_context_desc){.struct_size = sizeof(td_context_desc), .driver = TD_DRIVER_WGPU_NATIVE},
+        &app->error);
     td_device_handles lent = {.struct_size = sizeof lent};
     SUCCEEDS(app, td_context_lend(lender, &lent, &app->error));
     td_context *borrower = td_context_create(

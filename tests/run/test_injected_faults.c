@@ -249,7 +249,8 @@ static void one_refused_buffer_is_cured_by_trimming_the_pool(void **state) {
 }
 
 static int open_lender(void **state) {
-    return (void)state, (lender = td_context_create(NULL, NULL)) ? 0 : -1;
+    const td_context_desc desc = {.struct_size = sizeof desc, .driver = TD_DRIVER_WGPU_NATIVE};
+    return (void)state, (lender = td_context_create(&desc, NULL)) ? 0 : -1;
 }
 
 static int close_lender(void **state) {

@@ -136,7 +136,7 @@ int run_check(const arguments *given) {
                              .backend = TD_BACKEND_CPU,
                              .flags = TD_CONTEXT_NO_FUSION | TD_CONTEXT_NO_FAST_KERNELS};
     td_context *reference = td_context_create(&plain, &error);
-    td_context *tested = reference ? td_context_create(NULL, &error) : NULL;
+    td_context *tested = reference ? open_context(&error) : NULL;
     status = tested ? report(tested, reference) : refuse(&error);
     td_context_destroy(tested);
     td_context_destroy(reference);

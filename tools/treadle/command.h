@@ -8,6 +8,12 @@
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
 enum { MOST_OPERANDS = 1024 };
 
+/// On the wgpu driver, where that is installed.
+static inline td_context *open_context(td_error *error) {
+    return td_context_create(
+        &(td_context_desc){.struct_size = sizeof(td_context_desc), .driver = TD_DRIVER_BEST}, error);
+}
+
 typedef enum {
     OPTION_JSON,
     OPTION_STATS,

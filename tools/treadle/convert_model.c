@@ -12,7 +12,7 @@ int convert_model(const char *name, const td_save_desc *save, td_dtype dtype) {
     td_llm *model = td_llm_fetch(name, path, sizeof path, show_progress, "downloading", &error)
                         ? NULL
                         : td_llm_open(path, &error);
-    td_context *context = model ? td_context_create(NULL, &error) : NULL;
+    td_context *context = model ? open_context(&error) : NULL;
     td_llm_save_desc desc = {sizeof desc,       save->path,     dtype,
                              save->shard_bytes, save->progress, save->progress_user};
     int status = context && td_llm_save(model, context, &desc, &error) == TD_OK ? 0 : refuse(&error);

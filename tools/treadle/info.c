@@ -68,8 +68,7 @@ static void print_features(report *out, uint32_t bits) {
 
 int run_info(const arguments *given) {
     td_error error;
-    td_context *context = td_context_create(
-        &(td_context_desc){.struct_size = sizeof(td_context_desc), .driver = TD_DRIVER_BEST}, &error);
+    td_context *context = open_context(&error);
     if (!context) return refuse(&error);
     td_device_info info = {.struct_size = sizeof info};
     td_context_info(context, &info);

@@ -41,7 +41,7 @@ int open_input(input *in, const arguments *given, const char *verb) {
 
 int open_device(input *in) {
     td_error error;
-    if (!in->context) in->context = td_context_create(NULL, &error);
+    if (!in->context) in->context = open_context(&error);
     return in->context ? 0 : refuse(&error);
 }
 

@@ -238,7 +238,7 @@ static int require_support(const td_onnx *model, const char *path) {
 static int run_job(job *self, const arguments *given) {
     td_error error;
     if (require_support(self->model, given->operands[0]) != 0) return EXIT_REFUSED;
-    if (!(self->context = td_context_create(NULL, &error))) return refuse(&error);
+    if (!(self->context = open_context(&error))) return refuse(&error);
     for (size_t i = 1; i < given->operand_count; i++) {
         int status = read_operand(self, given, given->operands[i]);
         if (status != 0) return status;

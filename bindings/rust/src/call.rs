@@ -44,7 +44,7 @@ impl Call<'_> {
         tensor.map_or(Ok(null_mut()), |tensor| self.operand(tensor))
     }
 
-    pub(crate) fn tensors(&self, tensors: &[&Tensor]) -> Result<Vec<Raw>> {
+    pub(crate) fn tensors(&self, tensors: &[impl Operand]) -> Result<Vec<Raw>> {
         tensors.iter().map(|tensor| self.operand(tensor)).collect()
     }
 
@@ -59,6 +59,21 @@ impl Call<'_> {
     /// A tensor that outlives the call.
     pub(crate) fn keep(&self, raw: Raw) -> Tensor {
         unsafe { Tensor::from_retained(self.context, sys::td_retain(raw)) }
+    }
+
+    /// The tensors of a C call that fills that many places.
+    pub(crate) fn fill(
+        &self,
+        count: usize,
+        fill: impl FnOnce(*mut Raw, *mut sys::td_error) -> sys::td_status,
+    ) -> Result<Vec<Tensor>> {
+        let mut places = Vec::new();
+        places
+            .try_reserve_exact(count)
+            .map_err(|_| Error::new(ErrorKind::Memory, format!("out of host memory for {count} tensors")))?;
+        places.resize(count, null_mut());
+        Error::catch(|error| fill(places.as_mut_ptr(), error))?;
+        Ok(places.into_iter().map(|raw| self.keep(raw)).collect())
     }
 
     pub(crate) fn poison(&self, error: &Error) -> Raw {

@@ -129,6 +129,15 @@ impl Context {
         self.op(|call| call.operand(&value))
     }
 
+    /// Views of one shape, in which `lines[i]` runs along axis i. `cartesian` swaps the first two, as NumPy's "xy" does.
+    pub fn meshgrid(&self, lines: &[&Tensor], cartesian: bool) -> Result<Vec<Tensor>> {
+        let call = self.call();
+        let raw = call.tensors(lines)?;
+        call.fill(raw.len(), |grids, error| unsafe {
+            sys::td_meshgrid(raw.as_ptr(), raw.len(), cartesian, grids, error)
+        })
+    }
+
     /// Finishes the reads that the device has answered. Never waits.
     pub fn poll(&self) {
         unsafe { sys::td_poll(self.call().context()) }

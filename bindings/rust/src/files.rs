@@ -105,9 +105,10 @@ impl File {
     /// Streams every tensor to the device.
     pub fn load_all(&mut self, context: &Context) -> Result<BTreeMap<String, Tensor>> {
         let (call, entries) = (context.call(), self.entries());
-        let mut raw = vec![std::ptr::null_mut(); entries.len()];
-        Error::catch(|error| unsafe { sys::td_file_load_all(self.raw, call.context(), raw.as_mut_ptr(), error) })?;
-        Ok(entries.into_iter().zip(raw).map(|(entry, raw)| (entry.name, call.keep(raw))).collect())
+        let tensors = call.fill(entries.len(), |places, error| unsafe {
+            sys::td_file_load_all(self.raw, call.context(), places, error)
+        })?;
+        Ok(entries.into_iter().map(|entry| entry.name).zip(tensors).collect())
     }
 }
 

@@ -29,7 +29,7 @@
 //! - [`Context::import`], [`Tensor::export`] and [`Tensor::to_texture`] share memory with a renderer.
 //! - [`Context::record`] makes a [`Program`], to add to each frame's encoder.
 //! - [`Kernel`] runs your own WGSL.
-//! - [`grad`], [`vmap`] and [`jit`] transform closures.
+//! - [`grad`], [`vmap`] and [`jit`] transform closures, and an [`Optimizer`] follows their gradients.
 //! - The features `files`, `onnx` and `llm` each add a module of that name.
 //!
 //! Every type is `Send` and `Sync`. Calls on one context take turns.
@@ -53,6 +53,7 @@ mod operators;
 #[rustfmt::skip]
 #[path = "generated/ops.rs"]
 mod ops;
+mod optimizer;
 mod options;
 mod program;
 mod read;
@@ -72,11 +73,12 @@ pub use half::{bf16, f16};
 pub use interop::{BufferLayout, Export, Layers};
 pub use num_complex::{Complex32, Complex64};
 pub use ops::*;
+pub use optimizer::{Optimizer, OptimizerOptions};
 pub use options::{Options, device_descriptor};
 pub use program::Program;
 pub use read::Read;
 pub use tensor::Tensor;
-pub use transform::{Tree, grad, jit, jvp, value_and_grad, vjp, vmap};
+pub use transform::{Tree, checkpoint, grad, jit, jvp, value_and_grad, vjp, vmap};
 #[cfg(all(feature = "wgpu-30", not(feature = "wgpu-31")))]
 pub use wgpu30 as wgpu;
 #[cfg(feature = "wgpu-31")]

@@ -64,6 +64,12 @@ impl Program {
         self.context.run(|_, error| Ok(unsafe { sys::td_program_run(self.raw, error) }))
     }
 
+    /// Tells of a fault that an earlier run met on the device, such as an index out of range, for a caller that never
+    /// reads. It never waits, so a later call has the answer.
+    pub fn check(&self) -> Result<()> {
+        self.context.run(|_, error| Ok(unsafe { sys::td_program_check(self.raw, error) }))
+    }
+
     /// Adds one run to the application's encoder, after submitting Treadle's own pending work. Each run sees the
     /// writes made before it.
     ///

@@ -105,6 +105,13 @@ impl Tensor {
         self.slice(axis, start, stop, 1)
     }
 
+    /// A view for each index of an axis.
+    pub fn unstack(&self, axis: i32) -> Result<Vec<Tensor>> {
+        let call = self.context.call();
+        let count = unsafe { sys::td_dim(self.raw, axis) } as usize;
+        call.fill(count, |parts, error| unsafe { sys::td_unstack(self.raw, axis, parts, count, error) })
+    }
+
     /// The present value in another context: on the device if the two share one, and else through host memory.
     pub fn to_context(&self, context: &Context, layout: Layout) -> Tensor {
         // Every thread takes the two locks in the same order.

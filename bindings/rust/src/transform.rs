@@ -89,7 +89,7 @@ macro_rules! tuples {
 
 tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
-fn leaves(tree: &impl Tree) -> Vec<Tensor> {
+pub(crate) fn leaves(tree: &impl Tree) -> Vec<Tensor> {
     let mut found = Vec::new();
     tree.map_tensors(&mut |tensor| {
         found.push(tensor.clone());
@@ -100,10 +100,6 @@ fn leaves(tree: &impl Tree) -> Vec<Tensor> {
 
 fn poisoned<T: Tree>(like: &T, error: &Error) -> T {
     like.map_tensors(&mut |tensor| tensor.context().op(|_| Err(error.clone())))
-}
-
-fn raw_tensors(call: &Call, tensors: &[Tensor]) -> Result<Vec<*mut sys::td_tensor>> {
-    tensors.iter().map(|tensor| call.operand(tensor)).collect()
 }
 
 fn rebuilt<T: Tree>(call: &Call, like: &T, raw: Vec<*mut sys::td_tensor>) -> T {
@@ -152,7 +148,7 @@ impl<Y: Tree> Trace<Y> {
             };
         };
         let call = context.call();
-        let begun = raw_tensors(&call, &arguments).and_then(|arguments| {
+        let begun = call.tensors(&arguments).and_then(|arguments| {
             let (count, mut parameters) = (arguments.len(), vec![null_mut(); arguments.len()]);
             let raw = Error::catch_null(|error| unsafe {
                 sys::td_function_begin(
@@ -172,7 +168,7 @@ impl<Y: Tree> Trace<Y> {
         };
         let output = closure(&parameters);
         let results = leaves(&output);
-        let function = raw_tensors(&call, &results).and_then(|results| {
+        let function = call.tensors(&results).and_then(|results| {
             function.counts[1] = results.len();
             Error::catch(|error| unsafe {
                 sys::td_function_end(function.raw, results.as_ptr(), results.len(), error)
@@ -186,7 +182,7 @@ impl<Y: Tree> Trace<Y> {
         self.function.as_ref().map_err(Error::clone).and_then(|function| {
             let (call, given) = (function.context.call(), leaves(given));
             let (given, mut results) =
-                (raw_tensors(&call, &given)?, vec![null_mut(); function.counts[0].max(function.counts[1])]);
+                (call.tensors(&given)?, vec![null_mut(); function.counts[0].max(function.counts[1])]);
             Error::catch(|error| unsafe {
                 transform(function.raw, given.as_ptr(), given.len(), results.as_mut_ptr(), error)
             })?;
@@ -262,6 +258,12 @@ pub fn vmap<X: Tree, Y: Tree>(closure: impl FnOnce(&X) -> Y, x: &X) -> Y {
     });
     let trace = Trace::new(sys::TD_TRACE_SHAPES, closure, &one);
     trace.apply(sys::td_function_map, x, &trace.output)
+}
+
+/// The value of `closure` at `x`. A gradient through it computes the intermediate results again instead of keeping them.
+pub fn checkpoint<X: Tree, Y: Tree>(closure: impl FnOnce(&X) -> Y, x: &X) -> Y {
+    let trace = Trace::new(sys::TD_TRACE_SHAPES, closure, x);
+    trace.apply(sys::td_function_checkpoint, x, &trace.output)
 }
 
 /// `closure`, traced once for each set of dtypes and shapes, and from then on replayed without building a plan. It

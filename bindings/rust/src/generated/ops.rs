@@ -375,6 +375,59 @@ impl GraphicsApi {
     }
 }
 
+/// What `grid_sample` finds outside the picture.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum GridPadding {
+    /// `TD_GRID_PADDING_ZEROS` in C.
+    #[default]
+    Zeros = 0,
+    /// `TD_GRID_PADDING_BORDER` in C.
+    Border = 1,
+    /// `TD_GRID_PADDING_REFLECTION` in C.
+    Reflection = 2,
+}
+
+impl GridPadding {
+    pub(crate) fn from_raw(raw: sys::td_grid_padding) -> Option<Self> {
+        match raw {
+            0 => Some(Self::Zeros),
+            1 => Some(Self::Border),
+            2 => Some(Self::Reflection),
+            _ => None,
+        }
+    }
+}
+
+/// An op's options. Zero and an empty list mean the default.
+#[derive(Clone, Debug, Default)]
+pub struct InterpolateOptions {
+    /// Of the result's spatial axes. With none, each length is multiplied by its `scale`.
+    pub size: Vec<i64>,
+    /// For each spatial axis, or zeros.
+    pub scale: [f64; 3],
+    /// The mode.
+    pub mode: Sampling,
+    /// Neither is for the nearest modes.
+    pub align_corners: bool,
+    /// Neither is for the nearest modes.
+    pub antialias: bool,
+}
+
+impl InterpolateOptions {
+    fn to_raw(&self, call: &Call) -> Result<sys::td_interpolate_desc> {
+        Ok(sys::td_interpolate_desc {
+            struct_size: size_of::<sys::td_interpolate_desc>(),
+            size: call.dims(&self.size)?,
+            scale: self.scale,
+            mode: self.mode as _,
+            align_corners: self.align_corners,
+            antialias: self.antialias,
+            ..Default::default()
+        })
+    }
+}
+
 /// One of the C enum `layout`.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 #[non_exhaustive]
@@ -430,6 +483,30 @@ impl Norm {
             5 => Some(Self::MinSingularValue),
             6 => Some(Self::MaxRowSum),
             7 => Some(Self::MinRowSum),
+            _ => None,
+        }
+    }
+}
+
+/// One of the C enum `optimizer_kind`.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum OptimizerKind {
+    /// `TD_OPTIMIZER_ADAMW` in C.
+    #[default]
+    Adamw = 0,
+    /// Its weight decay is added to the gradient.
+    Adam = 1,
+    /// `TD_OPTIMIZER_SGD` in C.
+    Sgd = 2,
+}
+
+impl OptimizerKind {
+    pub(crate) fn from_raw(raw: sys::td_optimizer_kind) -> Option<Self> {
+        match raw {
+            0 => Some(Self::Adamw),
+            1 => Some(Self::Adam),
+            2 => Some(Self::Sgd),
             _ => None,
         }
     }
@@ -602,6 +679,32 @@ impl Reduction {
     }
 }
 
+/// An op's options. Zero and an empty list mean the default.
+#[derive(Clone, Debug, Default)]
+pub struct ResampleOptions {
+    /// Linear or cubic.
+    pub mode: Sampling,
+    /// The cubic filter's slope at 1: -0.75 in PyTorch and OpenCV, -0.5 in Pillow.
+    pub cubic_a: f64,
+    /// Stretches the filter, against aliasing. Zero means 1.
+    pub widening: f64,
+    /// Places past the ends have no weight; else they repeat the end.
+    pub exclude_outside: bool,
+}
+
+impl ResampleOptions {
+    fn to_raw(&self, call: &Call) -> Result<sys::td_resample_desc> {
+        Ok(sys::td_resample_desc {
+            struct_size: size_of::<sys::td_resample_desc>(),
+            mode: self.mode as _,
+            cubic_a: self.cubic_a,
+            widening: self.widening,
+            exclude_outside: self.exclude_outside,
+            ..Default::default()
+        })
+    }
+}
+
 /// One of the C enum `rope_pairs`.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 #[non_exhaustive]
@@ -618,6 +721,33 @@ impl RopePairs {
         match raw {
             0 => Some(Self::Halves),
             1 => Some(Self::Adjacent),
+            _ => None,
+        }
+    }
+}
+
+/// One of the C enum `sampling`.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Sampling {
+    /// `TD_SAMPLING_LINEAR` in C.
+    #[default]
+    Linear = 0,
+    /// `TD_SAMPLING_NEAREST` in C.
+    Nearest = 1,
+    /// `TD_SAMPLING_CUBIC` in C.
+    Cubic = 2,
+    /// For `interpolate`: the nearest by the pixels' centres, as Pillow's.
+    NearestExact = 3,
+}
+
+impl Sampling {
+    pub(crate) fn from_raw(raw: sys::td_sampling) -> Option<Self> {
+        match raw {
+            0 => Some(Self::Linear),
+            1 => Some(Self::Nearest),
+            2 => Some(Self::Cubic),
+            3 => Some(Self::NearestExact),
             _ => None,
         }
     }
@@ -2153,5 +2283,23 @@ impl Tensor {
     /// Resamples the last two axes, without antialiasing. Bools and integers give float32.
     pub fn resize_bilinear(&self, height: i64, width: i64, align_corners: bool) -> Tensor {
         self.context().op(|call| Ok(unsafe { sys::td_resize_bilinear(call.operand(&self)?, height, width, align_corners) }))
+    }
+
+    /// Resizes the 1, 2 or 3 axes after the batch and the channels. Linear and cubic sampling give float32 for
+    /// bools and integers.
+    pub fn interpolate(&self, desc: &InterpolateOptions) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_interpolate(call.operand(&self)?, &desc.to_raw(call)?) }))
+    }
+
+    /// The values of `x` at a vector of float `positions` along `axis`, where element i lies at i. `None` for
+    /// `desc` is linear.
+    pub fn resample(&self, positions: impl Operand, axis: i32, desc: &ResampleOptions) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_resample(call.operand(&self)?, call.operand(&positions)?, axis, &desc.to_raw(call)?) }))
+    }
+
+    /// Samples `x`, of shape (batch, channels, n spatial axes), at a `grid` of shape (batch, n axes, n). Its last
+    /// axis holds coordinates from -1 to 1, that of the last axis of `x` first. n is 1, 2 or 3.
+    pub fn grid_sample(&self, grid: impl Operand, mode: Sampling, padding: GridPadding, align_corners: bool) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_grid_sample(call.operand(&self)?, call.operand(&grid)?, mode as _, padding as _, align_corners) }))
     }
 }

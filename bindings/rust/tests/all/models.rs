@@ -24,22 +24,21 @@ fn an_onnx_model_runs_on_tensors() -> Result<()> {
     Ok(())
 }
 
-/// tests/driver/test_rust_chat.py runs it with the model's path, the most tokens, and then each turn and the reply that
-/// transformers gives, all apart by the character 0x1f.
+/// `make test-rust` gives it what tests/python/llm_chat.py prints.
 #[test]
 #[ignore = "needs a model"]
 fn a_chat_gives_the_greedy_text_of_transformers() -> Result<()> {
-    let script = std::env::var("TREADLE_TEST_CHAT").unwrap();
-    let script: Vec<_> = script.split('\x1f').collect();
-    let model = llm::Model::load(&open(Backend::Webgpu), script[0])?;
+    let chat: serde_json::Value = serde_json::from_str(&std::env::var("TREADLE_TEST_CHAT").unwrap()).unwrap();
+    let model = llm::Model::load(&open(Backend::Webgpu), chat["path"].as_str().unwrap())?;
     let (mut conversation, mut messages) = (model.conversation(&Default::default())?, Vec::new());
-    let greedy = Sampling { tokens: script[1].parse().unwrap(), ..Default::default() };
-    for turn in script[2..].chunks(2) {
-        messages.push(Message::new("user", turn[0]));
+    let greedy = Sampling { tokens: chat["tokens"].as_i64().unwrap() as i32, ..Default::default() };
+    for turn in chat["turns"].as_array().unwrap() {
+        let [question, answer] = ["user", "reply"].map(|key| turn[key].as_str().unwrap());
+        messages.push(Message::new("user", question));
         let mut reply = conversation.reply(Prompt::Chat(&messages), &greedy)?;
-        assert_eq!(reply.by_ref().collect::<Result<String>>()?, turn[1]);
+        assert_eq!(reply.by_ref().collect::<Result<String>>()?, answer);
         assert!(matches!(reply.finish(), Some(Finish::End | Finish::Length)));
-        messages.push(Message::new("assistant", turn[1]));
+        messages.push(Message::new("assistant", answer));
     }
     assert_eq!(model.decode(&model.encode(Prompt::Text("naïve"))?)?, "naïve");
     Ok(())

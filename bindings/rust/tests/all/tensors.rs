@@ -43,6 +43,8 @@ fn ops_take_lists_and_options_and_give_several_results() -> Result<()> {
     assert_eq!(x.sum(.., false).item::<f32>()?, 21.0);
     assert_eq!(context.concat(&[&x, &x], 1).reshape([-1, 4]).shape(), [3, 4]);
     assert_eq!(context.einsum("ij,kj->ik", &[&x, &x]).to_vec::<f32>()?, [14.0, 31.0, 31.0, 77.0]);
+    assert_eq!(x.unstack(-1)?[2].to_vec::<f32>()?, [2.0, 4.0]);
+    assert_eq!(context.meshgrid(&[&x, &x.select(0, 0)], true)?[0].shape(), [3, 6]);
     let (sign, logarithm) = x.range(1, ..2).slogdet();
     assert_eq!(sign.item::<f32>()?, 1.0);
     assert!((logarithm.item::<f32>()? - 9f32.ln()).abs() < 1e-6);

@@ -1,6 +1,6 @@
 use std::cell::Cell;
 
-use treadle::{Backend, ErrorKind, Result, Tensor, grad, jit, jvp, value_and_grad, vjp, vmap};
+use treadle::{Backend, ErrorKind, Result, Tensor, checkpoint, grad, jit, jvp, value_and_grad, vjp, vmap};
 
 use crate::{kind, open};
 
@@ -11,6 +11,7 @@ fn derivatives_have_their_arguments_structure_and_nest() -> Result<()> {
     let (value, (of_a, of_b)) = value_and_grad(|(a, b)| a * a * &b[0], &(a.clone(), vec![b.clone()]));
     assert_eq!([value.item::<f32>()?, of_a.item()?, of_b[0].item()?], [20.0, 20.0, 4.0]);
     assert_eq!(grad(|x| grad(|x| x.pow(3), x), &a).item::<f32>()?, 12.0);
+    assert_eq!(grad(|x| checkpoint(|x| x * x, x), &b).item::<f32>()?, 10.0);
     assert_eq!(jvp(|x| x * x, &a, &b).1.item::<f32>()?, 20.0);
     let (_, pullback) = vjp(|x| [x * 3, x * x], &a);
     assert_eq!(pullback(&[b.clone(), a.clone()]).item::<f32>()?, 23.0);
