@@ -4,6 +4,7 @@
 bench: configure python
 	@$(COMPILE) $(BUILD) -j $(JOBS) --target treadle treadle-host-bench treadle-decode-bench
 	$(PYTHON) bench/run.py --build $(BUILD) $(if $(LLAMA_CPP),--llama-cpp "$(LLAMA_CPP)")
+	$(PYTHON) bench/cores.py
 	$(PYTHON) bench/numpy_speed.py
 	$(PYTHON) bench/training.py
 

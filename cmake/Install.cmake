@@ -41,7 +41,7 @@ if(fetched)
   install(SCRIPT ${PROJECT_BINARY_DIR}/InstallFetched.cmake)
 endif()
 
-install(PROGRAMS ${foreign_libraries} DESTINATION $<IF:$<BOOL:${WIN32}>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}>)
+install(PROGRAMS ${foreign_libraries} DESTINATION $<IF:$<BOOL:${WIN32}>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}> OPTIONAL) # A plain build leaves them out.
 set_target_properties(${shared_libraries} PROPERTIES INSTALL_RPATH "${library_rpath}")
 install(DIRECTORY include/ TYPE INCLUDE)
 

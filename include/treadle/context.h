@@ -58,7 +58,8 @@ typedef enum td_context_flag {
     /// Where it is faster, a product of rows with a quantized matrix first rounds each 32 values of a
     /// row to 8 bits and a scale, as llama.cpp does. Results then differ by about 0.5% of their typical size.
     TD_CONTEXT_INT8_MATMUL = 1 << 5,
-    /// Where the device has subgroup matrices, f32 matmul and attention may round their operands to f16.
+    /// Where the device has subgroup matrices, f32 products, convolution and attention may round their
+    /// operands to f16.
     TD_CONTEXT_F16_MATMUL = 1 << 6,
 } td_context_flag;
 

@@ -15,7 +15,7 @@ static struct {
 } adapter;
 
 static void *create_changed(td_device *device, const td_pipeline_desc *desc, td_error *error) {
-    tdi_text text = {.allocator = device->allocator};
+    tdi_text text = {.allocator = &(td_allocator){0}};
     const char *rest = desc->wgsl;
     for (const char *at; adapter.word && (at = strstr(rest, adapter.word)); rest = at + strlen(adapter.word))
         tdi_print(&text, "%.*s%s", (int)(at - rest), rest, adapter.replacement);
