@@ -8,7 +8,7 @@
 
 td_status tdi_sharing_check(const td_context *context, const char *op, bool runs, td_error *error) {
     TDI_TRY(tdi_context_check(context, op, runs, error));
-    if (!tdi_on_host(context)) return TD_OK;
+    if (!tdi_on_host(context)) return tdi_gpu_check_sharing(context->graph.gpu, op, error);
     return tdi_fail(error, TD_ERROR_UNSUPPORTED,
                     "%s: this context runs on the CPU backend, which has no WebGPU%s%s", op,
                     context->info.fallback_reason[0] ? "; " : "", context->info.fallback_reason);

@@ -49,7 +49,11 @@ def test_a_context_in_c_has_handles_to_lend_unless_it_opts_in(
 
 def test_without_it_the_command_says_what_is_missing(tmp_path: Path) -> None:
     library = shutil.copy(BUILD / "libtreadle.so.0", tmp_path)
-    alone = {"LD_PRELOAD": str(library), "LD_LIBRARY_PATH": str(ROOT / ".deps/conda/lib")}
+    (tmp_path / "libtreadle_wgpu.so").touch()  # It hides the real one.
+    alone = {
+        "LD_PRELOAD": str(library),
+        "LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', BUILD)}",
+    }
     report = json.loads(info(**alone).stdout)
     assert report["implementation"] == "wgpu-native" and "cargo" in report["missing_driver"]
     refused = info(TREADLE_DRIVER="wgpu", **alone)

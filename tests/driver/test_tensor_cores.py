@@ -100,7 +100,7 @@ def test_f32_is_rounded_only_under_a_flag() -> None:
 
 @pytest.mark.parametrize("format_name", ["q4_0", "q8_0", "q4_k", "q6_k"])
 def test_a_quantized_product_takes_rows_far_outside_the_range_of_f16(format_name: str) -> None:
-    with on_cores("cores_unpacked_reuse=32" * (format_name == "q8_0"), int8_matmul=True):
+    with on_cores(int8_matmul=True):
         if format_name.endswith("_k"):
             size, scales = {"q4_k": (144, slice(0, 4)), "q6_k": (210, slice(208, 210))}[format_name]
             blocks = random.integers(0, 256, (140, size), np.uint8)

@@ -6,9 +6,6 @@ enum { OUTER, Y, X, ELEMENT, PACKED_Y, PACKED_X, PACKED_ELEMENT };
 enum { SOURCE, PACKED };
 enum { RUN = TDI_CORES_RUN };
 
-// Bounds the memory that a quantized matrix may take for one product, at 256 MiB.
-enum { MOST_UNPACKED = 1 << 27 };
-
 typedef struct {
     int64_t top, left;
 } padding;
@@ -103,10 +100,8 @@ static bool is_widened(const td_tensor *x, td_dtype component) {
 
 // The matrix has the last two axes of `x`, or more.
 static td_tensor *prepared(td_tensor *x, td_dtype component, int64_t reuse) {
-    const tdi_tuning *tuning = &tdi_target_of(x)->tuning;
-    bool is_quantized = tdi_is_quantized(td_dtype_of(x));
-    if (reuse < (is_quantized ? tuning->cores_unpacked_reuse : tuning->cores_prepared_reuse) ||
-        (is_quantized && td_size(x) > MOST_UNPACKED) || is_widened(x, component))
+    if (reuse < tdi_target_of(x)->tuning.cores_prepared_reuse || tdi_is_quantized(td_dtype_of(x)) ||
+        is_widened(x, component))
         return x;
     if (repeats_elements(x) || td_rank(x) + 2 > TD_MAX_RANK ||
         td_size(x) > tdi_span_limit(x->context, TD_F32))
@@ -117,7 +112,7 @@ static td_tensor *prepared(td_tensor *x, td_dtype component, int64_t reuse) {
     TDI_ACCEPT("matmul", x);
     int64_t length = td_dim(x, -1);
     if (td_dtype_of(x) == component ? x->edge.view.strides[last] == 1 && is_aligned_along(x, last)
-                                    : length % RUN == 0 && !is_quantized) {
+                                    : length % RUN == 0) {
         x = tdi_stored(td_dtype_of(x) == component ? x : td_astype(x, component));
     } else {
         x = tdi_cores_pack(td_expand_dims(td_expand_dims(x, -2), -2), component, &(tdi_slide){0},
