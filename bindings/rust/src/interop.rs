@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use crate::call::Call;
-use crate::device::object;
+use crate::device::{object, usage_bits};
 use crate::{Context, DType, Element, Error, Result, Tensor, sys, wgpu};
 
 /// Where a tensor's elements lie in a buffer.
@@ -111,7 +111,7 @@ impl Tensor {
             Ok(unsafe {
                 sys::td_with_usage(
                     self.raw(),
-                    usage.bits() as _,
+                    usage_bits(usage),
                     label.as_ref().map_or(std::ptr::null(), |l| l.as_ptr()),
                 )
             })
@@ -132,7 +132,7 @@ impl Tensor {
     pub fn export(&self, usage: wgpu::BufferUsages) -> Result<Export> {
         let _call = self.context().call();
         let mut view = sys::td_buffer_view { struct_size: size_of::<sys::td_buffer_view>(), ..Default::default() };
-        Error::catch(|error| unsafe { sys::td_export(self.raw(), usage.bits() as _, &raw mut view, error) })?;
+        Error::catch(|error| unsafe { sys::td_export(self.raw(), usage_bits(usage), &raw mut view, error) })?;
         let buffer = unsafe { view.buffer.cast::<wgpu::Buffer>().as_ref() };
         Ok(Export {
             buffer: buffer.ok_or_else(|| Error::argument("export: a tensor without elements has no buffer"))?.clone(),
@@ -153,7 +153,7 @@ impl Tensor {
         let label = optional_text(&call, label)?;
         let label = label.as_ref().map_or(std::ptr::null(), |label| label.as_ptr());
         let made =
-            Error::catch_null(|error| unsafe { sys::td_to_new_buffer(self.raw(), usage.bits() as _, label, error) })?;
+            Error::catch_null(|error| unsafe { sys::td_to_new_buffer(self.raw(), usage_bits(usage), label, error) })?;
         unsafe {
             let buffer = object::<wgpu::Buffer>(made.cast::<c_void>()).clone();
             device.buffers.release(made.cast());

@@ -65,7 +65,7 @@ unsafe extern "C" fn create_buffer(
     let mut handle = std::ptr::null_mut();
     unsafe {
         status(record, "buffer", error, |device| {
-            let usage = wgpu::BufferUsages::from_bits_retain(usage as _);
+            let usage = super::objects::usages_from_bits(usage);
             let buffer = Arc::new(device.create_buffer(size, usage, text(label).as_deref())?);
             handle = Arc::as_ptr(&buffer).cast_mut().cast();
             device.buffers.retain(handle);
@@ -197,7 +197,7 @@ unsafe extern "C" fn adopt_buffer(record: Record, handle: Handle, size: *mut u64
         retain(record, sys::TD_OBJECT_BUFFER, handle);
         let buffer: &wgpu::Buffer = object(handle);
         size.write(buffer.size());
-        usage.write(buffer.usage().bits() as _);
+        usage.write(super::usage_bits(buffer.usage()));
     }
 }
 

@@ -138,7 +138,9 @@ impl Device {
 
     pub(super) fn submit(&self, commands: impl IntoIterator<Item = wgpu::CommandBuffer>) -> Outcome<()> {
         let index = self.scoped("submit", || self.queue.submit(commands))?;
-        *lock(&self.last_submission) = Some(index);
+        #[allow(clippy::useless_conversion, reason = "it is an Option only from wgpu 31 on")]
+        let index = index.into();
+        *lock(&self.last_submission) = index;
         self.check()
     }
 

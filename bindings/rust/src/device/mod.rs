@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use calls::{guard, text};
 use encoders::Encoder;
-pub use objects::object;
+pub use objects::{object, usage_bits};
 pub use report::{Failure, Outcome, copy_text};
 
 use crate::{sys, wgpu};

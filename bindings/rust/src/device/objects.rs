@@ -6,6 +6,31 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
 use super::lock;
+use crate::wgpu::BufferUsages;
+
+/// In the order of WebGPU's bits. wgpu's own representation differs between its versions.
+const USAGES: [BufferUsages; 10] = [
+    BufferUsages::MAP_READ,
+    BufferUsages::MAP_WRITE,
+    BufferUsages::COPY_SRC,
+    BufferUsages::COPY_DST,
+    BufferUsages::INDEX,
+    BufferUsages::VERTEX,
+    BufferUsages::UNIFORM,
+    BufferUsages::STORAGE,
+    BufferUsages::INDIRECT,
+    BufferUsages::QUERY_RESOLVE,
+];
+
+pub fn usages_from_bits(bits: u32) -> BufferUsages {
+    (0..).zip(USAGES).filter(|(bit, _)| bits >> bit & 1 != 0).fold(BufferUsages::empty(), |all, (_, one)| all | one)
+}
+
+/// Any usage that WebGPU lacks sets the next bit, so that asking for one is refused.
+pub fn usage_bits(usages: BufferUsages) -> u32 {
+    let bits = (0..).zip(USAGES).map(|(bit, one)| u32::from(usages.contains(one)) << bit).sum();
+    bits | u32::from(usages_from_bits(bits) != usages) << USAGES.len()
+}
 
 /// The object behind a handle, which is a pointer to it.
 ///
