@@ -1,4 +1,5 @@
 import { type Context, NoAdapterError, createContext } from "treadle";
+import { startField } from "./field.js";
 import { element, showError } from "./page.js";
 import { createParticles } from "./particles.js";
 import { startPictures } from "./pictures.js";
@@ -41,6 +42,7 @@ try {
   element("adapter", HTMLElement).textContent = `Running on ${context.info.name}.`;
   startWriting();
   startPictures(device);
+  startField(await createContext({ device }), device);
   await animate(context, device).catch((error: unknown) => {
     showError("particles-error", `The particles have stopped; reload the page. ${String(error)}`);
   });

@@ -52,3 +52,17 @@ test("a browser without WebGPU is told so", async () => {
   await page.screenshot({ path: join(scratch, "demo-without-webgpu.png") });
   await page.close();
 });
+
+test("the network learns the picture while it is drawn", async () => {
+  const page = await visit(1200);
+  await page.click("#field-train");
+  await page
+    .locator("#field-status", { hasText: /PSNR (2[2-9]|[3-9]\d)\./ })
+    .or(page.locator(".error:not(:empty)"))
+    .waitFor();
+  await page.click("#field-train");
+  await page.locator("#field-train:enabled", { hasText: "Train" }).waitFor();
+  assert.equal((await page.locator(".error").allTextContents()).join(""), "");
+  await page.locator("section:has(#field)").screenshot({ path: join(scratch, "field.png") });
+  await page.close();
+});
