@@ -40,6 +40,7 @@ web   required lld                     has wasm-ld || any_file /usr/bin/wasm-ld-
 web   required wasi-libc               any_file /usr/include/wasm32-wasi
 all   required libclang-rt-dev         any_file /usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-*
 web   required libclang-rt-dev-wasm32  any_file /usr/lib/llvm-*/lib/clang/*/lib/wasi
+web   required xz-utils                has xz
 web   required npm                     has npm
 all   required abigail-tools           has abidiff
 all   required chromium                has chromium || has chromium-browser

@@ -44,3 +44,10 @@ add_custom_target(treadle_driver ${by_default}
   COMMENT "Building the wgpu driver, which takes minutes the first time"
   USES_TERMINAL VERBATIM)
 treadle_install_library(${PROJECT_BINARY_DIR}/${driver} treadle_driver)
+if(TREADLE_INSTALL)
+  install(CODE "set(cargo \"${TREADLE_CARGO}\")
+                set(package treadle-driver)
+                set(workspace \"${PROJECT_SOURCE_DIR}\")
+                set(notices_dir \"\${CMAKE_INSTALL_PREFIX}/${treadle_notices_dir}\")
+                include(\"${PROJECT_SOURCE_DIR}/cmake/CrateNotices.cmake\")")
+endif()

@@ -102,5 +102,11 @@ def test_a_wheel_from_a_git_url_works_and_shares_a_device_with_wgpu_py(tmp_path:
         "from treadle._extension import module; assert module",
     ):
         run(tmp_path, sys.executable, "-c", script, **site)
+    notices = tmp_path / "site/treadle/share/doc/treadle/notices"
+    assert list(notices.glob("nanopb/*"))
+    if shutil.which("cargo"):
+        script = "import treadle as td; print(td.arange(10, device=td.Device(driver='wgpu')).sum())"
+        assert run(tmp_path, sys.executable, "-c", script, **site) == "45\n"
+        assert "==== naga v" in (notices / "treadle-driver.txt").read_text()
     shutil.copy(PACKAGING / "wgpu_py.py", tmp_path)
     assert " passed" in run(tmp_path, sys.executable, "-m", "pytest", "-q", "wgpu_py.py", **site)

@@ -19,6 +19,7 @@ import { embedWgsl } from "./embed.js";
 import { EXTENSIONS, bundleExtension, describeExtension, manifestEntries } from "./extensions.js";
 import { generate } from "./generate.js";
 import { readHeader } from "./header.js";
+import { pack } from "./pack.js";
 import { binding, build, demoFolder, packageFolder, root } from "./paths.js";
 
 const header = readHeader();
@@ -78,7 +79,7 @@ function optimise(linked: string, output: string): void {
       "-o",
       optimised,
     );
-  copyFileSync(optimised, output);
+  writeFileSync(output, pack(optimised));
 }
 
 function manifest(): object {

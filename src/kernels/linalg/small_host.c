@@ -1,4 +1,4 @@
-// The small factorisations on the CPU backend. The kernels in wgsl/kernels/matrix_*.wgsl explain them.
+// The small factorisations on the CPU backend. The kernels in small.wgsl explain them.
 #include <float.h>
 #include <math.h>
 
