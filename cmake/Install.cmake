@@ -46,7 +46,9 @@ if(fetched)
   install(SCRIPT ${PROJECT_BINARY_DIR}/InstallFetched.cmake)
 endif()
 
-install(PROGRAMS ${foreign_libraries} DESTINATION $<IF:$<BOOL:${WIN32}>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}> OPTIONAL) # A plain build leaves them out.
+# Only the target treadle_installed builds these, and an install after a plain build goes without them.
+install(PROGRAMS ${foreign_libraries} OPTIONAL
+        DESTINATION $<IF:$<BOOL:${WIN32}>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}>)
 set_target_properties(${shared_libraries} PROPERTIES INSTALL_RPATH "${library_rpath}")
 install(DIRECTORY include/ TYPE INCLUDE)
 
