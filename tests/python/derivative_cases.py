@@ -338,6 +338,13 @@ for name, options in {
         (2,),
     )
 case("conv1d", "", layer("conv1d", stride=2), None, (2, 8), (3, 2, 3))
+for label, kind in [("", lambda *shape: shape), ("complex ", complexes)]:
+    case(
+        f"{label}convolve", "filter",
+        lambda xp, x, taps: xp.numpy.convolve(xp.numpy.asarray(x), xp.numpy.asarray(taps)),
+        lambda xp, x, taps: xp.conv1d(x[None], taps.flip(0)[None, None], padding=2)[0],
+        kind(7), kind(3),
+    )  # fmt: skip
 case(
     "max_pool",
     "pool",
