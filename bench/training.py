@@ -66,7 +66,8 @@ def resnet18(shrink: int) -> Model:
             f"{i}.second": (channels, channels, 3, 3),
         }
         convolutions |= {f"{i}.shortcut": (channels, channels // 2, 1, 1)} if stride > 1 else {}
-    weights, statistics = affine("head", 1000, 8 * base), {}
+    weights = affine("head", 1000, 8 * base)
+    statistics: dict[str, Host] = {}
     for seed, (name, shape) in enumerate(convolutions.items()):
         weights |= {name: matrix(*shape, seed=seed)} | affine(name, shape[0])
         statistics |= {

@@ -54,14 +54,18 @@ static void open_leases(ledger *book) {
     }
 }
 
+static bool needs_new_buffer(const ledger *book, const lease *need) {
+    const tdi_node *node = need->kept ? book->planner->lowered->ops->items[need->origin].node : NULL;
+    return need->given || (node && (node->usage || node->label));
+}
+
 // The place in the vacant list of the smallest slot that serves, or TDI_NONE.
 static int32_t find_vacant(const ledger *book, const lease *need) {
     enum { SMALL = 4096 };
-    const tdi_node *node = need->kept ? book->planner->lowered->ops->items[need->origin].node : NULL;
     const tdi_slot *slots = book->planner->plan->slots;
     int64_t bytes = need->bytes;
     int32_t best = TDI_NONE;
-    if (need->given || (need->kept && (node->usage || node->label))) return TDI_NONE;
+    if (needs_new_buffer(book, need)) return TDI_NONE;
     for (int32_t i = 0; i < book->vacant_count; i++) {
         int64_t room = slots[book->vacant[i]].bytes;
         bool is_whole = tdi_segment_bytes(&book->planner->options->limits, room) == room;
@@ -71,6 +75,13 @@ static int32_t find_vacant(const ledger *book, const lease *need) {
     return best;
 }
 
+static void occupy(ledger *book, lease *need, int32_t number) {
+    tdi_slot *slot = &book->planner->plan->slots[number];
+    slot->kind = need->given ? TDI_SLOT_GIVEN : need->kept ? TDI_SLOT_KEPT : TDI_SLOT_TEMPORARY;
+    slot->member = need->origin;
+    need->slot = number;
+}
+
 static int32_t slot_of(ledger *book, int32_t number) {
     if (number == TDI_NONE) return TDI_NONE;
     lease *need = &book->leases[number];
@@ -78,16 +89,12 @@ static int32_t slot_of(ledger *book, int32_t number) {
     tdi_plan *plan = book->planner->plan;
     int32_t found = find_vacant(book, need);
     if (found == TDI_NONE) {
-        need->slot = (int32_t)plan->slot_count++;
-        plan->slots[need->slot].bytes = need->bytes;
+        plan->slots[plan->slot_count].bytes = need->bytes;
+        occupy(book, need, (int32_t)plan->slot_count++);
     } else {
-        need->slot = book->vacant[found];
+        occupy(book, need, book->vacant[found]);
         book->vacant[found] = book->vacant[--book->vacant_count];
     }
-    plan->slots[need->slot].kind = need->given  ? TDI_SLOT_GIVEN
-                                   : need->kept ? TDI_SLOT_KEPT
-                                                : TDI_SLOT_TEMPORARY;
-    plan->slots[need->slot].member = need->origin;
     return need->slot;
 }
 
@@ -96,7 +103,40 @@ static int32_t lease_of(const tdi_planner *planner, const tdi_term *term) {
     return term->copy ? term->copy->lease : planner->notes[term->member].slot;
 }
 
+// Whether the kernel is the last to need the lease, and reads from it only the element that it stores.
+static bool may_overwrite(const ledger *book, const tdi_draft *draft, const tdi_term *store, int32_t number) {
+    const lease *old = &book->leases[number];
+    if (old->last_use != draft || old->given || old->kept || old->slot == TDI_NONE) return false;
+    for (const tdi_term *term = draft->terms; term; term = term->next)
+        if (lease_of(book->planner, term) == number &&
+            (term->value.kind != TDI_VALUE_LOAD || !tdi_is_same_element(term, store)))
+            return false;
+    return true;
+}
+
+// A large map runs in place on a temporary that ends with it. For a small one, the memory saved is not worth
+// a second form of its kernel.
+static void place_in_operand(ledger *book, const tdi_draft *draft) {
+    enum { LARGE = 64 << 20 };
+    const tdi_term *store = book->planner->notes[draft->root].store;
+    if (draft->kind != TDI_KERNEL_MAP || !store || store->body->draft != draft) return;
+    lease *need = &book->leases[lease_of(book->planner, store)];
+    if (need->bytes < LARGE || need->slot != TDI_NONE || needs_new_buffer(book, need)) return;
+    for (const tdi_term *term = draft->terms; term; term = term->next) {
+        int32_t number = lease_of(book->planner, term);
+        if (number == TDI_NONE || book->leases[number].bytes != need->bytes ||
+            !may_overwrite(book, draft, store, number))
+            continue;
+        int32_t slot = book->leases[number].slot;
+        if (book->planner->plan->slots[slot].bytes != need->bytes) continue;
+        book->leases[number].last_use = NULL;
+        occupy(book, need, slot);
+        return;
+    }
+}
+
 static void place_operands(ledger *book, tdi_draft *draft) {
+    if (book->planner->options->reuse) place_in_operand(book, draft);
     for (tdi_term *term = draft->terms; term; term = term->next)
         term->slot = slot_of(book, lease_of(book->planner, term));
     for (const tdi_term *term = draft->terms; term && book->planner->options->reuse; term = term->next) {

@@ -114,6 +114,11 @@ static inline bool tdi_term_has_index(const tdi_term *term) {
     return kind == TDI_VALUE_LOAD || kind == TDI_VALUE_STORE || kind == TDI_VALUE_POSITION;
 }
 
+static inline bool tdi_is_same_element(const tdi_term *load, const tdi_term *store) {
+    return load->body == store->body && load->value.stored_dtype == store->value.dtype && !load->value.span &&
+           !store->value.span && tdi_index_equal(&load->where, &store->where);
+}
+
 /// Whether the edge reads something that a kernel can compute from nothing.
 static inline bool tdi_is_generated(const tdi_edge *edge) {
     return (edge->node->kind == TDI_NODE_CONSTANT || edge->node->kind == TDI_NODE_IOTA) &&

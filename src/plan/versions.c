@@ -36,16 +36,11 @@ static bool are_apart(const tdi_term *load, const tdi_term *store) {
     return false;
 }
 
-static bool is_same_element(const tdi_term *load, const tdi_term *store) {
-    return load->body == store->body && load->value.stored_dtype == store->value.dtype && !load->value.span &&
-           !store->value.span && tdi_index_equal(&load->where, &store->where);
-}
-
 static bool is_overwritten(const tdi_planner *planner, const tdi_term *load) {
     int32_t writer = planner->notes[load->member].writer;
     for (; writer != TDI_NONE && writer <= load->body->draft->root; writer = planner->notes[writer].writer) {
         const tdi_term *store = planner->notes[writer].store;
-        if (!is_same_element(load, store) && !are_apart(load, store)) return true;
+        if (!tdi_is_same_element(load, store) && !are_apart(load, store)) return true;
     }
     return false;
 }

@@ -103,6 +103,19 @@ def test_intermediate_results_share_buffers():
         assert grown["bytes_peak"] <= 2 * 4 * (1 << 14)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_large_map_overwrites_a_temporary_unless_it_reads_other_elements(dtype):
+    size = 64 << 20
+    x = (np.arange(size // np.dtype(dtype).itemsize, dtype=np.int32) % 251).astype(dtype).reshape(-1, 4096)
+    for second, buffers in [(lambda y: y * 2, 1), (lambda y: y + y[::-1], 2)]:
+        with td.Device(fusion=False) as device, td.using(device):
+            result = second(td.asarray(x) + 1)
+            live = device.stats()["bytes_live"]
+            td.eval(result)
+            assert (device.stats()["bytes_peak"] - live) // size <= buffers
+            np.testing.assert_array_equal(np.asarray(result), second(x + 1))
+
+
 def test_a_reused_buffer_leaks_nothing_into_zeros():
     td.eval(td.asarray(sample(1000)) + 1)
     assert_same(td.variable(td.zeros(1000, dtype=td.float32)), np.zeros(1000, np.float32))

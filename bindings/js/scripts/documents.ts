@@ -36,6 +36,12 @@ export function writeNotices(folder: string): void {
   for (const name of BUNDLED_SCRIPTS)
     copyFileSync(join(binding, "node_modules", name, "LICENSE"), join(folder, "notices", `${name}.txt`));
   // This package has its notice only at the top of its code.
-  const unpacker = readFileSync(join(binding, "node_modules/xz-decompress/dist/package/xz-decompress.js"), "utf8");
-  writeFileSync(join(folder, "notices/xz-decompress.txt"), `${unpacker.slice(0, unpacker.indexOf("*/") + 2)}\n`);
+  const unpacker = readFileSync(
+    join(binding, "node_modules/xz-decompress/dist/package/xz-decompress.js"),
+    "utf8",
+  );
+  writeFileSync(
+    join(folder, "notices/xz-decompress.txt"),
+    `${unpacker.slice(0, unpacker.indexOf("*/") + 2)}\n`,
+  );
 }

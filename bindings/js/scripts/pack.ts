@@ -4,7 +4,8 @@ import { execFileSync } from "node:child_process";
 const HEADER = [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 const CUSTOM_SECTION = 0;
 
-const leb128 = (value: number): number[] => (value < 128 ? [value] : [(value % 128) + 128, ...leb128(value >>> 7)]);
+const leb128 = (value: number): number[] =>
+  value < 128 ? [value] : [(value % 128) + 128, ...leb128(value >>> 7)];
 
 /** Itself a valid module, so that it can be served, bundled and compiled as one. */
 export function pack(path: string): Buffer {

@@ -90,7 +90,10 @@ export const DEFAULTS: [RegExp, unknown][] = [
   [/^huber_loss\.delta/, 1],
   [/^schedule\.dtype/, null],
   [/^(conv\w+|attention|cross_entropy|nll_loss)\.desc/, {}],
-  [/^(pad\.value|\w+_norm\.(weight|mean|variance)|binary_cross\w+\.\w*weight|\w+\.(bias|rtol|prepend|append|label))$/, null],
+  [
+    /^(pad\.value|\w+_norm\.(weight|mean|variance)|binary_cross\w+\.\w*weight|\w+\.(bias|rtol|prepend|append|label))$/,
+    null,
+  ],
 ];
 
 /** Fields that hold bits, and the enum that names those. */

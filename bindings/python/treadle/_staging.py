@@ -157,7 +157,7 @@ class Compiled:
     @staticmethod
     def _key(leaves: Sequence[Any], described: dict[int, Hashable]) -> Hashable:
         values = [x.value if type(x) is _Static else x for x in leaves]
-        key = tuple([(type(x), described.get(i, x)) for i, x in enumerate(values)])
+        key: tuple[Any, ...] = tuple([(type(x), described.get(i, x)) for i, x in enumerate(values)])
         try:
             hash(key)
         except TypeError as cause:

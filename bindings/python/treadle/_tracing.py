@@ -43,7 +43,8 @@ def _handles(arrays: Sequence[Array | None]) -> Any:
 
 def _filled(device: Device, count: int, fill: Callable[[Any, Any], Any]) -> tuple[Any, list[Array]]:
     """Calls `fill(tensors, error)`, a C function that gives `count` tensors."""
-    tensors, error = (ctypes.c_void_p * (count + 1))(), c.td_error()
+    tensors: Any = (ctypes.c_void_p * (count + 1))()
+    error = c.td_error()
     with device._context as context:
         scope = c.td_scope_begin(context)
         try:

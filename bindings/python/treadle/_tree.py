@@ -31,7 +31,8 @@ def flatten(tree: Any) -> tuple[list[Any], Structure | None]:
 def _build(structure: Structure | None, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
-    kind, children = structure.kind, [_build(child, leaves) for child in structure.children]
+    kind: Any = structure.kind
+    children = [_build(child, leaves) for child in structure.children]
     if issubclass(kind, dict):
         mapping = kind()
         mapping.update(zip(structure.keys, children, strict=True))

@@ -86,6 +86,8 @@ impl Scene {
             format: FORMAT,
             usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC,
             view_formats: &[],
+            #[cfg(feature = "wgpu-31")]
+            texture_binding_view_dimension: None,
         });
 
         let context = Context::from_wgpu(&adapter, &device, &queue)?;

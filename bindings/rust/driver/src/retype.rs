@@ -70,11 +70,8 @@ pub fn retype(words: &[u32], to_bfloat16: bool) -> Vec<u32> {
         let mut operands = operands.to_vec();
         match (op, operands.as_slice()) {
             (Op::ExtInstImport, _) if to_bfloat16 => out.extension("SPV_KHR_bfloat16"),
-            (Op::TypeFloat, &[id, 16]) if id == component => {
-                if std::mem::replace(&mut has_component, true) {
-                    continue;
-                }
-            }
+            (Op::TypeFloat, &[id, 16]) if id == component && has_component => continue,
+            (Op::TypeFloat, &[id, 16]) if id == component => has_component = true,
             (Op::TypeInt, &[id, 32, 0]) => unsigned = id,
             (Op::Constant, &[_, id, value]) => _ = constants.insert(id, value),
             (Op::TypeCooperativeMatrixKHR, &[.., role])

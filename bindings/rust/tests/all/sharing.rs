@@ -90,6 +90,8 @@ fn a_program_writes_whichever_texture_replaces_the_one_it_recorded() -> Result<(
         format: wgpu::TextureFormat::Bgra8UnormSrgb,
         usage: wgpu::TextureUsages::COPY_SRC | wgpu::TextureUsages::COPY_DST,
         view_formats: &[],
+        #[cfg(feature = "wgpu-31")]
+        texture_binding_view_dimension: None,
     };
     let [first, second] = [(); 2].map(|()| app.device.create_texture(&descriptor));
     let image = app.context.tensor(&[1u8, 2, 3, 4, 5, 6], &[1, 2, 3]);

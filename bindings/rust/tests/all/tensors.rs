@@ -140,7 +140,7 @@ fn half_precision_runs_on_the_tensor_cores_of_an_applications_device() -> Result
     context.eval(&[&x])?;
     context.profile_begin()?;
     let product = x.matmul(x.transpose()).astype(DType::F32).to_vec::<f32>()?;
-    let mean = (&x * 0).attention(&x, &x, &Default::default()).astype(DType::F32).to_vec::<f32>()?;
+    let mean = (&x * 0.0).attention(&x, &x, &Default::default()).astype(DType::F32).to_vec::<f32>()?;
     let table = context.profile_end()?.table;
     assert!(table.contains("matmul_cores") && table.contains("attention_cores"), "{table}");
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum();
