@@ -91,9 +91,8 @@ const char *tdi_access_position_value(const tdi_sweep *sweep, int value, int poi
                           tdi_writer_disguised(sweep->writer, tdi_access_position(sweep, value, point)));
     const char *low = field(sweep, value, "low", position->index->offset);
     const char *high = field(sweep, value, "high", (int64_t)((uint64_t)position->index->offset >> 32));
-    return tdi_format(
-        sweep->writer, "add_i64(vec2(%s, %s), cast_i32_i64(bitcast<i32>(%s)))", low, high,
-        add_axes(sweep, value, point, tdi_writer_disguised(sweep->writer, "parameters.zero"), 1));
+    return tdi_format(sweep->writer, "add_i64(vec2(%s, %s), cast_i32_i64(bitcast<i32>(%s)))", low, high,
+                      add_axes(sweep, value, point, "run_time_zero()", 1));
 }
 
 // How many elements of a run one vector holds; 0 if there is no such vector.

@@ -14,7 +14,7 @@
 //
 // Where narrowing the result of NAME_c or cast_c_c would be wrong, there is also a NAME_d or a cast_c_d.
 //
-// Library code may read `parameters.zero`, a u32 that is 0 at run time, to hide a value from the optimiser.
+// Library code may call `run_time_zero()`, which gives a u32 of 0, to hide a value from the optimiser.
 #pragma once
 
 #include "base/text.h"

@@ -52,11 +52,9 @@ static const char *join_words(tdi_writer *writer, const char *const *words, int 
 }
 
 // Mesa 22 takes exponential time over a branch whose condition comes from uniforms alone, as in an emulated
-// f64 function of a constant. It gives up at the first thing that is not one, such as a buffer's length.
+// f64 function of a constant. It gives up at the first thing that is not one.
 const char *tdi_writer_disguised(tdi_writer *writer, const char *word) {
-    if (!writer->target->caps_loops) return word;
-    return tdi_format(writer, "((arrayLength(&buffer0%s) & parameters.zero) | (%s))",
-                      writer->kernel->operands[0].segment_count > 1 ? "_0" : "", word);
+    return writer->target->caps_loops ? tdi_format(writer, "(run_time_zero() | (%s))", word) : word;
 }
 
 const char *tdi_writer_constant(tdi_writer *writer, const char *name, int32_t constant, int count) {
@@ -78,7 +76,7 @@ const char *tdi_writer_extent(tdi_writer *writer, int group) {
 const char *tdi_writer_literal(tdi_writer *writer, td_dtype dtype, tdi_scalar value) {
     const char *words[4] = {0};
     for (int word = 0; word < tdi_word_count(dtype); word++)
-        words[word] = tdi_format(writer, "0x%xu | parameters.zero", (unsigned)value.words[word]);
+        words[word] = tdi_format(writer, "0x%xu | run_time_zero()", (unsigned)value.words[word]);
     return tdi_format(writer, "decode_%s(%s)", tdi_dtypes[dtype].brief,
                       join_words(writer, words, tdi_word_count(dtype)));
 }
@@ -144,6 +142,16 @@ static const char *place_to_copy_parameters(const tdi_writer *writer) {
     return brace && !writer->user.length ? brace + 1 : NULL;
 }
 
+// Lavapipe may compile a kernel again with the values of some uniforms, which would undo all that a uniform
+// zero hides. It cannot know a buffer's length.
+static void declare_zero(const tdi_writer *writer, tdi_text *text) {
+    tdi_print(text, "fn run_time_zero() -> u32 { return parameters.zero");
+    if (writer->target->caps_loops)
+        tdi_print(text, " | u32(arrayLength(&buffer0%s) == 0u)",
+                  writer->kernel->operands[0].segment_count > 1 ? "_0" : "");
+    tdi_line(text, "; }");
+}
+
 static void assemble(tdi_writer *writer, tdi_text *text) {
     const td_dialect *dialect = writer->target->dialect;
     writer->shader->is_trusted = !writer->user.length;
@@ -161,6 +169,7 @@ static void assemble(tdi_writer *writer, tdi_text *text) {
     tdi_line(text, "@group(0) @binding(0) var<uniform> %sparameters: Parameters;", body ? "bound_" : "");
     if (body) tdi_line(text, "var<private> parameters: Parameters;");
     tdi_buffers_declare(writer, text);
+    declare_zero(writer, text);
     tdi_print(text, "\n%s\n", tdi_string(&writer->helpers));
     if (body) tdi_print(text, "%.*s\n    parameters = bound_parameters;", (int)(body - code), code);
     tdi_print(text, "%s\n", body ? body : code);

@@ -192,6 +192,15 @@ def test_quantized_weights_multiply_as_their_values():
         check_quantized("q8_0", 20, transposed=True)
 
 
+def test_an_exponential_fused_after_a_product_keeps_its_range_reduction():
+    """Mesa 22 compiles this kernel with the values of some of its uniforms."""
+    a, b = sample((8, 768), seed=1), sample((768, 3072), seed=2) / 30
+    v = a.astype("f8") @ b
+    expected = 0.5 * v * (1 + np.tanh(np.sqrt(2 / np.pi) * (v + 0.044715 * v**3)))
+    got = td.nn.gelu(td.asarray(a) @ td.asarray(b), approximate="tanh")
+    assert_same(got, expected.astype("f4"), **SUMS)
+
+
 @pytest.mark.slow
 @pytest.mark.runs_on("gpu", "baseline")
 @pytest.mark.parametrize(
@@ -201,7 +210,7 @@ def test_quantized_weights_multiply_as_their_values():
         (LARGE, (132, 52, 140), "Ab", "float16", "COLUMN_QUADS = 2u"),
         (LARGE, (50, 52, 140), "ab", "int32", "COLUMN_QUADS = 2u"),
         (LARGE + ",even_products=0", (70, 48, 133), "ab", "float32", "EVEN = 1u"),
-        ("nvidia,even_products=0", (2, 37, 1152, 70), "AB", "float32", "JOINS_GROUPS = 1u"),
+        ("nvidia,even_products=0", (2, 37, 1152, 70), "AB", "float32", "SPLIT = 1u"),
         (MEDIUM, (2, 67, 41, 70), "ab", "float32", "TILE_ROWS = 64u"),
         (MEDIUM, (67, 41, 70), "AB", "complex64", "TILE_ROWS"),
         ("nvidia", (19, 1100, 35), "aB", "float32", "SPLIT = 1u"),
@@ -221,6 +230,13 @@ def test_quantized_weights_multiply_as_their_values():
 def test_a_gpus_kernels_agree_with_numpy(tuning, shape, layout, dtype, kernel):
     with tuned(tuning):
         check_product(shape, layout, getattr(td, dtype), kernel)
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("gpu")  # Joining the groups takes more than the baseline's 16 KiB.
+def test_a_workgroup_splits_the_depth_among_its_invocations():
+    with tuned("nvidia,even_products=0"):
+        check_product((2, 37, 1152, 70), "AB", td.float32, "JOINS_GROUPS = 1u")
 
 
 @pytest.mark.slow

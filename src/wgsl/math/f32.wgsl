@@ -9,9 +9,9 @@ fn encode_f32(a: f32) -> u32 { return bitcast<u32>(a); }
 fn magnitude_bits_f32(a: f32) -> u32 { return encode_f32(a) & 0x7fffffffu; }
 
 // The same value, but the optimiser cannot cancel it against, or regroup it with, another.
-fn opaque_f32(a: f32) -> f32 { return decode_f32(encode_f32(a) ^ parameters.zero); }
-fn infinity_f32() -> f32 { return decode_f32(0x7f800000u | parameters.zero); }
-fn nan_f32() -> f32 { return decode_f32(0x7fc00000u | parameters.zero); }
+fn opaque_f32(a: f32) -> f32 { return decode_f32(encode_f32(a) ^ run_time_zero()); }
+fn infinity_f32() -> f32 { return decode_f32(0x7f800000u | run_time_zero()); }
+fn nan_f32() -> f32 { return decode_f32(0x7fc00000u | run_time_zero()); }
 
 fn isnan_f32(a: f32) -> bool { return magnitude_bits_f32(a) > 0x7f800000u; }
 fn isinf_f32(a: f32) -> bool { return magnitude_bits_f32(a) == 0x7f800000u; }
@@ -26,7 +26,7 @@ fn copysign_f32(a: f32, b: f32) -> f32 {
 }
 
 // These round where NumPy does: no product is fused into a sum, and x + -x is not folded.
-fn negative_f32(a: f32) -> f32 { return decode_f32(encode_f32(a) ^ (SIGN_BIT | parameters.zero)); }
+fn negative_f32(a: f32) -> f32 { return decode_f32(encode_f32(a) ^ (SIGN_BIT | run_time_zero())); }
 fn add_f32(a: f32, b: f32) -> f32 { return a + b; }
 fn subtract_f32(a: f32, b: f32) -> f32 { return a - opaque_f32(b); }
 fn multiply_f32(a: f32, b: f32) -> f32 { return opaque_f32(a * b); }

@@ -6,8 +6,8 @@ const NAN_BITS_f64 = vec2(0u, 0x7ff80000u);
 // The high word without the sign, odd if the low word is not 0: enough to tell zero, infinity and NaN.
 fn top_f64(a: Value_f64) -> u32 { return (encode_f64(a).y & 0x7fffffffu) | min(encode_f64(a).x, 1u); }
 fn sign_bit_f64(a: Value_f64) -> u32 { return encode_f64(a).y & SIGN_BIT; }
-fn infinity_f64() -> Value_f64 { return decode_f64(vec2(parameters.zero, INFINITE_TOP)); }
-fn nan_f64() -> Value_f64 { return decode_f64(NAN_BITS_f64 | vec2(parameters.zero, 0u)); }
+fn infinity_f64() -> Value_f64 { return decode_f64(vec2(run_time_zero(), INFINITE_TOP)); }
+fn nan_f64() -> Value_f64 { return decode_f64(NAN_BITS_f64 | vec2(run_time_zero(), 0u)); }
 
 fn isnan_f64(a: Value_f64) -> bool { return top_f64(a) > INFINITE_TOP; }
 fn isinf_f64(a: Value_f64) -> bool { return top_f64(a) == INFINITE_TOP; }

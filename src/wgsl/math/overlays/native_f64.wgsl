@@ -3,7 +3,7 @@
 alias Value_f64 = f64;
 fn decode_f64(bits: vec2u) -> f64 { return bitcast<f64>(u64(bits.x) | (u64(bits.y) << 32u)); }
 fn encode_f64(a: f64) -> vec2u { return vec2(u32(bitcast<u64>(a)), u32(bitcast<u64>(a) >> 32u)); }
-fn opaque_f64(a: f64) -> f64 { return decode_f64(encode_f64(a) ^ vec2(parameters.zero, 0u)); }
+fn opaque_f64(a: f64) -> f64 { return decode_f64(encode_f64(a) ^ vec2(run_time_zero(), 0u)); }
 
 fn sum_f64(a: f64, b: f64) -> f64 { return a + b; }
 fn difference_f64(a: f64, b: f64) -> f64 { return a - opaque_f64(b); }
