@@ -47,6 +47,16 @@ def test_any_other_function_gives_numpys_result_and_warns(expression: str) -> No
     assert_same(got, eval(expression, {"np": np, "x": HOST}), ulps=0)
 
 
+@pytest.mark.parametrize(
+    "call",
+    ["arange(3", "asarray([1, 2]", "empty(0", "eye(2", "full(2, 1.5", "ones((2, 1)", "zeros(2, np.int8"],
+)
+def test_a_new_array_like_a_plain_one_is_plain(call: str) -> None:
+    result = eval(f"np.{call}, like=td.ones(1))")
+    assert type(result) is td.Array
+    assert_same(result, eval(f"np.{call})"))
+
+
 def test_out_is_written_on_either_side() -> None:
     x, host = td.zeros((3, 4)), np.zeros((3, 4))
     np.add(HOST, 1, out=x)

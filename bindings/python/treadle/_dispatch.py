@@ -32,6 +32,7 @@ _FUNCTIONS = frozenset(
     moveaxis ndim nonzero ones_like outer pad prod ravel real repeat reshape result_type roll round searchsorted
     shape size sort squeeze stack std sum swapaxes take take_along_axis tensordot tile transpose tril triu
     unique_all unique_counts unique_inverse unique_values unstack var where zeros_like
+    arange asarray empty eye full ones zeros
     copyto fill_diagonal may_share_memory place put put_along_axis putmask shares_memory
     cholesky linalg.cross det linalg.diagonal eigh eigvalsh inv linalg.matmul matrix_norm matrix_power matrix_rank
     linalg.matrix_transpose norm linalg.outer pinv qr slogdet solve svd svdvals linalg.tensordot linalg.trace
@@ -113,6 +114,9 @@ def apply_function(
         try:
             return registry.run_plain(ours, arguments, registry.without_unset(options))
         except errors.UnsupportedError as cause:
+            # Dask asks for an array of records, and takes a TypeError to mean that it must keep the fields apart.
+            if function.__name__.endswith("_like") and np.dtype(options.get("dtype")).names:
+                raise errors.DTypeError(f"{function.__name__}: {cause}") from None
             why = str(cause)
     return _on_host(function.__name__, function, arguments, options, why)
 
