@@ -74,6 +74,10 @@ fn main() -> Result<()> {
     let mut links = Vec::new();
     #[cfg(feature = "files")]
     links.extend(add_library(&mut build, &source.join("io"), &["jansson", "libzip"])?);
+    // Debian's Oniguruma exports a regcomp, which must not come before the C library's.
+    if cfg!(feature = "llm") && std::env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        links.push("cargo::rustc-link-lib=c".to_owned());
+    }
     #[cfg(feature = "llm")]
     links.extend(add_library(
         build.define("HAS_CURL", None),

@@ -16,3 +16,10 @@ else()
   message(STATUS "Treadle: language models cannot be downloaded without libcurl")
 endif()
 treadle_library(llm SOURCES ${sources} ${model_sources} USES io NEEDS ${needs})
+
+# Debian's Oniguruma exports a regcomp of its own. Ahead of the C library, that would replace the one that the
+# program and its graphics driver call.
+if(TARGET treadle_llm_static AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  get_target_property(libraries treadle_llm_static INTERFACE_LINK_LIBRARIES)
+  set_target_properties(treadle_llm_static PROPERTIES INTERFACE_LINK_LIBRARIES "c;${libraries}")
+endif()
