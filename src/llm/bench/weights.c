@@ -70,10 +70,13 @@ double random_model_tolerance(const random_model *model) {
     const llm_config *config = &model->config;
     // Rounding to float16, and to 8 bits in runs of 32 normal values, whose largest is near 2.4 deviations.
     const double half = 0x1p-11 / sqrt(3), byte = 2.4 / 127 / sqrt(12), weight_size = 0.02, margin = 1.3;
+    // On the CPU, llama.cpp rounds for a K format in runs of 256, whose largest is near 3.05 deviations.
+    double their_byte = td_dtype_block(model->format->dtype) == 256 ? byte * 3.05 / 2.4 : byte;
     // On a GPU llama.cpp keeps its sums in float16, rounded after each 16 terms, when on average they are
     // half done.
     double roundings = (3.0 * config->width + config->hidden_width) / 4 / 16 / 2;
-    double variance = half * half * (2 + roundings) + (model->format->dtype == TD_F16 ? 0 : 2 * byte * byte);
+    double variance = half * half * (2 + roundings);
+    if (model->format->dtype != TD_F16) variance += byte * byte + their_byte * their_byte;
     double gain = weight_size * sqrt(config->width) * (config->width > WIDEST_AT_FULL_GAIN ? 0.5625 : 1.125);
     return margin * sqrt(variance * (1 + 4 * config->layers * pow(gain, 4)));
 }
