@@ -118,6 +118,7 @@ static void step(void) {
         program = recorded;
         break;
     }
+    case 13: keep(td_require(x, draw_tensor(), TD_ERROR_ARGUMENT, "fuzz: its own check failed")); break;
     default: call(draw(256) * 256 + draw(256));
     }
     if (status != error.status || (status != TD_OK && !strchr(error.message, ':'))) abort();

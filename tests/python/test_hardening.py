@@ -25,7 +25,7 @@ DRAWS = {
     "td_dims*": "(td_dims[]){draw_dims(), draw_dims(), draw_dims()}",
 }
 # These take memory, files or ownership, which the fuzzer handles itself or not at all.
-LEFT_OUT = {"td_retain", "td_detach", "td_scope_end", "td_from_file", "td_poison"}
+LEFT_OUT = {"td_retain", "td_detach", "td_scope_end", "td_from_file", "td_poison", "td_require"}
 
 
 def draw(variable: Variable) -> str | None:

@@ -7,13 +7,13 @@ import pytest
 
 pytestmark = pytest.mark.runs_on("gpu", "cpu")
 
-# The signal comes soon after the start of a wait for about three seconds of work.
+# The signal comes soon after the start of a wait for about three seconds of work, in few enough steps to stay lazy.
 INTERRUPTED = """
 import math, os, signal, threading, time
 import treadle as td
 
 def step(x):
-    return td.tanh(x @ x / 256 + 1)
+    return td.tanh(x @ x / len(x) + 1)
 
 def seconds():
     start = time.monotonic()
@@ -21,7 +21,9 @@ def seconds():
     return time.monotonic() - start
 
 x, expected = td.ones((256, 256), dtype=td.float32), 1
-for _ in range(int(3 / min(seconds() for _ in range(3))) + 1):
+while (each := min(seconds() for _ in range(2))) < 0.06:
+    x = td.ones((len(x) * 3 // 2,) * 2, dtype=td.float32)
+for _ in range(int(3 / each) + 1):
     x, expected = step(x), math.tanh(expected**2 + 1)
 threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
 """
