@@ -155,8 +155,8 @@ static bool is_worth_fusing(const tdi_node *node, const tdi_note *note) {
     if (widens(node)) return true;
     if (note->spreads && (in_template || note->requests->next_request)) return false;
     // A template has room for only the end of a long braid, such as Philox, and each cut strand costs a
-    // kernel.
-    if (in_template && note->forks >= 2 * FORKS_OF_A_LOOP) return false;
+    // kernel. A network's residual stream forks as often, but is stored after each of its products.
+    if (in_template && !note->is_epilogue && note->forks >= 2 * FORKS_OF_A_LOOP) return false;
     if (total <= size && !note->requests->next_request) return true;
     if (note->is_epilogue || note->cost > MOST_REPEATED_COST) return false;
     int32_t extra = note->cost - LOAD_COST;
