@@ -40,6 +40,11 @@ OPTIONAL = {
     "td_pinv": {"rtol"},
     "td_matrix_rank": {"rtol"},
     "td_batch_norm": {"mean", "variance"},
+    "td_batch_norm_training": {"weight"},
+    "td_binary_cross_entropy": {"weight"},
+    "td_binary_cross_entropy_with_logits": {"weight", "positive_weight"},
+    "td_histogram": {"weights"},
+    "td_interp": {"left", "right"},
 }
 TENSOR = {"pointer": "td_tensor", "const": False}
 

@@ -6,18 +6,24 @@
 
 #include "base/alloc.h"
 
+// The start of the UTF-8 sequence that holds byte `at`.
+static size_t character_at(const char *text, size_t at) {
+    while (at > 0 && (text[at] & 0xc0) == 0x80) at--;
+    return at;
+}
+
+// A message that is too long loses its middle, so that a long path or name does not crowd out the cause.
 td_status tdi_vfail(td_error *error, td_status status, const char *format, va_list arguments) {
+    enum { WHOLE = 5120, HEAD = 240, TAIL = 250, LONGEST_CHARACTER = 4 };
     if (!error) return status;
-    // The arguments may point into `error`.
-    td_error made = {.status = status};
-    size_t end = sizeof made.message - 1;
-    if (vsnprintf(made.message, sizeof made.message, format, arguments) > (int)end) {
-        // Cut between UTF-8 sequences, not inside one.
-        while (end > 0 && (made.message[end - 1] & 0xc0) == 0x80) end--;
-        if (end > 0 && (made.message[end - 1] & 0x80)) end--;
-        made.message[end] = '\0';
-    }
-    *error = made;
+    char whole[WHOLE] = ""; // The arguments may point into `error`.
+    size_t length = (size_t)vsnprintf(whole, sizeof whole, format, arguments);
+    *error = (td_error){.status = status};
+    if (length < sizeof error->message) return memcpy(error->message, whole, length), status;
+    if (length >= sizeof whole) whole[length = character_at(whole, sizeof whole - 2)] = '\0';
+    size_t tail = length > TAIL ? character_at(whole, length - TAIL) : length;
+    snprintf(error->message, sizeof error->message, "%.*s...%.*s", (int)character_at(whole, HEAD), whole,
+             TAIL + LONGEST_CHARACTER, whole + tail);
     return status;
 }
 

@@ -2,6 +2,7 @@
 file(GLOB model_sources CONFIGURE_DEPENDS model/*.c support/*.c)
 add_library(treadle_llm_model STATIC EXCLUDE_FROM_ALL ${model_sources})
 target_include_directories(treadle_llm_model PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(treadle_llm_model PRIVATE treadle_utilities)
 
 treadle_dependency(oniguruma LIBRARY onig HEADER oniguruma.h CONDA oniguruma)
 treadle_dependency(utf8proc LIBRARY utf8proc HEADER utf8proc.h CONDA libutf8proc)

@@ -5,6 +5,7 @@ import pytest
 
 import treadle as td
 from support import assert_same, check, counting, sample
+from tuned import tuned
 
 
 def softmax(xp, x, axis=-1):
@@ -96,12 +97,13 @@ def test_more_inputs_than_a_kernel_can_bind_take_a_few_kernels():
 def test_each_layer_of_a_deep_residual_network_is_one_kernel():
     layers, width = 20, 64
     x, gain, matrix = sample((1, width)), sample(width, seed=1), sample((width, width), seed=2) / width
-    y, our_gain, our_matrix = map(td.asarray, (x, gain, matrix))
-    for _ in range(layers):
-        x = x + x / np.sqrt(np.mean(x * x) + 1e-5) * gain @ matrix.T
-        y = y + td.nn.rms_norm(y, width, our_gain, eps=1e-5) @ our_matrix.T
-    with counting() as grown:
-        assert_same(y, x, ulps=64, of_largest=True)
+    with tuned("nvidia"):
+        y, our_gain, our_matrix = map(td.asarray, (x, gain, matrix))
+        for _ in range(layers):
+            x = x + x / np.sqrt(np.mean(x * x) + 1e-5) * gain @ matrix.T
+            y = y + td.nn.rms_norm(y, width, our_gain, eps=1e-5) @ our_matrix.T
+        with counting() as grown:
+            assert_same(y, x, ulps=64, of_largest=True)
     assert grown["dispatches"] == layers
 
 

@@ -223,3 +223,9 @@ def test_inspect_lists_inputs_outputs_ops_and_what_is_unsupported():
     listing = json.loads(treadle("inspect", "m.onnx", "--json").stdout)
     assert listing["inputs"] == [{"name": "x", "dtype": "float32", "shape": ["rows", 4], "optional": False}]
     assert listing["ops"][0] == {"name": "MatMul", "domain": "", "opset": 18, "count": 1, "refusal": None}
+
+
+@pytest.mark.runs_on("cpu")
+def test_a_long_path_does_not_crowd_out_the_cause(tmp_path):
+    with pytest.raises(td.Error, match=r"\.\.\..*absent\.onnx: cannot open: No such file"):
+        td.onnx.load(tmp_path.joinpath(*["длинное имя" * 5] * 8, "absent.onnx"))

@@ -60,6 +60,10 @@ def test_wide_loads_feed_a_matrix_vector_product(width: int) -> None:
             assert_same(product / sizes, values @ vector / sizes, ulps=32, of_largest=True)
 
 
+# Where there are tensor cores, they take the products of many rows; tests/driver covers those.
+NO_CORES = f"cores_least_side={1 << 30}"
+
+
 def rounded_to_bytes(x: Any) -> Any:
     runs = x.reshape(-1, 32).astype(np.float64)
     steps = np.maximum(np.abs(runs).max(axis=1, keepdims=True), 1e-30) / 127
@@ -80,7 +84,7 @@ def rounded_to_bytes(x: Any) -> Any:
     ],
 )
 def test_an_int8_product_is_that_of_the_rounded_rows(name: str, tuning: str) -> None:
-    with tuned(f"{tuning},int8_rows=32", int8_matmul=True):
+    with tuned(f"{tuning},int8_rows=32,{NO_CORES}", int8_matmul=True):
         packed, values = random_matrix(name, rows=38)
         # Thirds keep every value well away from a tie between two codes.
         x = sample((3, 23, values.shape[1]), "int32").astype(np.float32) / 3
@@ -123,7 +127,7 @@ def test_an_int8_product_of_one_row_takes_its_norm_along(name: str, tuning: str)
     [("Q4_0", 38, False), ("Q6_K", 38, True), ("IQ4_NL", 38, True), ("Q4_0", 9, True)],
 )
 def test_rows_are_not_rounded_unless_that_is_allowed_and_suits(name: str, rows: int, allowed: bool) -> None:
-    with tuned("int8_rows=32", int8_matmul=allowed):
+    with tuned(f"int8_rows=32,{NO_CORES}", int8_matmul=allowed):
         packed, values = random_matrix(name, rows)
         x = sample((32, values.shape[1]))
         assert_same(td.asarray(x) @ packed.T, x @ values.T, ulps=32, of_largest=True)

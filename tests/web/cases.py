@@ -320,6 +320,60 @@ def networks() -> Iterator[Case]:
     yield from cases_on(inputs, table)
 
 
+def training() -> Iterator[Case]:
+    inputs = [sample("float32", *shape) for shape in [(2, 4, 5, 6), (4, 2, 3, 3), (2, 3, 3, 2)]]
+    a, b, c = map(torch.tensor, inputs)
+    f, mean, variance = functional, torch.zeros(4), torch.ones(4)
+    table = {
+        "a.convTranspose(b, null, { stride: 2 })": f.conv_transpose2d(a, b, stride=2),
+        "a.expandDims(1).conv3d(b.expandDims(1))": f.conv3d(a[:, None], b[:, None]),
+        "[a.groupNorm(2), a.gridSample(c)]": [f.group_norm(a, 2), f.grid_sample(a, c, align_corners=False)],
+        "a.interpolate({ size: [7, 4], mode: 'cubic' })": f.interpolate(a, (7, 4), mode="bicubic"),
+        "a.resample(ctx.tensor([0.5, 4]))": torch.stack([a[..., :2].mean(-1), a[..., 4]], -1),
+        "((m, v) => [a.batchNormTraining(m, v), m, v])(ctx.zeros(4).variable(), ctx.ones(4).variable())": [
+            f.batch_norm(a, mean, variance, training=True),
+            mean,
+            variance,
+        ],
+        "[a.dropout(0, 1, ctx.tensor(0n)), a.dropout(1, 1, ctx.tensor(0n))]": [a, a * 0],
+        "a.stopGradient().require(a.isfinite(), 'argument', 'not finite')": a,
+        "ctx.tensor(6n).schedule('linear', 1, 0, 2, 10, 'float32')": np.float32(0.5),
+    }
+    yield from cases_on(inputs, table)
+    inputs = [sample("float32", 3, 5), generator.random((3, 5), np.float32), np.array([4, 0, 2])]
+    a, b, c = map(torch.tensor, inputs)
+    table = {
+        "[a.crossEntropy(c), a.nllLoss(c)]": [f.cross_entropy(a, c), f.nll_loss(a, c)],
+        "[a.mseLoss(b), a.l1Loss(b, 'sum'), a.huberLoss(b), a.klDiv(b, false, 'none')]": [
+            f.mse_loss(a, b),
+            f.l1_loss(a, b, reduction="sum"),
+            f.huber_loss(a, b),
+            f.kl_div(a, b, reduction="none"),
+        ],
+        "[a.sigmoid().binaryCrossEntropy(b), a.binaryCrossEntropyWithLogits(b)]": [
+            f.binary_cross_entropy(a.sigmoid(), b),
+            f.binary_cross_entropy_with_logits(a, b),
+        ],
+    }
+    yield from cases_on(inputs, table)
+
+
+def statistics() -> Iterator[Case]:
+    a, b, c = sample("float32", 9), np.sort(sample("float32", 4)), np.array([2, 0, 2, 1, 0, 2, 2, 1, 0])
+    table = {
+        "[a.median(), a.nanmedian()]": [np.median(a)] * 2,
+        "[a.quantile(0.3), a.nanquantile(0.3, 'lower')]": [np.quantile(a, 0.3), np.quantile(a, 0.3, method="lower")],
+        "[c.bincount(4), a.histogram(b)]": [np.bincount(c, minlength=4), np.histogram(a, b)[0]],
+        "a.segmentSum(c, 3)": np.bincount(c, a).astype("float32"),
+        "[a.convolve(b), a.correlate(b, 'valid')]": [np.convolve(a, b), np.correlate(a, b)],
+        "a.interp(b, b.square())": np.interp(a, b, b * b).astype("float32"),
+        "ctx.randomBetween(1, ctx.tensor(0n), 'int64', 9, c, c)": c,
+    }  # fmt: skip
+    yield from cases_on([a, b, c], table)
+    m = sample("float32", 9, 2)
+    yield from on_host_only([case("a.lstsq(b)[0]", [m, a], np.linalg.lstsq(m, a)[0])])
+
+
 def quantized() -> Iterator[Case]:
     a = sample("float32", 1, 256)
     for name in (
@@ -424,6 +478,8 @@ families = [
     reductions,
     indexing,
     networks,
+    training,
+    statistics,
     quantized,
     fourier,
     algebra,

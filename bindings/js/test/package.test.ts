@@ -153,7 +153,7 @@ test("each example builds in Vite's vanilla-ts template, and the first one runs"
     timeout: 60_000,
   });
   await page.goto(await serve(staticFiles({ "/": join(app, "dist") })));
-  assert.equal(await (await printed).args()[0]?.evaluate(String), "54");
+  assert.equal(await (await printed).args()[0]?.evaluate((value) => String(value)), "54");
   await page.close();
 });
 

@@ -42,9 +42,9 @@ static bool suits(const td_tensor *a, const td_tensor *b, tdi_contraction axes) 
     tdi_tuning tuning = context->target->tuning;
     tdi_cores cores;
     int64_t rows = td_size(a) / td_dim(b, 0);
-    bool is_faster =
-        rows == 1 ? tuning.int8_gemv_products && td_size(b) >= tuning.int8_gemv_products
-                  : tuning.int8_rows && rows >= tuning.int8_rows && !tdi_cores_find(target, TD_F16, &cores);
+    bool has_cores = rows >= tuning.cores_least_side && tdi_cores_find(target, TD_F16, &cores);
+    bool is_faster = rows == 1 ? tuning.int8_gemv_products && td_size(b) >= tuning.int8_gemv_products
+                               : tuning.int8_rows && rows >= tuning.int8_rows && !has_cores;
     // Neither kernel can be cut, so each operand must be within about one binding.
     int64_t most_bytes = (int64_t)tdi_min((int64_t)context->info.limits.binding_bytes, 1 << 30);
     int widest;

@@ -11,18 +11,10 @@ typedef struct llm_block {
     struct llm_block *next, *previous;
 } block;
 
-static td_status fail_with(td_error *error, td_status status, const char *format, va_list arguments) {
-    if (!error) return status;
-    td_error filled = {.status = status};
-    vsnprintf(filled.message, sizeof filled.message, format, arguments);
-    *error = filled;
-    return status;
-}
-
 td_status tdi_llm_fail(td_error *error, td_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fail_with(error, status, format, arguments);
+    tdi_vfail(error, status, format, arguments);
     va_end(arguments);
     return status;
 }
@@ -30,7 +22,7 @@ td_status tdi_llm_fail(td_error *error, td_status status, const char *format, ..
 td_status tdi_llm_refuse(llm_pool *pool, td_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    if (!pool->error.status) fail_with(&pool->error, status, format, arguments);
+    if (!pool->error.status) tdi_vfail(&pool->error, status, format, arguments);
     va_end(arguments);
     return pool->error.status;
 }

@@ -1513,8 +1513,8 @@ impl Tensor {
 impl Tensor {
     /// The piecewise linear function through the ascending vector `knots` and its `values`, at each of `x`.
     /// Outside the knots it is `left` or `right`, of one element each; `None` means the nearest value.
-    pub fn interp(&self, knots: impl Operand, values: impl Operand, left: impl Operand, right: impl Operand) -> Tensor {
-        self.context().op(|call| Ok(unsafe { sys::td_interp(call.operand(&self)?, call.operand(&knots)?, call.operand(&values)?, call.operand(&left)?, call.operand(&right)?) }))
+    pub fn interp(&self, knots: impl Operand, values: impl Operand, left: Option<&Tensor>, right: Option<&Tensor>) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_interp(call.operand(&self)?, call.operand(&knots)?, call.operand(&values)?, call.optional(left)?, call.optional(right)?) }))
     }
 
     /// The shortest x that minimises |a x - b|, by the SVD. `b` is a vector if its rank is 1, and else matrices
@@ -1715,13 +1715,13 @@ impl Tensor {
     }
 
     /// `x` holds probabilities; one outside 0 to 1 fails the read. Each logarithm is at least -100.
-    pub fn binary_cross_entropy(&self, target: impl Operand, weight: impl Operand, reduction: Reduction) -> Tensor {
-        self.context().op(|call| Ok(unsafe { sys::td_binary_cross_entropy(call.operand(&self)?, call.operand(&target)?, call.operand(&weight)?, reduction as _) }))
+    pub fn binary_cross_entropy(&self, target: impl Operand, weight: Option<&Tensor>, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_binary_cross_entropy(call.operand(&self)?, call.operand(&target)?, call.optional(weight)?, reduction as _) }))
     }
 
     /// `x` holds probabilities; one outside 0 to 1 fails the read. Each logarithm is at least -100.
-    pub fn binary_cross_entropy_with_logits(&self, target: impl Operand, weight: impl Operand, positive_weight: impl Operand, reduction: Reduction) -> Tensor {
-        self.context().op(|call| Ok(unsafe { sys::td_binary_cross_entropy_with_logits(call.operand(&self)?, call.operand(&target)?, call.operand(&weight)?, call.operand(&positive_weight)?, reduction as _) }))
+    pub fn binary_cross_entropy_with_logits(&self, target: impl Operand, weight: Option<&Tensor>, positive_weight: Option<&Tensor>, reduction: Reduction) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_binary_cross_entropy_with_logits(call.operand(&self)?, call.operand(&target)?, call.optional(weight)?, call.optional(positive_weight)?, reduction as _) }))
     }
 
     /// The Kullback-Leibler divergence. `x` holds logarithms of probabilities, and so does `target` if
@@ -2108,8 +2108,8 @@ impl Tensor {
 
     /// The same for the bins between the ascending `edges`. A bin holds its left edge, and the last its right
     /// edge too. Values outside them, and NaN, are left out.
-    pub fn histogram(&self, edges: impl Operand, weights: impl Operand) -> Tensor {
-        self.context().op(|call| Ok(unsafe { sys::td_histogram(call.operand(&self)?, call.operand(&edges)?, call.operand(&weights)?) }))
+    pub fn histogram(&self, edges: impl Operand, weights: Option<&Tensor>) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_histogram(call.operand(&self)?, call.operand(&edges)?, call.optional(weights)?) }))
     }
 }
 
@@ -2270,8 +2270,8 @@ impl Tensor {
 
     /// `batch_norm` by the batch's own statistics, which it also blends into two variables, with the share
     /// `momentum`. The running variance is the unbiased one.
-    pub fn batch_norm_training(&self, running_mean: impl Operand, running_variance: impl Operand, weight: impl Operand, bias: Option<&Tensor>, momentum: f64, epsilon: f64) -> Tensor {
-        self.context().op(|call| Ok(unsafe { sys::td_batch_norm_training(call.operand(&self)?, call.operand(&running_mean)?, call.operand(&running_variance)?, call.operand(&weight)?, call.optional(bias)?, momentum, epsilon) }))
+    pub fn batch_norm_training(&self, running_mean: impl Operand, running_variance: impl Operand, weight: Option<&Tensor>, bias: Option<&Tensor>, momentum: f64, epsilon: f64) -> Tensor {
+        self.context().op(|call| Ok(unsafe { sys::td_batch_norm_training(call.operand(&self)?, call.operand(&running_mean)?, call.operand(&running_variance)?, call.optional(weight)?, call.optional(bias)?, momentum, epsilon) }))
     }
 
     /// Normalises each of `groups` runs of channels, for each index of axis 0. `weight` and `bias` have a value
