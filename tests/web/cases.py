@@ -362,7 +362,9 @@ def statistics() -> Iterator[Case]:
     a, b, c = sample("float32", 9), np.sort(sample("float32", 4)), np.array([2, 0, 2, 1, 0, 2, 2, 1, 0])
     table = {
         "[a.median(), a.nanmedian()]": [np.median(a)] * 2,
-        "[a.quantile(0.3), a.nanquantile(0.3, 'lower')]": [np.quantile(a, 0.3), np.quantile(a, 0.3, method="lower")],
+        "[a.quantile(0.3), a.nanquantile(0.3, null, 'lower')]": [
+            np.quantile(a, 0.3), np.quantile(a, 0.3, method="lower")
+        ],
         "[c.bincount(4), a.histogram(b)]": [np.bincount(c, minlength=4), np.histogram(a, b)[0]],
         "a.segmentSum(c, 3)": np.bincount(c, a).astype("float32"),
         "[a.convolve(b), a.correlate(b, 'valid')]": [np.convolve(a, b), np.correlate(a, b)],

@@ -25,7 +25,7 @@ test("every op that computes a tensor has a case", () => {
   const ops = Object.entries({ ...tensorOps, ...contextOps }).filter(([, row]) => row[1] === "tensor");
   const lacking = ops.map(([name]) => name).filter((name) => !code.includes(`.${name}(`));
   // These have checks of their own.
-  assert.deepEqual(lacking.sort(), ["fromTexture", "importBuffer", "variable"]);
+  assert.deepEqual(lacking.sort(), ["fromTexture", "importBuffer"]);
 });
 
 for (const [family, cases] of Object.entries(families)) {
