@@ -1,8 +1,9 @@
-// Counting into bins without atomics, so that every dtype works and results repeat.
+// Counting into bins, as a scattered sum.
 #include "ops/ops.h"
 
-// Up to this many bins, comparing each element with each bin costs less than a sort.
-enum { MOST_BINS_COMPARED = 32 };
+// Up to this many bins, comparing each element with each bin costs less than a scatter, which for some
+// weights is a sort.
+enum { MOST_COMPARED = 4, MOST_COMPARED_WITH_WEIGHTS = 32 };
 
 // `bins` is an i32 vector, in which `length` stands for an element that is left out.
 static td_tensor *tally(td_tensor *bins, td_tensor *weights, int64_t length) {
@@ -10,15 +11,12 @@ static td_tensor *tally(td_tensor *bins, td_tensor *weights, int64_t length) {
     td_context *context = td_context_of(bins);
     td_dtype dtype = weights ? tdi_value_dtype(td_dtype_of(weights)) : TD_I64;
     if (weights) weights = td_reshape(weights, td_shape(bins));
-    if (length <= MOST_BINS_COMPARED) {
+    if (length <= (weights ? MOST_COMPARED_WITH_WEIGHTS : MOST_COMPARED)) {
         td_tensor *is_in = td_equal(td_iota(context, TD_I32, TD_DIMS(length, 1)), bins);
         td_tensor *terms = weights ? td_where(is_in, weights, tdi_constant(context, dtype, 0)) : is_in;
         return td_astype(td_sum(terms, TD_DIMS(1), false), dtype);
     }
-    if (!weights) {
-        td_tensor *numbers = td_iota(context, TD_I32, TD_DIMS(length + 1));
-        return td_diff(td_searchsorted(td_sort(bins, 0, false), numbers, false), 1, 0, NULL, NULL);
-    }
+    if (!weights) weights = td_ones(context, dtype, td_shape(bins));
     td_tensor *zeros = td_zeros(context, dtype, TD_DIMS(length + 1));
     return td_slice(td_scatter(zeros, &bins, 1, TD_DIMS(0), weights, TD_SCATTER_ADD), 0, 0, length, 1);
 }

@@ -1,44 +1,46 @@
-// Selection by regular sampling. Short tiles are sorted, and every SPACING-th element of each is a sample.
-// The sorted samples give two bounds that enclose the wanted ranks, with few elements strictly between them
-// whatever the data. So all shapes are fixed, and nothing waits.
+// Radix selection. Each pass counts the next digit of the keys that share the digits found so far, and so
+// finds one more digit of the wanted key. All shapes are fixed, and nothing waits.
 #include "ops/order_statistic.h"
 
 #include "ops/pick.h"
 
-enum { TILE = 1024, SPACING = 16 };
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS }; // The counts fit the smallest workgroup memory.
 
-// The elements of each ascending tile that lie strictly between the bounds, and then `high` up to `capacity`.
-static td_tensor *between(td_tensor *tiles, td_tensor *starts, td_tensor *high, int64_t capacity) {
-    td_context *context = td_context_of(tiles);
-    td_tensor *stops = td_maximum(td_count_nonzero(td_less(tiles, high), TD_DIMS(1), false), starts);
-    td_tensor *ends = td_cumulative_sum(td_subtract(stops, starts), 0, TD_DTYPE_DEFAULT, false);
-    td_tensor *slots = td_iota(context, TD_I64, TD_DIMS(capacity));
-    td_tensor *tile = td_searchsorted(td_slice(ends, 0, 0, -1, 1), slots, true);
-    td_tensor *column = td_add(slots, td_take(td_subtract(stops, ends), tile, 0));
-    td_tensor *indices[] = {tile, td_minimum(column, td_scalar_int(context, TILE - 1))};
-    return td_where(td_less(slots, td_select(ends, 0, -1)), td_index(tiles, indices, 2, TD_DIMS(0, 1)), high);
+// Unsigned integers of 32 or 64 bits, in the order of the elements.
+static td_tensor *keys_of(td_tensor *x, int bits) {
+    td_dtype dtype = td_dtype_of(x), wide = bits == 64 ? TD_I64 : TD_I32, keys = bits == 64 ? TD_U64 : TD_U32;
+    if (tdi_is_kind(dtype, TDI_KIND_BOOL | TDI_KIND_UNSIGNED)) return td_astype(x, keys);
+    td_tensor *flips = tdi_constant_int(td_context_of(x), wide, bits == 64 ? INT64_MIN : INT32_MIN);
+    if (tdi_is_kind(dtype, TDI_KIND_INTEGER)) return td_astype(td_bitwise_xor(x, flips), keys);
+    x = tdi_bitcast(td_astype(x, bits == 64 ? TD_F64 : TD_F32), wide);
+    flips = td_bitwise_or(flips, td_bitwise_right_shift(x, tdi_int_like(x, bits - 1)));
+    return td_astype(td_bitwise_xor(x, flips), keys);
 }
 
-tdi_selection tdi_select_ranks(td_tensor *x, td_tensor *rank) {
+td_tensor *tdi_select_ranks(td_tensor *x, td_tensor *rank) {
+    TDI_ACCEPT("quantile", x, rank);
     td_context *context = td_context_of(x);
-    int64_t count = tdi_ceil_divide(td_size(x), TILE), spare = count * TILE - td_size(x);
-    if (spare) x = td_pad(x, TD_DIMS(0), TD_DIMS(spare), TD_PAD_CONSTANT, td_max(x, TD_ALL_AXES, false));
-    td_tensor *tiles = td_sort(td_reshape(x, TD_DIMS(count, TILE)), 1, false);
-    td_tensor *samples =
-        td_sort(td_reshape(td_slice(tiles, 1, SPACING - 1, TD_OPEN, SPACING), TD_DIMS(-1)), 0, false);
-
-    // At least (r + 1) * SPACING elements are at most sample r, and at most r * SPACING + `slack` are below
-    // it.
-    int64_t slack = count * (SPACING - 1);
-    td_tensor *spacing = td_scalar_int(context, SPACING), *zero = td_scalar_int(context, 0);
-    td_tensor *first = td_floor_divide(tdi_plus(rank, -slack), spacing);
-    td_tensor *last = td_floor_divide(tdi_plus(rank, 1), spacing);
-    td_tensor *low = td_where(td_less(first, zero), td_min(td_select(tiles, 1, 0), TD_ALL_AXES, false),
-                              td_take(samples, td_maximum(first, zero), 0));
-    td_tensor *high = td_take(samples, td_minimum(last, td_scalar_int(context, td_size(samples) - 1)), 0);
-
-    td_tensor *starts = td_count_nonzero(td_less_equal(tiles, low), TD_DIMS(1), false);
-    td_tensor *parts[] = {td_reshape(low, TD_DIMS(1)),
-                          td_sort(between(tiles, starts, high, 2 * slack + 2 * (int64_t)SPACING), 0, false)};
-    return (tdi_selection){td_concat(parts, 2, 0), tdi_plus(td_sum(starts, TD_ALL_AXES, false), -1)};
+    int bits = td_dtype_size(tdi_value_dtype(td_dtype_of(x))) == 8 ? 64 : 32;
+    td_tensor *keys = keys_of(x, bits), *zeros = td_zeros(context, TD_I64, TD_DIMS(DIGITS));
+    td_tensor *found = tdi_constant_int(context, td_dtype_of(keys), 0), *equals = NULL;
+    for (int shift = (bits - 1) / DIGIT_BITS * DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
+        td_tensor *places = tdi_int_like(keys, shift), *last = tdi_int_like(keys, DIGITS - 1);
+        td_tensor *digits = td_astype(td_bitwise_and(td_bitwise_right_shift(keys, places), last), TD_I32);
+        td_tensor *takes_part =
+            td_less_equal(td_bitwise_right_shift(td_bitwise_xor(keys, found), places), last);
+        td_tensor *counts =
+            td_scatter(zeros, &digits, 1, TD_DIMS(0), td_astype(takes_part, TD_I64), TD_SCATTER_ADD);
+        td_tensor *is_lower = td_less_equal(td_cumulative_sum(counts, 0, TD_DTYPE_DEFAULT, false), rank);
+        td_tensor *digit = td_count_nonzero(is_lower, TD_ALL_AXES, false);
+        rank = td_subtract(rank, td_sum(td_multiply(counts, is_lower), TD_ALL_AXES, false));
+        found = td_bitwise_or(found, td_bitwise_left_shift(td_astype(digit, td_dtype_of(keys)), places));
+        equals = td_take(counts, digit, 0);
+    }
+    td_tensor *greatest = td_bitwise_invert(tdi_constant_int(context, td_dtype_of(keys), 0));
+    td_tensor *above = td_min(td_where(td_greater(keys, found), keys, greatest), TD_ALL_AXES, false);
+    td_tensor *pair[] = {found, td_where(td_less(tdi_plus(rank, 1), equals), found, above)};
+    td_tensor *matches = td_equal(keys, td_expand_dims(td_stack(pair, 2, 0), 1));
+    td_tensor *positions = td_iota(context, TD_I32, td_shape(x));
+    positions = td_where(matches, positions, tdi_int_like(positions, td_size(x) - 1));
+    return td_take(x, td_min(positions, TD_DIMS(1), false), 0);
 }

@@ -6,12 +6,6 @@
 /// From this length on, selecting takes less time than sorting.
 enum { TDI_SHORTEST_SELECTION = 1 << 22 };
 
-/// A short ascending vector, whose element `j - offset` is element `j` of the sorted whole. An index that
-/// lies past either end stands for that end.
-typedef struct {
-    td_tensor *sorted, *offset;
-} tdi_selection;
-
-/// Valid for `j` = `rank` and `rank` + 1, where `rank` is an int64 of rank 0. `x` is a real vector with no
-/// NaN. Leaves its results in the innermost scope.
-tdi_selection tdi_select_ranks(td_tensor *x, td_tensor *rank);
+/// The elements `rank` and, if there is one, `rank` + 1 of `x` in ascending order, as a vector of two. `x` is
+/// a real vector with no NaN, and `rank` an int64 of rank 0. Leaves its temporaries in the innermost scope.
+td_tensor *tdi_select_ranks(td_tensor *x, td_tensor *rank);

@@ -60,10 +60,8 @@ static void order(sample *rows, td_tensor *positions) {
         return;
     }
     if (is_inexact(x)) x = td_where(td_isnan(x), number(x, INFINITY), x);
-    tdi_selection part = tdi_select_ranks(td_reshape(x, TD_DIMS(-1)),
-                                          td_reshape(index_of(rows, td_floor(positions)), TD_NO_DIMS));
-    rows->sorted = td_expand_dims(part.sorted, 0);
-    rows->offset = part.offset;
+    rows->offset = td_reshape(index_of(rows, td_floor(positions)), TD_NO_DIMS);
+    rows->sorted = td_expand_dims(tdi_select_ranks(td_reshape(x, TD_DIMS(-1)), rows->offset), 0);
 }
 
 static td_tensor *element(const sample *rows, td_tensor *positions) {

@@ -38,7 +38,7 @@ def test_a_filter_is_batched_and_differentiated() -> None:
 
 
 @pytest.mark.slow
-@pytest.mark.runs_on("cpu")
+@pytest.mark.runs_on("cpu", "baseline")
 @pytest.mark.parametrize(
     "make",
     [
@@ -46,15 +46,28 @@ def test_a_filter_is_batched_and_differentiated() -> None:
         lambda: np.arange(LONG, dtype="i4"),
         lambda: np.arange(LONG, dtype="f4") % 1024 * 5000 + np.arange(LONG, dtype="f4") // 1024,
         lambda: sample(LONG, "i1") // 64,
+        lambda: sample(LONG, "f8"),
+        lambda: sample(LONG, "f2"),
+        lambda: np.arange(LONG, dtype="u8") << 41,
+        lambda: (np.arange(LONG) - LONG // 3) << 30,
     ],
-    ids=["random", "ascending", "interleaved", "ties"],
+    ids=["random", "ascending", "interleaved", "ties", "float64", "float16", "uint64", "int64"],
 )
 def test_a_quantile_of_a_long_vector_is_numpys(make: Any) -> None:
     x = make()
     ours = tnp.array(x)
     assert_same(tnp.median(ours[1:]), np.median(x[1:]))
-    for q in 0.0, 1.0:
+    for q in 0.0, np.float64(1):  # With a weak 1.0, NumPy's own arithmetic overflows float16.
         assert_same(tnp.quantile(ours, q), np.quantile(x, q))
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("cpu")
+def test_the_gradient_of_a_long_vectors_median_goes_to_its_middle_elements() -> None:
+    x = sample(LONG + 1, "f8")
+    expected = np.zeros_like(x)
+    expected[np.argsort(x)[len(x) // 2 - 1 : len(x) // 2 + 1]] = 0.5
+    assert_same(td.grad(tnp.median)(tnp.array(x)), expected)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 // finds the greatest magnitude in each bin, and a second adds the values in fixed point, scaled by that.
 #include <math.h>
 
+#include "cpu/cpu.h"
 #include "kernels/index/totals.h"
 #include "kernels/sort/order.h"
 
@@ -36,10 +37,38 @@ static td_status configure(tdi_setup *setup, td_error *error) {
     return TD_OK;
 }
 
+static td_status run(tdi_cpu_call *call, td_error *error) {
+    enum { CHUNK = 4096 };
+    const int64_t *extents = call->kernel->extents;
+    bool adds = extents[WORD] == 2;
+    int32_t *bins = tdi_cpu_buffer(call->arena, TD_I32, CHUNK);
+    void *values = tdi_cpu_buffer(call->arena, TD_I64, CHUNK);
+    uint32_t *words = tdi_cpu_buffer(call->arena, TD_U32, extents[BIN]);
+    uint64_t *totals = TDI_NEW(call->arena, uint64_t, extents[BIN]);
+    if (call->arena->failed) return tdi_fail_memory(error, "scatter");
+    for (int64_t first = 0; first < extents[ITEM]; first += CHUNK) {
+        int64_t count = tdi_min(CHUNK, extents[ITEM] - first);
+        tdi_cpu_load(call, BINS, &first, 0, count, bins);
+        tdi_cpu_load(call, VALUES, &first, 0, count, values);
+        for (int64_t i = 0; i < count; i++) {
+            if (bins[i] < 0) continue;
+            uint64_t *total = &totals[bins[i]];
+            *total = adds ? *total + ((uint64_t *)values)[i]
+                          : (uint64_t)tdi_max((int64_t)*total, ((uint32_t *)values)[i]);
+        }
+    }
+    for (int64_t word = 0; word < extents[WORD]; word++) {
+        for (int64_t bin = 0; bin < extents[BIN]; bin++) words[bin] = (uint32_t)(totals[bin] >> 32 * word);
+        tdi_cpu_store(call, TOTALS, (int64_t[]){0, word}, 0, extents[BIN], words);
+    }
+    return TD_OK;
+}
+
 static const tdi_template atomic_template = {
     .name = "scatter_atomic",
     .port_names = (const char *const[]){"bins", "values", "totals"},
     .configure = configure,
+    .run = run,
     .clears_scratch = true,
 };
 
