@@ -40,3 +40,14 @@ def test_a_gibibyte_goes_through_a_file(both, tmp_path):
     assert np.array_equal(np.load(tmp_path / "x.npy", mmap_mode="r"), both[1])
     assert_same(td.load(tmp_path / "x.npy")[::127, ::113], both[1][::127, ::113], ulps=0)
     (tmp_path / "x.npy").unlink()
+
+
+def test_scatters_take_more_values_than_a_binding_holds(both):
+    ours, host = (x[:2100].reshape(-1) for x in both)
+    our_bins, bins = ours.astype(td.int32) + 8, host.astype(np.int32) + 8
+    assert_same(td.numpy.bincount(our_bins), np.bincount(bins))
+    sums = td.scatter_add(td.zeros(17, dtype=td.float32), our_bins, ours)
+    assert_same(sums, np.bincount(bins, host).astype(np.float32), ulps=0)
+    last, expected = td.zeros(17, dtype=td.int32), np.zeros(17, np.int32)
+    last[our_bins], expected[bins] = td.arange(len(bins), dtype=td.int32), np.arange(len(bins))
+    assert_same(last, expected)

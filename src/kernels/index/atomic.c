@@ -72,8 +72,7 @@ static const tdi_template atomic_template = {
     .clears_scratch = true,
 };
 
-// For each of `count` bins, the sum of i64 values or the maximum of u32 ones; zero if it has none.
-static td_tensor *combine(td_tensor *bins, td_tensor *values, int64_t count) {
+static td_tensor *combine_at_once(td_tensor *bins, td_tensor *values, int64_t count) {
     TDI_ACCEPT("scatter", bins, values);
     td_dtype dtype = td_dtype_of(values);
     tdi_port items = {1, {ITEM}, {2}, .scratch = false};
@@ -85,6 +84,21 @@ static td_tensor *combine(td_tensor *bins, td_tensor *values, int64_t count) {
     tdi_view view;
     tdi_view_row_major(&view, 1, &count);
     return tdi_is_poison(words) ? words : tdi_view_of(words, dtype, &view);
+}
+
+// For each of `count` bins, the sum of i64 values or the maximum of u32 ones; zero if it has none.
+static td_tensor *combine(td_tensor *bins, td_tensor *values, int64_t count) {
+    TDI_ACCEPT("scatter", bins, values);
+    int64_t step = tdi_max(tdi_most_totalled(values) / td_dim(values, 1), 1);
+    td_tensor *totals = NULL;
+    for (int64_t first = 0; first < td_dim(values, 0); first += step) {
+        td_tensor *part = combine_at_once(td_slice(bins, 0, first, first + step, 1),
+                                          td_slice(values, 0, first, first + step, 1), count);
+        totals = !totals                         ? part
+                 : td_dtype_of(values) == TD_I64 ? td_add(totals, part)
+                                                 : td_maximum(totals, part);
+    }
+    return totals;
 }
 
 static td_tensor *shifted_right(td_tensor *x, int bits) {

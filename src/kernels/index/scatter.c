@@ -123,12 +123,10 @@ static td_tensor *combine_all(const tdi_call *call, bool in_place) {
     td_tensor *x = call->inputs[0], *values = call->inputs[call->input_count - 1];
     const tdi_target *target = tdi_target_of(x);
     int mode = ((const tdi_pick_settings *)call->settings)->mode;
-    // The kernels cannot be cut, so each tensor must fit a binding, even as 64-bit sums.
-    int64_t most =
-        tdi_span_limit(x->context, tdi_dtypes[td_dtype_of(values)].size > 8 ? TD_C128 : TD_I64) / 2;
+    int64_t most = tdi_most_totalled(values);
     bool has_cpu_twin = tdi_is_kind(td_dtype_of(values), TDI_KIND_INTEGER);
     if (mode == TDI_SCATTER_DISTINCT || (target->on_host && !has_cpu_twin) || !target->has_fast_kernels ||
-        !td_size(values) || tdi_max(td_size(x), td_size(values)) > most)
+        !td_size(values) || td_size(x) > most)
         return NULL;
     tdi_picks picks = tdi_picks_in(call);
     scatter_layout layout = lay_out(x, &picks, true);
@@ -145,7 +143,7 @@ static td_tensor *combine_all(const tdi_call *call, bool in_place) {
     td_dtype compute = tdi_compute_dtype(values);
     rows.values = td_astype(rows.values, compute);
     td_tensor *totals = width <= target->tuning.scatter_atomic_width ? tdi_totals_by_atomics(&rows) : NULL;
-    if (!totals && target->on_host) return NULL;
+    if (!totals && (target->on_host || td_size(values) > most)) return NULL;
     totals = as_target(totals ? totals : tdi_totals_by_sorting(&rows), x, &picks, true);
     td_tensor *identity = tdi_filled(x->context, compute, TD_NO_DIMS, tdi_op_identity(rows.op, compute));
     td_tensor *combined = tdi_elementwise(rows.op, compute, TDI_TENSORS(td_astype(x, compute), totals));

@@ -14,3 +14,9 @@ typedef struct {
 /// op and dtype; the second needs no sort, and gives NULL for those that integer atomics cannot serve.
 td_tensor *tdi_totals_by_sorting(const tdi_keyed_rows *rows);
 td_tensor *tdi_totals_by_atomics(const tdi_keyed_rows *rows);
+
+/// The most totals, or values for one kernel. These kernels cannot be cut, so each of their tensors must fit
+/// a binding, even as 64-bit sums. Atomics take more values in several kernels.
+static inline int64_t tdi_most_totalled(const td_tensor *values) {
+    return tdi_span_limit(values->context, tdi_dtypes[td_dtype_of(values)].size > 8 ? TD_C128 : TD_I64) / 2;
+}
