@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import operator
 import runpy
 import subprocess
 import sys
@@ -17,16 +18,14 @@ RELEASES = sorted(
     path for path in (ROOT / "tests/released").iterdir() if path.is_dir() and path.name[0].isdigit()
 )
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-LIBRARIES = ["libtreadle", "libtreadle_io"]
+LIBRARIES = ["libtreadle", "libtreadle_io", "libtreadle_llm", "libtreadle_onnx"]
 
 
 def python_names() -> dict[str, list[str]]:
-    """Every public name, with its parameters if it has any."""
-    owners = {"": td, "Array.": td.Array, "Device.": td.Device}
-    owners |= {
-        f"{name}.": getattr(td, name)
-        for name in ("nn", "fft", "linalg", "random", "interop", "debug", "errors")
-    }
+    """Every public name, with its parameters if it has any. Those of treadle.numpy are NumPy's to fix."""
+    paths = "Array Device nn fft linalg random interop debug errors optim optim.Optimizer onnx onnx.Model llm"
+    paths += " llm.Model llm.Conversation llm.Reply"
+    owners = {"": td} | {f"{path}.": operator.attrgetter(path)(td) for path in paths.split()}
     names = {}
     for prefix, owner in owners.items():
         for name in getattr(owner, "__all__", None) or [name for name in vars(owner) if name[0] != "_"]:
@@ -39,7 +38,9 @@ def python_names() -> dict[str, list[str]]:
 
 
 def libraries_with_types() -> Path:
-    return build("abi", "treadle_io", "-DTREADLE_BUILD_TESTS=OFF", "-DCMAKE_C_FLAGS=-O0", debug="-g")
+    return build(
+        "abi", "treadle_llm treadle_onnx", "-DTREADLE_BUILD_TESTS=OFF", "-DCMAKE_C_FLAGS=-O0", debug="-g"
+    )
 
 
 def record(release: Path) -> None:
@@ -85,14 +86,14 @@ def test_its_python_names_and_parameters_remain(release: Path) -> None:
 @pytest.mark.runs_on("cpu")
 def test_its_abi_remains(release: Path) -> None:
     folder = libraries_with_types()
-    for name in LIBRARIES:
+    for record in release.glob("*.abi"):
         options = [
             "--no-added-syms",
             "--no-architecture",
             "--suppressions",
             ROOT / "tests/released/growth.abignore",
         ]
-        subprocess.run(["abidiff", *options, release / f"{name}.abi", folder / f"{name}.so"], check=True)
+        subprocess.run(["abidiff", *options, record, folder / f"{record.stem}.so"], check=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ macro_rules! zero_by_default {
 }
 
 pub const TD_VERSION_MAJOR: i64 = 0;
-pub const TD_VERSION_MINOR: i64 = 1;
+pub const TD_VERSION_MINOR: i64 = 2;
 pub const TD_VERSION_PATCH: i64 = 0;
 pub const TD_MAX_RANK: i64 = 20;
 #[repr(C)]
