@@ -31,7 +31,6 @@ class Row:
     shapes: list[tuple[int, ...]]
     operations: float
     dtype: str = "float16"
-    target: float | None = None  # Times PyTorch's speed.
 
 
 def permuted(x: Any, *axes: int) -> Any:
@@ -90,15 +89,15 @@ def rows(shrink: int) -> list[Row]:
     sentences, heads = max(32 // shrink, 1), max(16 // shrink, 1)
     layer_operations = 2.0 * sentences * 128 * (12 * width**2 + 2 * 128 * width)
     return [
-        product(side, side, side, target=0.33),
-        product(side, side, side, dtype="bfloat16", target=0.33),
+        product(side, side, side),
+        product(side, side, side, dtype="bfloat16"),
         product(side, side, side, "a @ b.T"),
         product(side, side, side, "a.T @ b"),
         product(side, side, side, "fused"),
         product(3001 // shrink, 2500 // shrink, 1777 // shrink, "a @ b.T"),
         product(side // 8, side // 2, side // 2, "a @ b.T"),
         product(side // 8, side // 8, side // 8, batch=64 // shrink),
-        attention(8, heads, tokens, 64, target=0.25),
+        attention(8, heads, tokens, 64),
         attention(4, heads, tokens, 128),
         attention(4, heads, tokens, 128, dtype="bfloat16"),
         attention(4, heads, 1500 // shrink, 80, causal=False),
@@ -108,9 +107,8 @@ def rows(shrink: int) -> list[Row]:
             encoder,
             [(sentences, 128, width), *layers],
             6 * layer_operations,
-            target=0.35,
         ),
-        convolution(heads, 128 // min(shrink, 4), 64 // min(shrink, 4), target=0.35),
+        convolution(heads, 128 // min(shrink, 4), 64 // min(shrink, 4)),
         convolution(4 * heads, 256 // min(shrink, 8), 14),
     ]
 
@@ -172,8 +170,8 @@ def main() -> None:
     info = devices[0].info()
     cores = "with" if "subgroup_matrix" in info["features"] else "without"
     print(f"Half precision on {info['name']}, through {info['implementation']}, {cores} tensor cores\n")
-    print("| work | PyTorch | target | Treadle |" + "".join(f" {settings} |" for settings in chosen.tune))
-    print("|---|" + "--:|" * (2 + len(devices)))
+    print("| work | PyTorch | Treadle |" + "".join(f" {settings} |" for settings in chosen.tune))
+    print("|---|" + "--:|" * (1 + len(devices)))
     are_right = True
     for row in rows(16 if chosen.small or info["is_software"] else 1):
         if chosen.words and not any(word in row.name for word in chosen.words):
@@ -181,10 +179,7 @@ def main() -> None:
         with concurrent.futures.ThreadPoolExecutor() as pool:
             runs = list(pool.map(functools.partial(first_run, row), devices))
         expected, peer_seconds = peer_of(row, runs[0][0])
-        cells = [
-            f"{peer_seconds * 1e6:,.0f} µs" if peer_seconds else "",
-            f"{row.target}x" if row.target else "",
-        ]
+        cells = [f"{peer_seconds * 1e6:,.0f} µs" if peer_seconds else ""]
         for device, (given, result) in zip(devices, runs, strict=True):
             error = np.linalg.norm(result - expected) / np.linalg.norm(expected)
             is_right = bool(error < MOST_ERROR[row.dtype])

@@ -9,6 +9,7 @@ export default defineConfig({ ignores: ["generated"] }, js.configs.recommended, 
   rules: {
     // Tensor and Context get their generated methods by merging a class with an interface.
     "@typescript-eslint/no-unsafe-declaration-merging": "off",
+    "@typescript-eslint/no-unused-vars": ["error", { ignoreUsingDeclarations: true }],
     "@typescript-eslint/no-empty-object-type": ["error", { allowInterfaces: "with-single-extends" }],
     "@typescript-eslint/no-floating-promises": [
       "error",

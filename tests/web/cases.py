@@ -15,6 +15,7 @@ import torch
 from torch.nn import functional
 
 from test_example_science import network_overlap, poisson_solution
+from test_quantized_loads import FORMATS
 
 Array = npt.NDArray[Any]
 Case = dict[str, Any]
@@ -378,21 +379,7 @@ def statistics() -> Iterator[Case]:
 
 def quantized() -> Iterator[Case]:
     a = sample("float32", 1, 256)
-    for name in (
-        "Q4_0",
-        "Q4_1",
-        "Q5_0",
-        "Q5_1",
-        "Q8_0",
-        "Q2_K",
-        "Q3_K",
-        "Q4_K",
-        "Q5_K",
-        "Q6_K",
-        "IQ4_NL",
-        "IQ4_XS",
-        "MXFP4",
-    ):
+    for name in FORMATS:
         kind = gguf.GGMLQuantizationType[name]
         block, size = gguf.GGML_QUANT_SIZES[kind]
         # Without this bit, no two bytes are an infinite f16.

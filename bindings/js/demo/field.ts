@@ -1,6 +1,6 @@
 // A small network learns a picture's colour at each point. Training and drawing share one encoder in each frame.
 import { AdamW, type Context, type Tensor, jit, valueAndGrad } from "treadle";
-import { element, showError } from "./page.js";
+import { drawCentre, element, showError } from "./page.js";
 
 const [FREQUENCIES, WIDTH, SPREAD] = [32, 64, 14];
 const [LEARNING_RATE, STEPS] = [0.01, 2000];
@@ -149,21 +149,7 @@ export function startField(context: Context, device: GPUDevice): void {
     const picture = await createImageBitmap(file).catch(() => undefined);
     showError("field-error", picture ? "" : `${file.name} is not a picture that this browser can read.`);
     if (!picture) return;
-    const kept = Math.min(picture.width, picture.height);
-    pen.fillStyle = "white";
-    pen.fillRect(0, 0, side, side);
-    pen.imageSmoothingQuality = "high";
-    pen.drawImage(
-      picture,
-      (picture.width - kept) / 2,
-      (picture.height - kept) / 2,
-      kept,
-      kept,
-      0,
-      0,
-      side,
-      side,
-    );
+    drawCentre(pen, picture, side);
     if (!isTraining()) await toggle();
   }
 

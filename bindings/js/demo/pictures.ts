@@ -1,6 +1,6 @@
 // Classifies a picture that is dropped on the page, with an ONNX model.
 import { type Context, type Model, createContext, loadModel } from "treadle/onnx";
-import { element, showError } from "./page.js";
+import { drawCentre, element, showError } from "./page.js";
 
 const SHOWN_LABELS = 5;
 
@@ -43,21 +43,7 @@ function crop(picture: ImageBitmap, side: number, share: number): Uint8ClampedAr
   canvas.width = canvas.height = side;
   canvas.hidden = false;
   const pen = canvas.getContext("2d", { willReadFrequently: true }) as CanvasRenderingContext2D;
-  const kept = Math.min(picture.width, picture.height) * share;
-  pen.fillStyle = "white";
-  pen.fillRect(0, 0, side, side);
-  pen.imageSmoothingQuality = "high";
-  pen.drawImage(
-    picture,
-    (picture.width - kept) / 2,
-    (picture.height - kept) / 2,
-    kept,
-    kept,
-    0,
-    0,
-    side,
-    side,
-  );
+  drawCentre(pen, picture, side, share);
   return pen.getImageData(0, 0, side, side).data;
 }
 

@@ -7,7 +7,7 @@ from einops._backends import AbstractBackend
 import treadle as td
 
 
-class TreadleBackend(AbstractBackend):
+class TreadleBackend(AbstractBackend):  # type: ignore[misc]
     framework_name = "treadle"
 
     def is_appropriate_type(self, tensor: Any) -> bool:
