@@ -18,7 +18,7 @@ CTEST = ctest -j $(JOBS) --output-on-failure
 PYTEST = $(PYTHON) -m pytest -q -n $(JOBS) --dist loadfile
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: all run install test test-all test-slow test-extra sanitize lint lint-extra clean
+.PHONY: all run install test test-all test-slow test-exhaustive test-extra sanitize lint lint-extra clean
 .PHONY: setup setup-test setup-all configure python python-all
 .NOTPARALLEL:
 
@@ -41,7 +41,10 @@ test-all: setup-all test test-slow sanitize test-extra
 
 test-slow: setup-all all python-all
 	$(CTEST) --test-dir $(BUILD) -L slow
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not exhaustive"
+
+test-exhaustive: setup-all all python-all
+	$(PYTEST) -m exhaustive
 
 sanitize: setup
 	$(CONFIGURE) -B $(BUILD)/sanitize -DTREADLE_SANITIZE=address,undefined \

@@ -57,9 +57,7 @@ def test_the_table_has_every_op():
     assert names == WITHOUT_DERIVATIVE | {name for case in CASES.values() for name in case.covers}
 
 
-@pytest.mark.slow
-@each_case
-def test_derivatives_are_pytorchs_to_second_order(case):
+def check_to_second_order(case):
     import torch
 
     values = arguments_of(case)
@@ -72,6 +70,30 @@ def test_derivatives_are_pytorchs_to_second_order(case):
     assert_close(got, first)
     if case is not CASES["norm at zero"]:  # It has no second derivative, and PyTorch gives NaN.
         assert_close(second, their_gradient(inner(torch, first, 20), tensors))
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("gpu", "cpu")
+@each_case
+def test_derivatives_are_pytorchs_to_second_order(case):
+    check_to_second_order(case)
+
+
+def one_case_first_for_each_rule():
+    """Emulated float64 compiles slowly, so the other cases wait for `make test-exhaustive`."""
+    covered = set()
+    for name, case in CASES.items():
+        yield pytest.param(
+            case, id=name, marks=pytest.mark.exhaustive if covered.issuperset(case.covers) else ()
+        )
+        covered.update(case.covers)
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("baseline")
+@pytest.mark.parametrize("case", list(one_case_first_for_each_rule()))
+def test_derivatives_are_pytorchs_under_baseline_limits(case):
+    check_to_second_order(case)
 
 
 @pytest.mark.runs_on("cpu")

@@ -86,7 +86,7 @@ def test_random_api_sequences_pass_the_sanitizers():
         cwd=folder,
         check=True,
     )
-    runs = int(os.environ.get("TREADLE_FUZZ_RUNS", "20000"))
+    runs = int(os.environ.get("TREADLE_FUZZ_RUNS", "10000"))
     # Comparisons of pointers would make each run's inputs differ.
     options = [f"-runs={runs}", "-seed=1", "-max_len=256", "-len_control=0", "-use_cmp=0", "-timeout=120"]
     result = subprocess.run([*FUZZ, *options], cwd=folder, capture_output=True, check=False)

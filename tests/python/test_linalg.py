@@ -59,6 +59,7 @@ def test_emulated_double_precision_takes_the_composed_route():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.runs_on("cpu")
 def test_matrices_of_1024_rows_factorise():
     check_factorisations(1024, "float32")

@@ -41,6 +41,7 @@ def write_seeds(folder: Path, scratch: Path) -> None:
 @pytest.mark.runs_on("cpu")
 def test_settings_tokenizers_and_templates_survive_fuzzing(tmp_path: Path) -> None:
     sources = [ROOT / "tests/llm/fuzz_documents.c", ROOT / "src/llm/native/platform.c"]
+    sources += [ROOT / "src/base/error.c", ROOT / "src/base/alloc.c"]
     sources += [
         file for file in (ROOT / "src/llm").rglob("*.c") if file.parent.name not in ("native", "bench")
     ]

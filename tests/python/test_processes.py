@@ -25,6 +25,7 @@ while (each := min(seconds() for _ in range(2))) < 0.06:
     x = td.ones((len(x) * 3 // 2,) * 2, dtype=td.float32)
 for _ in range(int(3 / each) + 1):
     x, expected = step(x), math.tanh(expected**2 + 1)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
 """
 
