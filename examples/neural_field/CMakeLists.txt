@@ -2,7 +2,7 @@ if(NOT TARGET treadle::png)
   message(STATUS "Treadle: leaving out the neural field example, which needs libpng")
   return()
 endif()
-add_executable(example_neural_field main.c field.c)
+add_executable(example_neural_field main.c blit.c field.c)
 set_target_properties(example_neural_field PROPERTIES OUTPUT_NAME neural_field
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/examples)
 target_link_libraries(example_neural_field PRIVATE treadle treadle::png)

@@ -1,5 +1,5 @@
 // Fits a neural field to a picture while drawing it. Each frame is one command encoder, with a whole training
-// step in it and the copy to the screen: it reads nothing back, compiles nothing and allocates nothing.
+// step in it and the pass that draws it: it reads nothing back, compiles nothing and allocates nothing.
 //
 //   neural_field PICTURE.png [FRAMES OUT.png]
 //
@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "blit.h"
 #include "field.h"
 #include "window.h"
 
@@ -21,7 +22,8 @@ typedef struct {
     field field;
     uint32_t side; ///< Of the square that the picture is resized to.
     td_program *frame;
-    WGPUTexture target; ///< The one that `frame` was recorded with.
+    WGPUTexture canvas; ///< What `frame` paints.
+    blit to_window;
     td_error error;
 } scene;
 
@@ -50,21 +52,30 @@ static td_status train_and_draw(td_context *context, void *user, td_error *error
     scene *s = user;
     (void)context;
     td_status status = field_train(&s->field, error);
-    td_tensor *drawn = resized(td_reshape(field_colours(&s->field), TD_DIMS(s->side, s->side, 3)),
-                               wgpuTextureGetHeight(s->target), wgpuTextureGetWidth(s->target));
-    return status == TD_OK ? td_to_texture(drawn, s->target, 0, 0, error) : status;
+    td_tensor *drawn = td_reshape(field_colours(&s->field), TD_DIMS(s->side, s->side, 3));
+    return status == TD_OK ? td_to_texture(drawn, s->canvas, 0, 0, error) : status;
 }
 
-static bool run_frame(scene *s, WGPUTexture target) {
-    if (!s->frame) {
-        s->target = target;
-        s->frame = td_record(s->context, train_and_draw, s, &s->error);
-    }
-    if (!s->frame || td_program_replace_texture(s->frame, s->target, target, &s->error) != TD_OK)
-        return false;
+static bool record_frame(scene *s) {
+    WGPUTextureUsage usage =
+        WGPUTextureUsage_CopyDst | WGPUTextureUsage_CopySrc | WGPUTextureUsage_TextureBinding;
+    s->canvas = wgpuDeviceCreateTexture(s->gpu.device,
+                                        &(WGPUTextureDescriptor){.usage = usage,
+                                                                 .dimension = WGPUTextureDimension_2D,
+                                                                 .size = {s->side, s->side, 1},
+                                                                 .format = WGPUTextureFormat_RGBA8Unorm,
+                                                                 .mipLevelCount = 1,
+                                                                 .sampleCount = 1});
+    s->frame = td_record(s->context, train_and_draw, s, &s->error);
+    return s->frame;
+}
+
+// Offscreen, `surface` is NULL.
+static bool run_frame(scene *s, WGPUTexture surface) {
     WGPUCommandEncoder encoder = wgpuDeviceCreateCommandEncoder(s->gpu.device, NULL);
     bool encoded = td_program_encode(s->frame, encoder, &s->error) == TD_OK;
     if (encoded) {
+        if (surface) blit_encode(&s->to_window, encoder, surface);
         WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder, NULL);
         wgpuQueueSubmit(s->gpu.queue, 1, &commands);
         wgpuCommandBufferRelease(commands);
@@ -73,11 +84,11 @@ static bool run_frame(scene *s, WGPUTexture target) {
     return encoded;
 }
 
-static bool save_picture(scene *s, WGPUTexture texture, const char *path) {
+static bool save_picture(scene *s, const char *path) {
     static unsigned char pixels[LONGEST_SIDE * LONGEST_SIDE * 3];
     size_t size = (size_t)s->side * s->side * 3;
-    if (td_read(td_slice(td_from_texture(s->context, texture, 0, 0), 2, 0, 3, 1), pixels, size, &s->error) !=
-        TD_OK)
+    if (td_read(td_slice(td_from_texture(s->context, s->canvas, 0, 0), 2, 0, 3, 1), pixels, size,
+                &s->error) != TD_OK)
         return false;
     png_image image = {
         .version = PNG_IMAGE_VERSION, .width = s->side, .height = s->side, .format = PNG_FORMAT_RGB};
@@ -87,42 +98,33 @@ static bool save_picture(scene *s, WGPUTexture texture, const char *path) {
 }
 
 static bool draw_offscreen(scene *s, long frames, const char *path) {
-    WGPUTexture target = wgpuDeviceCreateTexture(
-        s->gpu.device, &(WGPUTextureDescriptor){.usage = WGPUTextureUsage_CopyDst | WGPUTextureUsage_CopySrc,
-                                                .dimension = WGPUTextureDimension_2D,
-                                                .size = {s->side, s->side, 1},
-                                                .format = WGPUTextureFormat_RGBA8Unorm,
-                                                .mipLevelCount = 1,
-                                                .sampleCount = 1});
     td_stats before = {.struct_size = sizeof before}, after = before;
-    bool ok = run_frame(s, target);
+    bool ok = run_frame(s, NULL);
     td_context_stats(s->context, &before);
-    while (ok && --frames > 0) ok = run_frame(s, target);
+    while (ok && --frames > 0) ok = run_frame(s, NULL);
     td_context_stats(s->context, &after);
     float loss;
-    ok =
-        ok && td_read(s->field.loss, &loss, sizeof loss, &s->error) == TD_OK && save_picture(s, target, path);
+    ok = ok && td_read(s->field.loss, &loss, sizeof loss, &s->error) == TD_OK && save_picture(s, path);
     if (ok)
         printf("loss %.5f; the later frames compiled %" PRIu64 " kernels, created %" PRIu64
                " buffers and read back %" PRIu64 " bytes\n",
                loss, after.kernels_compiled - before.kernels_compiled,
                after.buffers_created - before.buffers_created,
                after.bytes_downloaded - before.bytes_downloaded);
-    wgpuTextureRelease(target);
     return ok;
 }
 
 static bool draw_in_window(scene *s) {
 #ifdef HAVE_WINDOW
     window w;
-    if (window_open(&w, &s->gpu, WINDOW_SIDE, WGPUTextureUsage_RenderAttachment | WGPUTextureUsage_CopyDst)) {
+    if (window_open(&w, &s->gpu, WINDOW_SIDE)) {
+        s->to_window = blit_create(s->gpu.device, s->canvas, w.configuration.format);
         bool ok = true;
         for (WGPUTexture target; ok && (target = window_begin_frame(&w));) {
             ok = run_frame(s, target);
             window_end_frame(&w, target);
         }
-        td_program_destroy(s->frame);
-        s->frame = NULL;
+        blit_destroy(&s->to_window);
         window_close(&w);
         return ok;
     }
@@ -141,9 +143,10 @@ int main(int count, char **words) {
     td_tensor *picture = load_picture(&s, words[1]);
     bool ok = s.context && td_context_lend(s.context, &s.gpu, &s.error) == TD_OK &&
               td_check(picture, &s.error) == TD_OK && field_create(&s.field, picture, &s.error) == TD_OK &&
-              (frames ? draw_offscreen(&s, frames, words[3]) : draw_in_window(&s));
+              record_frame(&s) && (frames ? draw_offscreen(&s, frames, words[3]) : draw_in_window(&s));
     if (!ok) fprintf(stderr, "neural_field: %s\n", s.error.message);
     td_program_destroy(s.frame);
+    if (s.canvas) wgpuTextureRelease(s.canvas);
     td_optimizer_destroy(s.field.optimizer);
     td_context_destroy(s.context);
     return !ok;

@@ -117,7 +117,7 @@ static bool write_frames(scene *s, const char *prefix, long frames, long every) 
 static bool show_frames(scene *s, long frames, bool *ok) {
 #ifdef HAVE_WINDOW
     window w;
-    if (!window_open(&w, &s->gpu, SIDE, WGPUTextureUsage_RenderAttachment)) return false;
+    if (!window_open(&w, &s->gpu, SIDE)) return false;
     WGPURenderPipeline renderer = create_renderer(s->gpu.device, w.configuration.format);
     for (WGPUTexture target; frames-- > 0 && *ok && (target = window_begin_frame(&w));) {
         *ok = run_frame(s, renderer, target);

@@ -12,14 +12,14 @@ static bool choose_format(window *w, WGPUAdapter adapter) {
     for (size_t i = 0; i < offered.formatCount; i++)
         if (i == 0 || offered.formats[i] == WGPUTextureFormat_BGRA8Unorm)
             w->configuration.format = offered.formats[i];
-    bool found = offered.formatCount > 0 && !(w->configuration.usage & ~offered.usages);
+    bool found = offered.formatCount > 0;
     wgpuSurfaceCapabilitiesFreeMembers(offered);
     return found;
 }
 
-bool window_open(window *w, const td_device_handles *gpu, int side, WGPUTextureUsage usage) {
+bool window_open(window *w, const td_device_handles *gpu, int side) {
     *w = (window){.configuration = {.device = gpu->device,
-                                    .usage = usage,
+                                    .usage = WGPUTextureUsage_RenderAttachment,
                                     .width = (uint32_t)side,
                                     .height = (uint32_t)side,
                                     .presentMode = WGPUPresentMode_Fifo}};

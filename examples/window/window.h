@@ -11,8 +11,8 @@ typedef struct {
     WGPUSurfaceConfiguration configuration;
 } window;
 
-/// False if there is no display that the device can draw to with that usage.
-bool window_open(window *w, const td_device_handles *gpu, int side, WGPUTextureUsage usage);
+/// False if there is no display that the device can draw to.
+bool window_open(window *w, const td_device_handles *gpu, int side);
 
 /// The texture to draw the next frame into; NULL once the window has been closed.
 WGPUTexture window_begin_frame(window *w);

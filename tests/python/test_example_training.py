@@ -52,3 +52,17 @@ def test_two_workers_train_as_one_does():
     )
     np.testing.assert_allclose(two, one, rtol=1e-4)
     assert one[-1] < one[0] / 2
+
+
+@pytest.mark.slow
+@pytest.mark.runs_on("gpu")
+def test_the_neural_field_draws_in_a_window_until_it_is_stopped():
+    command = [
+        "xvfb-run",
+        "-a",
+        "timeout",
+        "6",
+        BUILD / "bin/examples/neural_field",
+        ROOT / "docs/particles.png",
+    ]
+    assert subprocess.run(command, check=False).returncode == 124
