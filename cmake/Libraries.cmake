@@ -68,10 +68,15 @@ add_custom_command(
 
 treadle_add_objects(treadle_objects ${treadle_sources} ${PROJECT_BINARY_DIR}/wgsl_files.c)
 # Lowering and the rules of transforms run once for each plan or trace, so their size matters more than their speed.
+# That is not so for a file with a kernel's CPU twin.
 set(treadle_cold_sources ${treadle_sources})
 list(FILTER treadle_cold_sources INCLUDE REGEX "/src/(kernels|lower|transform/rules)/")
-list(FILTER treadle_cold_sources EXCLUDE REGEX "/(cpu|small_host)\\.c$")
-set_source_files_properties(${treadle_cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+foreach(source IN LISTS treadle_cold_sources)
+  file(STRINGS ${source} has_twin REGEX "tdi_cpu_call")
+  if(NOT has_twin AND NOT source MATCHES "_host\\.c$")
+    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+  endif()
+endforeach()
 set(treadle_core $<TARGET_OBJECTS:treadle_objects>)
 set(treadle_core_needs m ${CMAKE_DL_LIBS})
 if(TREADLE_WEBGPU)
