@@ -26,19 +26,19 @@ struct td_llm_conversation {
 };
 
 static td_status check_desc(const td_llm *model, const td_llm_conversation_desc *desc, td_error *error) {
-    if (!model) return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the model is NULL");
+    if (!model) return tdi_fail(error, TD_ERROR_ARGUMENT, "the model is NULL");
     if (!model->network.context)
-        return tdi_llm_fail(error, TD_ERROR_STATE, "the model's weights have not been loaded");
+        return tdi_fail(error, TD_ERROR_STATE, "the model's weights have not been loaded");
     if (desc->context < 0 || desc->reserve < 0 || desc->pass_tokens < 0)
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT,
-                            "context, reserve and pass_tokens are %d, %d and %d, but none may be negative",
-                            (int)desc->context, (int)desc->reserve, (int)desc->pass_tokens);
+        return tdi_fail(error, TD_ERROR_ARGUMENT,
+                        "context, reserve and pass_tokens are %d, %d and %d, but none may be negative",
+                        (int)desc->context, (int)desc->reserve, (int)desc->pass_tokens);
     if (desc->context > model->config.context)
-        return tdi_llm_fail(error, TD_ERROR_LIMIT,
-                            "a context of %d tokens was asked for, but the model's is 1 to %d",
-                            (int)desc->context, (int)model->config.context);
+        return tdi_fail(error, TD_ERROR_LIMIT,
+                        "a context of %d tokens was asked for, but the model's is 1 to %d",
+                        (int)desc->context, (int)model->config.context);
     if (desc->cache_dtype && desc->cache_dtype != TD_F32 && desc->cache_dtype != TD_F16)
-        return tdi_llm_fail(error, TD_ERROR_DTYPE, "the cache must be float32 or float16");
+        return tdi_fail(error, TD_ERROR_DTYPE, "the cache must be float32 or float16");
     return TD_OK;
 }
 
@@ -50,7 +50,7 @@ td_llm_conversation *td_llm_conversation_create(td_llm *model, const td_llm_conv
     if (check_desc(model, &desc, error)) return NULL;
     td_llm_conversation *self = malloc(sizeof *self);
     if (!self) {
-        tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+        tdi_fail(error, TD_ERROR_MEMORY, "out of memory");
         return NULL;
     }
     llm_sequence sequence = {
@@ -139,7 +139,7 @@ static td_status begin(td_llm_conversation *self, const td_llm_prompt *prompt, c
 
 td_status td_llm_start(td_llm_conversation *conversation, const td_llm_prompt *prompt,
                        const td_llm_options *given, td_error *error) {
-    if (!conversation) return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the conversation is NULL");
+    if (!conversation) return tdi_fail(error, TD_ERROR_ARGUMENT, "the conversation is NULL");
     td_llm_cancel(conversation);
     td_llm_options options = conversation->model->recommended;
     reply next = {0};
@@ -204,8 +204,8 @@ static void write_token(td_llm_conversation *conversation, int32_t token) {
 static td_status advance(td_llm_conversation *conversation, bool waits, td_llm_piece *piece,
                          td_error *error) {
     if (!conversation || !piece || piece->struct_size <= sizeof piece->struct_size)
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT,
-                            "the conversation or the piece is NULL, or the piece lacks its struct_size");
+        return tdi_fail(error, TD_ERROR_ARGUMENT,
+                        "the conversation or the piece is NULL, or the piece lacks its struct_size");
     llm_generator *generator = &conversation->generator;
     reply *self = &conversation->reply;
     td_error *cause = &self->pool.error;
@@ -252,11 +252,10 @@ td_tensor *td_llm_logits(td_llm_conversation *conversation, const int32_t *token
     td_context *context = conversation->model->network.context;
     llm_sequence *sequence = &conversation->generator.sequence;
     td_error error;
-    td_status status =
-        tokens && first < count
-            ? tdi_llm_set_tokens(sequence, tokens, count, 0, &error)
-            : tdi_llm_fail(&error, TD_ERROR_ARGUMENT, "logits: `first` is %zu, but there are %zu tokens",
-                           first, tokens ? count : 0);
+    td_status status = tokens && first < count ? tdi_llm_set_tokens(sequence, tokens, count, 0, &error)
+                                               : tdi_fail(&error, TD_ERROR_ARGUMENT,
+                                                          "logits: `first` is %zu, but there are %zu tokens",
+                                                          first, tokens ? count : 0);
     if (status) return td_poison(context, status, error.message);
     td_scope scope = td_scope_begin(context);
     return td_scope_end(scope, tdi_llm_score(sequence, (int32_t)first));

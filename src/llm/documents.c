@@ -190,8 +190,8 @@ td_status tdi_llm_read_documents(td_llm *self, const char *place, const td_llm_d
             which++;
         if (which == DOCUMENT_COUNT) {
             tdi_llm_pool_end(&state.scratch, NULL);
-            return tdi_llm_fail(error, TD_ERROR_ARGUMENT,
-                                "document %zu has a name that td_llm_document_name does not list", i);
+            return tdi_fail(error, TD_ERROR_ARGUMENT,
+                            "document %zu has a name that td_llm_document_name does not list", i);
         }
         if (turn_to(&state, which))
             state.roots[which] = parse_document(&state.scratch, &documents[i], which != TEMPLATE);

@@ -12,7 +12,7 @@ td_llm *tdi_llm_create(td_error *error) {
     if (self)
         *self = (td_llm){.references = 1, .start_token = -1, .recommended = usual_options};
     else
-        tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+        tdi_fail(error, TD_ERROR_MEMORY, "out of memory");
     return self;
 }
 
@@ -42,9 +42,8 @@ td_status tdi_llm_list_weights(td_llm *self, llm_pool *pool, const llm_source *s
 
 td_status tdi_llm_load_weights(td_llm *self, td_context *context, const llm_source *source,
                                llm_buffer weights, td_error *error) {
-    if (!context) return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the context is NULL");
-    if (self->network.context)
-        return tdi_llm_fail(error, TD_ERROR_STATE, "the model has been loaded already");
+    if (!context) return tdi_fail(error, TD_ERROR_ARGUMENT, "the context is NULL");
+    if (self->network.context) return tdi_fail(error, TD_ERROR_STATE, "the model has been loaded already");
     td_status status = tdi_llm_network_load(&self->network, context, &self->config, source, weights, error);
     if (status) tdi_llm_network_destroy(&self->network);
     return status;
@@ -58,7 +57,7 @@ static td_tensor *given_tensor(void *tensors, td_context *context, size_t index)
 td_status td_llm_load_tensors(td_llm *model, td_context *context, const char *const *names,
                               td_tensor *const *tensors, size_t count, td_error *error) {
     if (!model || (count && (!names || !tensors)))
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the model, the names or the tensors are NULL");
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "the model, the names or the tensors are NULL");
     llm_pool pool = {0};
     td_file_entry *entries = tdi_llm_allocate(&pool, count * sizeof *entries);
     for (size_t i = 0; i < count && !pool.error.status && !td_check(tensors[i], &pool.error); i++) {

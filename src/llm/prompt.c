@@ -217,7 +217,7 @@ td_status td_llm_render(td_llm *model, const td_llm_prompt *given, td_string *te
 td_status td_llm_decode(td_llm *model, const int32_t *tokens, size_t count, td_string *text,
                         td_error *error) {
     if (!model || (count && !tokens))
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the model or the tokens are NULL");
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "the model or the tokens are NULL");
     llm_pool pool = {0};
     llm_buffer bytes = {0}, whole = {0};
     for (size_t i = 0; i < count; i++) {

@@ -196,7 +196,7 @@ int main(int count, char **arguments) {
     for (int32_t i = 0; i < RANDOM_MODEL_CONTEXT; i++) self.counting[i] = i % self.shape.config.vocabulary;
     self.logits = malloc(self.shape.config.vocabulary * sizeof(float));
     td_status status =
-        self.logits ? run(&self, table) : tdi_llm_fail(&self.error, TD_ERROR_MEMORY, "out of memory");
+        self.logits ? run(&self, table) : tdi_fail(&self.error, TD_ERROR_MEMORY, "out of memory");
     if (status) fprintf(stderr, "treadle-decode-bench: %s\n", self.error.message);
     if (table) fclose(table);
     tdi_llm_generator_destroy(&self.generator);

@@ -93,7 +93,7 @@ static td_status start_read(llm_generator *self, int kind, td_tensor *x, bool wa
     if (!self->read || self->read->capacity < size) {
         drop_read(self);
         if (!(self->read = malloc(sizeof *self->read + size)))
-            return tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+            return tdi_fail(error, TD_ERROR_MEMORY, "out of memory");
         self->read->capacity = size;
     }
     llm_read *read = self->read;
@@ -127,7 +127,7 @@ static td_status launch(llm_generator *self, bool waits, td_error *error) {
 }
 
 static td_status refuse_logits(const llm_generator *self, td_error *error) {
-    return tdi_llm_fail(
+    return tdi_fail(
         error, TD_ERROR_FORMAT, "the logits after %d tokens are NaN or infinite: the weights are damaged%s",
         (int)self->known, self->sequence.cache_dtype == TD_F16 ? ", or overflow a float16 cache" : "");
 }
@@ -145,7 +145,7 @@ static td_status draw(llm_generator *self, float *logits, td_error *error) {
         tdi_llm_penalize(&self->options, logits, vocabulary, sequence->history, self->known, self->reply)
             ? tdi_llm_sample(&self->options, logits, vocabulary)
             : -1;
-    if (token < 0) return tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+    if (token < 0) return tdi_fail(error, TD_ERROR_MEMORY, "out of memory");
     td_status status = tdi_llm_replace_last(sequence, token, error);
     if (!status) self->known++;
     return status;

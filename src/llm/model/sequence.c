@@ -121,7 +121,7 @@ td_status tdi_llm_reserve(llm_sequence *self, int64_t capacity, td_error *error)
     int32_t *history = realloc(self->history, (size_t)(capacity + 1) * sizeof *history);
     if (history) self->history = history;
     if (!self->caches) self->caches = calloc(config->layers, sizeof(td_tensor *));
-    if (!history || !self->caches) return tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+    if (!history || !self->caches) return tdi_fail(error, TD_ERROR_MEMORY, "out of memory");
 
     forget_step(self);
     td_status status = grow(self, &self->tokens, TD_I32, TD_DIMS(capacity + 1), 0, error);
@@ -171,16 +171,16 @@ static int32_t pass_size(const llm_sequence *self, int32_t wanted, int32_t room)
 td_status tdi_llm_set_tokens(llm_sequence *self, const int32_t *tokens, size_t count, int32_t more,
                              td_error *error) {
     int32_t vocabulary = self->network->config->vocabulary, shared = 0;
-    if (count == 0) return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "there is no token to start from");
+    if (count == 0) return tdi_fail(error, TD_ERROR_ARGUMENT, "there is no token to start from");
     if (count + (more > 0) > (size_t)self->limit)
-        return tdi_llm_fail(error, TD_ERROR_LIMIT,
-                            "the prompt is too long: it has %zu tokens, and the %s context is %d", count,
-                            self->limit == self->network->config->context ? "model's" : "conversation's",
-                            (int)self->limit);
+        return tdi_fail(error, TD_ERROR_LIMIT,
+                        "the prompt is too long: it has %zu tokens, and the %s context is %d", count,
+                        self->limit == self->network->config->context ? "model's" : "conversation's",
+                        (int)self->limit);
     for (size_t i = 0; i < count; i++)
         if (tokens[i] < 0 || tokens[i] >= vocabulary)
-            return tdi_llm_fail(error, TD_ERROR_INDEX, "token %d is outside the model's vocabulary of %d",
-                                (int)tokens[i], (int)vocabulary);
+            return tdi_fail(error, TD_ERROR_INDEX, "token %d is outside the model's vocabulary of %d",
+                            (int)tokens[i], (int)vocabulary);
     // The last token is always computed, for its logits.
     int32_t last = (int32_t)count - 1;
     while (shared < self->length && shared < last && self->history[shared] == tokens[shared]) shared++;

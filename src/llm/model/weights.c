@@ -93,7 +93,7 @@ static td_status make_tables(llm_network *self, td_error *error) {
 td_status tdi_llm_network_load(llm_network *self, td_context *context, const llm_config *config,
                                const llm_source *source, llm_buffer weights, td_error *error) {
     *self = (llm_network){context, config, .layers = calloc(config->layers, sizeof *self->layers)};
-    td_status status = self->layers ? TD_OK : tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+    td_status status = self->layers ? TD_OK : tdi_fail(error, TD_ERROR_MEMORY, "out of memory");
     const llm_weight *first = (const llm_weight *)weights.data, *last = first + weights.size / sizeof *first;
     for (const llm_weight *end = first; first < last && !status; first = end) {
         while (end < last && end->role == first->role && end->layer == first->layer) end++;

@@ -72,7 +72,7 @@ static void configure(CURL *curl, transfer *self) {
 
 td_status tdi_llm_send_request(llm_request *request, td_error *error) {
     CURL *curl = curl_easy_init();
-    if (!curl) return tdi_llm_fail(error, TD_ERROR_MEMORY, "libcurl could not start");
+    if (!curl) return tdi_fail(error, TD_ERROR_MEMORY, "libcurl could not start");
     transfer self = {.request = request};
     configure(curl, &self);
     CURLcode code = curl_easy_perform(curl);
@@ -80,15 +80,15 @@ td_status tdi_llm_send_request(llm_request *request, td_error *error) {
     curl_easy_cleanup(curl);
     memcpy(request->hash, *self.linked_hash ? self.linked_hash : self.own_hash, HASH_SIZE);
     if (code == CURLE_OK || code == CURLE_HTTP_RETURNED_ERROR) return TD_OK;
-    return tdi_llm_fail(error, code == CURLE_ABORTED_BY_CALLBACK ? TD_ERROR_CANCELLED : TD_ERROR_IO,
-                        "%s: the download failed: %s", request->url, curl_easy_strerror(code));
+    return tdi_fail(error, code == CURLE_ABORTED_BY_CALLBACK ? TD_ERROR_CANCELLED : TD_ERROR_IO,
+                    "%s: the download failed: %s", request->url, curl_easy_strerror(code));
 }
 
 #else
 
 td_status tdi_llm_send_request(llm_request *request, td_error *error) {
-    return tdi_llm_fail(error, TD_ERROR_UNSUPPORTED,
-                        "%s: this build of Treadle has no libcurl; use \"hf download\" first", request->url);
+    return tdi_fail(error, TD_ERROR_UNSUPPORTED,
+                    "%s: this build of Treadle has no libcurl; use \"hf download\" first", request->url);
 }
 
 #endif

@@ -74,7 +74,7 @@ static void read_environment(fetcher *self) {
         self->token = first_word(pool, environment("HF_TOKEN_PATH", tdi_llm_format(pool, "%s/token", home)));
     if (tdi_llm_is_listed(llm_string_of(tdi_llm_text(environment("HF_HUB_OFFLINE", "0"))),
                           "1 ON On on YES Yes yes TRUE True true"))
-        tdi_llm_fail(&self->offline, TD_ERROR_IO, "HF_HUB_OFFLINE is set");
+        tdi_fail(&self->offline, TD_ERROR_IO, "HF_HUB_OFFLINE is set");
 }
 
 static void fail_on_disk(fetcher *self, const char *path) {
@@ -106,7 +106,7 @@ static void store(fetcher *self, const char *path, llm_request *request, const c
     if (request) {
         request->body = file;
         if (!tdi_llm_send_request(request, &cause) && request->status >= 300)
-            tdi_llm_fail(&cause, TD_ERROR_IO, "%s: the server answered %ld", request->url, request->status);
+            tdi_fail(&cause, TD_ERROR_IO, "%s: the server answered %ld", request->url, request->status);
     } else {
         fputs(text, file);
     }
@@ -143,8 +143,7 @@ static void find_commit(fetcher *self) {
     self->commit = known && is_plain_path(known) ? known : self->revision;
     llm_request request = request_for(self, self->revision, self->gguf ? self->gguf : "config.json");
     if (self->offline.status || tdi_llm_send_request(&request, &self->offline)) return;
-    if (request.status >= 300)
-        tdi_llm_fail(&self->offline, TD_ERROR_IO, "the hub answered %ld", request.status);
+    if (request.status >= 300) tdi_fail(&self->offline, TD_ERROR_IO, "the hub answered %ld", request.status);
     if (request.status >= 300 && !known) refuse_answer(self, &request);
     if (request.status >= 300) return;
     const char *commit = *request.commit ? tdi_llm_format(&self->pool, "%s", request.commit) : self->revision;
@@ -246,7 +245,7 @@ static const char *fetch_gguf(fetcher *self) {
 td_status td_llm_fetch(const char *name, char *path, size_t capacity, td_progress progress,
                        void *progress_user, td_error *error) {
     if (!name || !path)
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the name or the place for the path is NULL");
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "the name or the place for the path is NULL");
     fetcher self = {.progress = progress, .progress_user = progress_user};
     const char *found = name;
     if (!tdi_llm_path_exists(name)) {

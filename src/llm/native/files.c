@@ -114,10 +114,10 @@ static void list_tensors(llm_pool *scratch, td_llm *self) {
 static void close_files(llm_files *files) { td_file_close(files->file); }
 
 static td_status open_model(td_llm *self, const char *path, td_error *error) {
-    if (!path || !*path) return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the model's path is empty");
+    if (!path || !*path) return tdi_fail(error, TD_ERROR_ARGUMENT, "the model's path is empty");
     const char *copy = tdi_llm_copy(&self->pool, path, strlen(path));
     llm_files *files = *copy ? tdi_llm_allocate(&self->pool, sizeof *files) : NULL;
-    if (!files) return tdi_llm_fail(error, TD_ERROR_MEMORY, "out of memory");
+    if (!files) return tdi_fail(error, TD_ERROR_MEMORY, "out of memory");
     self->files = files;
     self->close_files = close_files;
     files->path = copy;
@@ -139,7 +139,7 @@ td_llm *td_llm_open(const char *path, td_error *error) {
 td_status td_llm_load(td_llm *model, td_context *context, td_progress progress, void *progress_user,
                       td_error *error) {
     if (!model || !model->files)
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the model must come from td_llm_open");
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "the model must come from td_llm_open");
     llm_files *files = model->files;
     files->progress = progress;
     files->progress_user = progress_user;

@@ -106,13 +106,13 @@ td_status td_llm_save(td_llm *model, td_context *context, const td_llm_save_desc
     td_status status = tdi_llm_take_struct(&desc, sizeof desc, given, "td_llm_save_desc", error);
     if (status) return status;
     if (!model || !model->files || !context || !desc.path)
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT,
-                            "saving needs a model from td_llm_open, a context and a path");
+        return tdi_fail(error, TD_ERROR_ARGUMENT,
+                        "saving needs a model from td_llm_open, a context and a path");
     if (desc.dtype && !find_dtype(desc.dtype))
-        return tdi_llm_fail(error, TD_ERROR_UNSUPPORTED,
-                            "a model cannot be written as %s, but as f32, f16, bf16, q8_0, q6_k, q5_k, q5_1, "
-                            "q5_0, q4_k, q4_1 or q4_0",
-                            td_dtype_name(desc.dtype) ? td_dtype_name(desc.dtype) : "an unknown dtype");
+        return tdi_fail(error, TD_ERROR_UNSUPPORTED,
+                        "a model cannot be written as %s, but as f32, f16, bf16, q8_0, q6_k, q5_k, q5_1, "
+                        "q5_0, q4_k, q4_1 or q4_0",
+                        td_dtype_name(desc.dtype) ? td_dtype_name(desc.dtype) : "an unknown dtype");
     saver self = {.model = model};
     td_scope scope = td_scope_begin(context);
     llm_buffer metadata = list_metadata(&self, desc.dtype);

@@ -11,14 +11,6 @@ typedef struct llm_block {
     struct llm_block *next, *previous;
 } block;
 
-td_status tdi_llm_fail(td_error *error, td_status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tdi_vfail(error, status, format, arguments);
-    va_end(arguments);
-    return status;
-}
-
 td_status tdi_llm_refuse(llm_pool *pool, td_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -33,7 +25,7 @@ td_status tdi_llm_within(const char *place, td_status status, td_error *error) {
         return status;
     // A long path loses its start, which leaves room for the cause.
     size_t lost = strlen(place) > LONGEST_PLACE ? strlen(place) - LONGEST_PLACE : 0;
-    return tdi_llm_fail(error, status, "%s%s: %s", lost ? "..." : "", place + lost, error->message);
+    return tdi_fail(error, status, "%s%s: %s", lost ? "..." : "", place + lost, error->message);
 }
 
 // As realloc, for memory that starts just after its block's links.
@@ -117,11 +109,11 @@ bool tdi_llm_append(llm_pool *pool, llm_buffer *buffer, const void *data, size_t
 }
 
 td_status tdi_llm_take_struct(void *own, size_t size, const void *given, const char *name, td_error *error) {
-    if (!given) return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "the %s is NULL", name);
+    if (!given) return tdi_fail(error, TD_ERROR_ARGUMENT, "the %s is NULL", name);
     size_t given_size = *(const size_t *)given;
     if (given_size < sizeof given_size)
-        return tdi_llm_fail(error, TD_ERROR_ARGUMENT, "struct_size is %zu; set it to sizeof(%s)", given_size,
-                            name);
+        return tdi_fail(error, TD_ERROR_ARGUMENT, "struct_size is %zu; set it to sizeof(%s)", given_size,
+                        name);
     memset(own, 0, size);
     memcpy(own, given, given_size < size ? given_size : size);
     return TD_OK;

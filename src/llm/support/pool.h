@@ -42,9 +42,6 @@ bool tdi_llm_append(llm_pool *pool, llm_buffer *buffer, const void *data, size_t
 /// Sets the pool's error unless it has one, and returns its status.
 td_status tdi_llm_refuse(llm_pool *pool, td_status status, const char *format, ...) LLM_PRINTF(3);
 
-/// Fills `error`, which may be NULL, and returns `status`.
-td_status tdi_llm_fail(td_error *error, td_status status, const char *format, ...) LLM_PRINTF(3);
-
 /// Puts a file's name, or another place, before the message of a failure.
 td_status tdi_llm_within(const char *place, td_status status, td_error *error);
 
